@@ -1,0 +1,25 @@
+"""Counterfactual explanations: the least that would have to change for a model to decide otherwise."""
+
+from cfx import generators, metrics
+from cfx.engine.budget import Budget
+from cfx.errors import CfxError
+from cfx.evaluation import Evaluation, evaluate
+from cfx.explainer import Explainer
+from cfx.problem.constraints import Constraints
+from cfx.problem.target import Target
+from cfx.result import Result
+from cfx.version import __version__
+
+__all__ = [
+    "Budget",
+    "CfxError",
+    "Constraints",
+    "Evaluation",
+    "Explainer",
+    "Result",
+    "Target",
+    "__version__",
+    "evaluate",
+    "generators",
+    "metrics",
+]

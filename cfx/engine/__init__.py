@@ -1,0 +1,1 @@
+"""Drives searches, counts and limits model calls, and verifies answers."""

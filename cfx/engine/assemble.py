@@ -1,0 +1,105 @@
+"""Builds the Result of a batch from its graded rows."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.engine.batch import Batch
+from cfx.engine.verify import Graded
+from cfx.problem.target import ClassGoal, Goal
+from cfx.result import Result
+
+
+def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
+    scores, count = graded.scores, len(batch.accounts)
+    valid = scores["valid"].to_numpy()
+    order = np.lexsort((-scores["merit"].to_numpy(), graded.owners))
+    kept = order[(valid & graded.stated)[order]]
+    found = np.bincount(graded.owners[kept], minlength=count)
+    rejected = np.bincount(graded.owners[~valid & graded.stated], minlength=count)
+    misses = np.flatnonzero(~valid & (found[graded.owners] == 0))
+    misses = misses[np.unique(graded.owners[misses], return_index=True)[1]]
+    best = np.zeros(count)
+    np.maximum.at(best, graded.owners[kept], scores["F"].to_numpy()[kept])
+
+    labels = batch.given.index.to_flat_index().rename("query")
+    ranks = np.arange(len(kept)) - np.repeat(np.cumsum(found) - found, found) + 1
+    index = pd.MultiIndex.from_arrays([labels[graded.owners[kept]], ranks], names=["query", "rank"])
+    rows = [_summary_row(batch, i, int(found[i]), int(rejected[i]), best[i]) for i in range(count)]
+    summary = pd.DataFrame(rows, index=labels)
+    summary.insert(3, "prediction", batch.box.labels(batch.predictions))
+    summary.insert(4, "probability", batch.probabilities)
+    summary["has_miss"] = np.isin(np.arange(count), graded.owners[misses])
+    shown = scores.drop(columns=["valid", "merit"])
+    extra = batch.given.drop(columns=list(batch.queries))
+    return Result(
+        queries=(pd.concat([batch.queries, extra], axis=1) if extra.size else batch.queries).set_axis(labels),
+        counterfactuals=graded.frame.iloc[kept].set_axis(index),
+        scores=shown.iloc[kept].set_axis(index),
+        summary=summary,
+        targets=pd.DataFrame([_target_row(batch.goals.get(i)) for i in range(count)], index=labels),
+        nearest_misses=graded.frame.iloc[misses].set_axis(labels[graded.owners[misses]]),
+        miss_scores=shown.iloc[misses].set_axis(labels[graded.owners[misses]]),
+        trace=pd.DataFrame(
+            [(i, *point) for i, account in enumerate(batch.accounts) for point in account.trace],
+            columns=["position", "model_rows", "seconds", "F"],
+        ),
+        rounds=pd.DataFrame([
+            {"position": i, "round": number, **values}
+            for i, problem in batch.problems.items()
+            for number, values in enumerate(problem.rounds)
+        ]),
+        about=about,
+    )  # fmt: skip
+
+
+def _summary_row(batch: Batch, i: int, found: int, rejected: int, best: float) -> dict[str, Any]:
+    account, problem = batch.accounts[i], batch.problems.get(i)
+    status, reason = _status(batch, i, found, rejected)
+    counts = problem.counts if problem else {}
+    return {
+        "status": status,
+        "reason": reason,
+        "found": found,
+        "target": str(batch.goals.get(i, "")),
+        "seconds": account.seconds,
+        "seconds_to_first": account.seconds_to(0) if found else np.nan,
+        "seconds_to_best": account.seconds_to(best) if found else np.nan,
+        "model_rows": account.rows,
+        "model_calls": account.calls,
+        "rejected": rejected + counts.get("broke_constraints", 0) + counts.get("repeated", 0),
+        "outliers_checked": counts.get("outliers_checked", 0),
+        "outliers_dropped": counts.get("outliers_dropped", 0),
+    }
+
+
+def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
+    if i in batch.refused:
+        return "not_found", batch.refused[i]
+    if i not in batch.problems:
+        return "already_met", "The model already gives the target."
+    if found >= (batch.k or 1):
+        return "found", ""
+    problem = batch.problems[i]
+    broke = problem.counts["broke_constraints"]
+    causes = [
+        batch.accounts[i].stopped_by,
+        problem.obstacle,
+        rejected and f"the model rejected {rejected} of the generator's rows",
+        broke and f"{broke} of the generator's rows broke a constraint",
+    ]
+    why = "; ".join(str(cause) for cause in causes if cause)
+    if found:
+        return "partial", f"Found {found} of {batch.k}: {why or 'no other answer turned up'}."
+    if not len(problem.space.movable):
+        why = "the constraints leave nothing to change"
+    return "not_found", f"Found none: {why or 'no allowed row that was tried met the target'}."
+
+
+def _target_row(goal: Goal | None) -> dict[str, Any]:
+    if goal is None:
+        return {}
+    if isinstance(goal, ClassGoal):
+        return {"label": goal.label, "least_probability": goal.probability or 0.0}
+    return {"low": goal.low, "high": goal.high}

@@ -1,0 +1,135 @@
+"""The queries of one call: checked, predicted, and posed as problems."""
+
+import hashlib
+import time
+from collections.abc import Sequence
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from cfx.engine.account import Account
+from cfx.errors import CfxError, listing
+from cfx.problem.blackbox import BlackBox, Outputs
+from cfx.problem.constraints import Constraints
+from cfx.problem.frames import Decoder, conform
+from cfx.problem.limits import Limits
+from cfx.problem.problem import Problem
+from cfx.problem.schema import NO_LEVEL
+from cfx.problem.space import Space
+from cfx.problem.target import Goal, Target
+from cfx.problem.training import Training
+
+MAX_QUERIES = 1_000_000
+
+
+class Batch:
+    """`problems` holds the queries that need a search, by position."""
+
+    def __init__(
+        self,
+        box: BlackBox,
+        training: Training,
+        given: pd.DataFrame,
+        targets: Sequence[Target],
+        constraints: Constraints,
+        *,
+        k: int | None,
+        seed: int,
+    ) -> None:
+        if not 1 <= len(given) <= MAX_QUERIES:
+            raise CfxError(f"One call takes 1 to {MAX_QUERIES:,} queries, got {len(given):,}.")
+        start = time.perf_counter()
+        self.box, self.training, self.given, self.k = box, training, given, k
+        self.limits = Limits(constraints, training.schema)
+        self.queries = conform(given, training.schema, "the queries")
+        self.decoder = Decoder(training.schema, self.queries)
+        self._refuse_contradictory_rules()
+        self.accounts = [Account() for _ in range(len(given))]
+        self.refused: dict[int, str] = {}
+        self.predictions = self._predict_queries()
+        self.probabilities = np.full(len(given), np.nan)
+        accepted = [i for i in range(len(given)) if i not in self.refused]
+        self.goals: dict[int, Goal] = {
+            i: targets[i].resolve(box, self.predictions[i]) for i in accepted
+        }
+        met = self._already_met([i for i in accepted if targets[i].probability is not None])
+        self.problems = {
+            i: Problem(training, self.space(i), self.goals[i], k, self._stream(i, seed))
+            for i in accepted
+            if i not in met
+        }
+        for account in self.accounts:
+            account.seconds += (time.perf_counter() - start) / len(given)
+
+    def space(self, i: int) -> Space:
+        return Space(self.limits, self.decoder.matrix[i], partial(_decode_one, self.decoder, i))
+
+    def charge(self, owners: np.ndarray, calls: int, seconds: float) -> None:
+        """Share model calls among the queries whose rows were in them."""
+        for i, rows in zip(*np.unique(owners, return_counts=True), strict=True):
+            self.accounts[i].charge(int(rows), calls, seconds * rows / len(owners))
+
+    def _stream(self, i: int, seed: int) -> np.random.Generator:
+        content = hashlib.sha256(self.decoder.matrix[i].tobytes()).digest()
+        return np.random.default_rng([seed, int.from_bytes(content[:16])])
+
+    def _predict(self, positions: np.ndarray) -> np.ndarray:
+        self.charge(positions, 1, 0)
+        return self.box.predict(self.queries.iloc[positions])
+
+    def _predict_queries(self) -> np.ndarray:
+        """A row with a blank or a new level that the model refuses costs the others nothing."""
+        matrix, schema = self.decoder.matrix, self.training.schema
+        odd = ~np.isfinite(matrix) | (schema.categorical & (matrix == NO_LEVEL))
+        try:
+            return self._predict(np.arange(len(matrix))).astype(float)
+        except CfxError:
+            if not odd.any():
+                raise
+        predictions = np.full(len(matrix), np.nan)
+        usual = np.flatnonzero(~odd.any(axis=1))
+        if len(usual):
+            predictions[usual] = self._predict(usual)
+        for i in np.flatnonzero(odd.any(axis=1)).tolist():
+            try:
+                predictions[i] = self._predict(np.array([i]))[0]
+            except CfxError as error:
+                columns = listing(schema.names[j] for j in np.flatnonzero(odd[i]))
+                self.refused[i] = f"{columns} is blank or new to the model. {error}"
+        if len(self.refused) == len(matrix):
+            raise CfxError(f"In query {self.given.index[0]}, {self.refused[0]}")
+        return predictions
+
+    def _already_met(self, with_probability: list[int]) -> set[int]:
+        scores = {}
+        if with_probability:
+            self.charge(np.array(with_probability), 1, 0)
+            asked = self.box.score(self.queries.iloc[with_probability])
+            scores = dict(zip(with_probability, asked[:, None, :], strict=True))
+        return {
+            i
+            for i, goal in self.goals.items()
+            if goal.judge(Outputs(self.predictions[[i]], scores.get(i))).met[0]
+        }
+
+    def _refuse_contradictory_rules(self) -> None:
+        """Look for any row, real or random, that meets the rules; some query must reach one."""
+        rules = self.limits.rules
+        if not rules:
+            return
+        rng, real = np.random.default_rng(0), self.training.rows[:2000]
+        for i in range(min(len(self.accounts), 20)):
+            space = self.space(i)
+            random = rng.uniform(space.low, np.maximum(space.low, space.high), (2000, len(space.x)))
+            random = np.where(space.schema.whole, random.round(), random)
+            complete = np.vstack([self.decoder.matrix, real, space.mend(random)])
+            complete = complete[~np.isnan(complete).any(axis=1)]
+            if np.all([rule.holds(complete, space.x) for rule in rules], axis=0).any():
+                return
+        texts = listing(repr(rule.text) for rule in rules)
+        raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")
+
+
+def _decode_one(decoder: Decoder, i: int, rows: np.ndarray) -> pd.DataFrame:
+    return decoder.decode(rows, np.full(len(rows), i))

@@ -1,0 +1,103 @@
+"""Grades rows on the user's own model. It drops what fails and repairs nothing."""
+
+import time
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from cfx.engine.batch import Batch
+from cfx.engine.budget import Budget
+from cfx.problem.blackbox import Outputs
+from cfx.problem.distance import first_occurrences, gower_terms, merit_of, similarity_scores
+from cfx.problem.target import ClassGoal
+
+
+@dataclass(frozen=True)
+class Graded:
+    """Rows in the model's dtypes, the position of each one's query, and their scores."""
+
+    frame: pd.DataFrame
+    owners: np.ndarray
+    scores: pd.DataFrame
+    stated: np.ndarray  # False for a nearest miss
+
+
+def verify(batch: Batch, budget: Budget) -> Graded:
+    """Grade every search's answer, or its nearest miss if it has none."""
+    cost = 1 + batch.box.has_probabilities
+    parts, owners, stated = [np.empty((0, len(batch.training.schema)))], [], []
+    for i, problem in batch.problems.items():
+        account = batch.accounts[i]
+        rows = problem.answers[first_occurrences(problem.answers)]
+        # The decoder cannot express these, so they are dropped before they reach it.
+        allowed = problem.space.allows(rows)
+        problem.counts["broke_constraints"] += int((~allowed).sum())
+        problem.counts["repeated"] += len(problem.answers) - len(rows)
+        rows = rows[allowed]
+        answered = bool(len(rows))
+        if not answered and account.nearest_miss is not None:
+            rows = account.nearest_miss[None]
+        if budget.rows is not None:
+            rows = rows[: max(0, budget.rows - account.rows) // cost]
+        parts.append(rows)
+        owners += [i] * len(rows)
+        stated += [answered] * len(rows)
+    matrix, positions = np.concatenate(parts), np.array(owners, int)
+    frame = batch.decoder.decode(matrix, positions)
+    return Graded(frame, positions, grade(batch, frame, matrix, positions, budget), np.array(stated, bool))
+
+
+def grade(
+    batch: Batch, frame: pd.DataFrame, matrix: np.ndarray, owners: np.ndarray, budget: Budget
+) -> pd.DataFrame:
+    """Scores for rows sorted by owner. Also fills in the queries' own probabilities."""
+    began = time.perf_counter()
+    box = batch.box
+    predictions = box.predict(frame) if len(frame) else np.empty(0)
+    batch.charge(owners, 1, time.perf_counter() - began)
+    outputs = Outputs(predictions, _probabilities(batch, frame, owners, budget))
+    valid, s_y, chance = np.zeros(len(frame), bool), np.zeros(len(frame)), np.full(len(frame), np.nan)
+    for i, start, count in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
+        rows, goal = slice(start, start + count), batch.goals[i]
+        outcome = goal.judge(outputs[rows])
+        valid[rows], s_y[rows] = outcome.met, outcome.s_y
+        if isinstance(goal, ClassGoal) and outputs.scores is not None:
+            chance[rows] = outputs.scores[rows, goal.position]
+    terms = gower_terms(batch.training.schema, matrix, batch.decoder.matrix[owners])
+    s_x, s_f = similarity_scores(terms)
+    weights = batch.limits.weights
+    return pd.DataFrame({
+        "valid": valid,
+        "prediction": box.labels(predictions),
+        "probability": chance,
+        "S_x": s_x,
+        "S_y": s_y,
+        "S_f": s_f,
+        "F": s_x * s_y * s_f,
+        "changed": (terms > 0).sum(axis=1),
+        "merit": merit_of((terms * weights).sum(1), ((terms > 0) * weights).sum(1)).round(14),
+    })  # fmt: skip
+
+
+def _probabilities(
+    batch: Batch, frame: pd.DataFrame, owners: np.ndarray, budget: Budget
+) -> np.ndarray | None:
+    """One call for the rows and for the queries that can still afford it."""
+    if not batch.box.has_probabilities:
+        return None
+    began = time.perf_counter()
+    counts = np.bincount(owners, minlength=len(batch.accounts))
+    queries = [
+        i for i in batch.goals if budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows
+    ]
+    both = pd.concat([frame, batch.queries.iloc[queries]], ignore_index=True)
+    if not len(both):
+        return None
+    scores = batch.box.score(both)
+    batch.charge(np.concatenate([owners, queries]).astype(int), 1, time.perf_counter() - began)
+    for i, own in zip(queries, scores[len(frame) :], strict=True):
+        goal = batch.goals[i]
+        if isinstance(goal, ClassGoal):
+            batch.probabilities[i] = own[goal.position]
+    return scores[: len(frame)]

@@ -1,0 +1,93 @@
+"""Scores rows made by any other tool, with cfx's own verification and metrics."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.engine.assemble import assemble
+from cfx.engine.batch import Batch
+from cfx.engine.budget import Budget
+from cfx.engine.verify import Graded, grade
+from cfx.errors import CfxError
+from cfx.explainer import Explainer
+from cfx.metrics import data_fidelity, diversity, measure, outliers, scores
+from cfx.metrics.case import Metric
+from cfx.problem.constraints import Constraints
+from cfx.problem.frames import as_frame, conform
+from cfx.problem.schema import NO_LEVEL
+from cfx.result import Result
+from cfx.result.text import changed_cells
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    scores: pd.DataFrame  # for every given row, in order: valid, allowed, prediction, S_x, …
+    metrics: dict[str, float]  # over the rows that are valid and allowed
+    result: Result  # those rows, ready to print, save or report
+
+
+def evaluate(
+    explainer: Explainer,
+    queries: Any,
+    counterfactuals: Any,
+    target: Any = None,
+    *,
+    constraints: Constraints | None = None,
+    metrics: Iterable[Metric] = (scores, diversity, outliers, data_fidelity),
+) -> Evaluation:
+    """Each row's index label (its first level) names its query, unless there is only one query."""
+    batch = explainer.pose(queries, target, constraints, k=None, seed=0)
+    given = as_frame(counterfactuals, "counterfactuals", list(batch.queries.columns))
+    owners = _owners(batch, given)
+    order = np.argsort(owners, kind="stable")
+    frame = conform(given, batch.training.schema, "the counterfactuals").iloc[order]
+    owners = owners[order]
+    matrix, allowed = _encode(batch, frame, owners)
+    graded = grade(batch, frame, matrix, owners, Budget())
+    table = graded.drop(columns="merit").assign(allowed=allowed)
+    table = table.iloc[np.argsort(order)].set_axis(given.index)
+
+    needed = np.isin(owners, list(batch.problems))
+    for i, broken in enumerate(np.bincount(owners[needed & ~allowed])):
+        if broken:
+            batch.problems[i].counts["broke_constraints"] = int(broken)
+    kept = needed & allowed
+    rows = Graded(frame[kept], owners[kept], graded[kept], np.ones(kept.sum(), bool))
+    result = assemble(batch, rows, explainer.about(batch, "another tool"))
+    return Evaluation(table, measure(result, explainer, metrics).overall, result)
+
+
+def _owners(batch: Batch, rows: pd.DataFrame) -> np.ndarray:
+    labels = batch.given.index.to_flat_index()
+    if batch.refused:
+        i, reason = next(iter(batch.refused.items()))
+        raise CfxError(f"In query {labels[i]}, {reason}")
+    if len(labels) == 1:
+        return np.zeros(len(rows), int)
+    if labels.has_duplicates:
+        raise CfxError("To match rows to queries, the queries' index labels must be distinct.")
+    owners = labels.get_indexer(rows.index.get_level_values(0))
+    if (owners < 0).any():
+        raise CfxError(
+            f"No query has the label {rows.index[owners < 0][0]!r}. "
+            "Index each counterfactual by its query's label."
+        )
+    return owners
+
+
+def _encode(batch: Batch, frame: pd.DataFrame, owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rows as a matrix, and whether each one keeps the constraints."""
+    schema = batch.training.schema
+    matrix, allowed = schema.encode(frame), np.ones(len(frame), bool)
+    for row, name in changed_cells(batch.queries, frame, owners)[["row", "feature"]].to_numpy():
+        j = schema.position(name, "the counterfactuals")
+        if j is None:
+            allowed[row] = False
+        elif schema.categorical[j] and matrix[row, j] == NO_LEVEL:
+            matrix[row, j] = NO_LEVEL - 1  # a change, even from another unknown level
+    for i in np.unique(owners):
+        allowed[owners == i] &= batch.space(i).allows(matrix[owners == i])
+    return matrix, allowed

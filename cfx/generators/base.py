@@ -1,0 +1,90 @@
+"""What every generator is, and the pieces that several share."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from typing import ClassVar
+
+import numpy as np
+
+from cfx.problem.distance import first_occurrences, gower_terms, row_keys
+from cfx.problem.problem import Problem, Search
+from cfx.problem.training import Training
+
+# Two answers that change the same features count as different from this Gower term on.
+NOTICEABLE = 0.05
+CHOICE_UNDER_COSTS = 20
+
+
+class Generator(ABC):
+    """A method. It holds settings only, so one instance can serve many explainers."""
+
+    # True for a method that makes up numbers and does not round them itself.
+    needs_rounding: ClassVar[bool] = True
+
+    def prepare(self, training: Training) -> None:  # noqa: B027
+        """Do query-independent work ahead of time, through `training.shared`."""
+
+    @abstractmethod
+    def search(self, problem: Problem) -> Search:
+        """Yield candidates, receive their outcome, and call `problem.answer` along the way."""
+
+
+class Seen:
+    """Remembers rows, so that none is scored twice."""
+
+    def __init__(self, rows: np.ndarray) -> None:
+        self._keys = set(row_keys(rows))
+
+    def fresh(self, rows: np.ndarray) -> np.ndarray:
+        """The distinct rows not seen yet."""
+        positions = {key: i for i, key in enumerate(row_keys(rows)) if key not in self._keys}
+        return rows[list(positions.values())]
+
+    def add(self, rows: np.ndarray) -> np.ndarray:
+        rows = self.fresh(rows)
+        self._keys.update(row_keys(rows))
+        return rows
+
+
+def pick_varied(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """The best row, then the best for each other set of features, then others that stand apart."""
+    rows = problem.best_first(rows[first_occurrences(rows)])
+    if problem.k is None:
+        return rows
+    picked = first_occurrences(problem.space.changed(rows).astype(float))[: problem.k].tolist()
+    apart = np.ones(len(rows), bool)
+    compared = 0
+    while len(picked) < problem.k:
+        for position in picked[compared:]:
+            terms = gower_terms(problem.space.schema, rows, rows[position])
+            apart &= terms.max(axis=1) >= NOTICEABLE
+        if not apart.any():
+            break
+        compared = len(picked)
+        picked.append(int(apart.argmax()))
+    return rows[sorted(picked)]
+
+
+def rows_to_gather(problem: Problem) -> float:
+    """Where a method that stops at k stops. Under costs it gathers more, to choose cheap ones."""
+    if problem.k is None:
+        return np.inf
+    return problem.k * (CHOICE_UNDER_COSTS if problem.space.limits.has_costs else 1)
+
+
+def growing_slices(count: int, first: float, most: int = 1024) -> Iterator[slice]:
+    """Slices over `count` items that double in size, so easy queries stay cheap."""
+    start, size = 0, int(min(first, most))
+    while start < count:
+        yield slice(start, start + size)
+        start, size = start + size, min(2 * size, most)
+
+
+def nearest_first(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Positions of rows by cost-weighted Gower distance from the query."""
+    return np.argsort(problem.terms(rows) @ problem.weights, kind="stable")
+
+
+def example_rows(problem: Problem) -> np.ndarray:
+    """Training rows that meet the goal."""
+    return problem.training.rows[problem.training.examples(problem.goal)]

@@ -1,0 +1,1 @@
+"""BayCon (Romashov, 2022): Bayesian optimisation of F."""

@@ -1,0 +1,52 @@
+"""Models of F that know their own uncertainty, and expected improvement."""
+
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.special import ndtr
+from sklearn import config_context
+from sklearn.gaussian_process import GaussianProcessRegressor
+from sklearn.gaussian_process.kernels import Matern
+from sklearn.tree import DecisionTreeRegressor
+
+Belief = tuple[np.ndarray, np.ndarray]  # mean and standard deviation
+
+
+def expected_improvement(mean: np.ndarray, spread: np.ndarray, best: float, xi: float) -> np.ndarray:
+    gain = mean - best - xi
+    z = np.divide(gain, spread, out=np.zeros_like(gain), where=spread > 0)
+    density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)
+    return np.where(spread > 0, gain * ndtr(z) + spread * density, 0.0)
+
+
+def forest_belief(
+    known: np.ndarray,
+    values: np.ndarray,
+    asked: np.ndarray,
+    rng: np.random.Generator,
+    *,
+    trees: int,
+    feature_share: float,
+) -> Belief:
+    """A random forest grown tree by tree: at this size its wrapper costs more than its trees."""
+    known, asked = np.asfortranarray(known, np.float32), np.ascontiguousarray(asked, np.float32)
+    state = np.random.RandomState(rng.integers(2**31))
+    tree = DecisionTreeRegressor(max_features=feature_share, random_state=state)
+    votes = np.empty((trees, len(asked)))
+    with config_context(skip_parameter_validation=True, assume_finite=True):
+        for vote in votes:
+            bootstrap = np.bincount(rng.integers(len(known), size=len(known)), minlength=len(known))
+            tree.fit(known, values, sample_weight=bootstrap.astype(float), check_input=False)
+            vote[:] = tree.tree_.predict(asked).ravel()
+    return votes.mean(axis=0), votes.std(axis=0)
+
+
+def process_belief(
+    known: np.ndarray, values: np.ndarray, asked: np.ndarray, *, noise: float
+) -> Belief:
+    """A Gaussian process with a Matérn kernel, its length the median distance between points."""
+    distances = pdist(known)
+    length = np.median(distances[distances > 0]) if distances.any() else 1.0
+    process = GaussianProcessRegressor(
+        Matern(length, nu=1.5), alpha=noise, optimizer=None, normalize_y=True
+    )
+    return process.fit(known, values).predict(asked, return_std=True)

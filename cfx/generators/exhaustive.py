@@ -1,0 +1,73 @@
+"""The exact optimum over every allowed combination of levels and round values."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from cfx.errors import CfxError, check_counts
+from cfx.generators.base import Generator, pick_varied
+from cfx.problem.distance import merit_of
+from cfx.problem.problem import Problem, Search
+
+ROWS_PER_CALL = 4096
+
+
+@dataclass(frozen=True, kw_only=True)
+class Exhaustive(Generator):
+    """Gives the best row of each of the k best sets of features; with k=None, every valid row."""
+
+    max_rows: int = 1_000_000
+
+    needs_rounding = False
+
+    def __post_init__(self) -> None:
+        check_counts(self, "max_rows")
+
+    def search(self, problem: Problem) -> Search:
+        space = problem.space
+        size = _count_rows([len(values) for values in space.values], space.max_changes)
+        if size > self.max_rows:
+            raise CfxError(
+                f"The exhaustive search would try about 10^{math.log10(size):.0f} rows a query, "
+                f"over its max_rows of {self.max_rows:,}. "
+                "Set max_changes or steps, or fix some features."
+            )
+        subsets = [
+            list(subset)
+            for count in range(1, space.max_changes + 1)
+            for subset in combinations(space.movable.tolist(), count)
+        ]
+        subsets.sort(key=lambda subset: problem.weights[subset].sum())
+        found, bests = [np.empty((0, len(problem.x)))], [-math.inf] * (problem.k or 1)
+        try:
+            for subset in subsets:
+                bar = bests[0] if problem.k else -math.inf
+                if merit_of(np.zeros(1), problem.weights[subset].sum()) <= bar:
+                    return
+                rows = _every_row(problem, subset, bar)
+                for start in range(0, len(rows), ROWS_PER_CALL):
+                    part = rows[start : start + ROWS_PER_CALL]
+                    found.append(part[(yield part).met])
+                    if problem.k and len(found[-1]):
+                        bests = sorted([*bests, problem.merit(found[-1][:1])[0]])[1:]
+                        break
+        finally:
+            problem.answer(pick_varied(problem, np.concatenate(found)))
+
+
+def _count_rows(sizes: list[int], max_changes: int) -> int:
+    ways = [1] + [0] * max_changes  # by number of features changed
+    for size in sizes:
+        ways = [1] + [ways[n] + ways[n - 1] * size for n in range(1, len(ways))]
+    return sum(ways) - 1
+
+
+def _every_row(problem: Problem, subset: list[int], bar: float) -> np.ndarray:
+    """Allowed rows that change exactly `subset` and beat `bar`, best first."""
+    grids = np.meshgrid(*(problem.space.values[j] for j in subset), indexing="ij")
+    rows = np.tile(problem.x, (grids[0].size, 1))
+    rows[:, subset] = np.column_stack([grid.ravel() for grid in grids])
+    rows = rows[problem.merit(rows) > bar]
+    return problem.best_first(rows[problem.space.obeys_rules(rows)])

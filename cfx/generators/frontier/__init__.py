@@ -1,0 +1,1 @@
+"""Frontier: the closest answers that are also plausible and, on request, robust."""

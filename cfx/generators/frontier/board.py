@@ -1,0 +1,114 @@
+"""Every row a search has scored, and which of them lead."""
+
+import numpy as np
+
+from cfx.generators.frontier.committee import Margins
+from cfx.problem.distance import row_keys
+from cfx.problem.problem import Problem
+from cfx.problem.target import Outcome
+
+UNCHECKED, INLIER, OUTLIER = 0, 1, 2
+FIRST_CHECK = 4  # rows of each set that go to the outlier model at first
+
+
+class Board:
+    """Row 0 is the query. A row is `good` while nothing is known against it."""
+
+    def __init__(self, problem: Problem, committee: Margins | None, plausible: bool) -> None:
+        self.problem, self._committee, self._plausible = problem, committee, plausible
+        # Sums of these tell sets of features apart; they stay exact in floating point.
+        self.marks = np.random.default_rng(0).integers(1, 2**40, len(problem.x)).astype(float)
+        self._positions: dict[bytes, int] = {}
+        self.rows = np.empty((0, len(problem.x)))
+        self.margins = np.empty((0, 0))
+        self.merit, self.sets, self.cost = np.empty((3, 0))
+        self.met, self.good, self.needless = np.empty((3, 0), bool)
+        self.size, self.density = np.empty((2, 0), int)
+
+    def fresh(self, rows: np.ndarray) -> np.ndarray:
+        new = {key: i for i, key in enumerate(row_keys(rows)) if key not in self._positions}
+        return rows[list(new.values())]
+
+    def find(self, rows: np.ndarray) -> np.ndarray:
+        """Each row's position, or -1."""
+        return np.array([self._positions.get(key, -1) for key in row_keys(rows)], int)
+
+    def add(self, rows: np.ndarray, outcome: Outcome) -> None:
+        problem, start = self.problem, len(self.rows)
+        self._positions.update(zip(row_keys(rows), range(start, start + len(rows)), strict=True))
+        margins, good = outcome.margins, outcome.met
+        if self._committee:
+            support = self._committee(rows)
+            margins, good = np.hstack([margins, support]), good & (support >= 0).all(axis=1)
+        terms = problem.terms(rows)
+        changed = terms > 0
+        columns = {
+            "rows": rows,
+            "margins": margins,
+            "met": outcome.met,
+            "good": good & changed.any(axis=1),
+            "needless": np.zeros(len(rows), bool),
+            "merit": problem.merit(rows),
+            "cost": (terms + changed) @ problem.weights,
+            "sets": changed @ self.marks,
+            "size": changed.sum(axis=1),
+            "density": np.full(len(rows), UNCHECKED if self._plausible else INLIER),
+        }
+        for name, values in columns.items():
+            setattr(self, name, np.concatenate([getattr(self, name), values]) if start else values)
+
+    def shortfall(self, margins: np.ndarray) -> np.ndarray:
+        """What is still missing over all conditions; 0 where they are met."""
+        return np.maximum(-margins, 0).sum(axis=-1)
+
+    def undone(self, position: int) -> np.ndarray:
+        """The row with each of its changes undone in turn."""
+        changes = np.flatnonzero(self.problem.space.changed(self.rows[position]))
+        rows = np.tile(self.rows[position], (len(changes), 1))
+        rows[np.arange(len(changes)), changes] = self.problem.x[changes]
+        return rows
+
+    def is_checked(self, position: int) -> bool:
+        """Whether the row was tried without each of its changes, where the rules allow that."""
+        if self.size[position] == 1:
+            return True
+        undone = self.undone(position)
+        return not self.problem.space.obeys_rules(undone[self.find(undone) < 0]).any()
+
+    def leaders(self, count: int) -> np.ndarray:
+        """The best good row of each of the best sets of features, checked and best first."""
+        depth = FIRST_CHECK
+        while True:
+            ranked = np.flatnonzero(self.good & ~self.needless)
+            ranked = ranked[np.argsort(-self.merit[ranked], kind="stable")]
+            places = places_within(self.sets[ranked])
+            leaders = ranked[places == 0][:count]
+            parts = {i: self.find(self.undone(i)) for i in leaders if self.size[i] > 1}
+            known = np.concatenate([leaders, *parts.values()])
+            known = known[known >= 0]
+            doubtful = known[self.good[known] & (self.density[known] == UNCHECKED)]
+            if len(doubtful):
+                self._check_density(np.union1d(doubtful, ranked[places < depth][: depth * count]))
+                depth *= 4
+                continue
+            padded = [i for i, found in parts.items() if self.good[found[found >= 0]].any()]
+            if not padded:
+                return leaders
+            self.needless |= np.isin(self.sets, self.sets[padded])
+
+    def _check_density(self, positions: np.ndarray) -> None:
+        positions = positions[self.density[positions] == UNCHECKED]
+        inliers = self.problem.training.inliers(self.rows[positions])
+        self.density[positions] = np.where(inliers, INLIER, OUTLIER)
+        self.good[positions] &= inliers
+        self.problem.counts["outliers_checked"] += len(inliers)
+        self.problem.counts["outliers_dropped"] += int((~inliers).sum())
+
+
+def places_within(groups: np.ndarray) -> np.ndarray:
+    """For each item, how many earlier items are in its group."""
+    order = np.argsort(groups, kind="stable")
+    ordered = groups[order]
+    places = np.empty(len(groups), int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
+    return places

@@ -1,0 +1,121 @@
+"""Proposals that add changes: a beam over rows that fall short, greedy chains, and real rows."""
+
+import numpy as np
+
+from cfx.generators.base import example_rows
+from cfx.generators.frontier.board import OUTLIER, Board, places_within
+from cfx.generators.frontier.moves import Moves
+from cfx.problem.distance import merit_of
+from cfx.problem.problem import Problem
+from cfx.problem.target import ClassGoal
+
+USEFUL_MOVES = 300
+ROWS_PER_SET = 6
+EXAMPLES_SEARCHED = 2_000
+
+
+class Beam:
+    """Predicts a longer row's margins as its parent's plus the gain of the added move."""
+
+    def __init__(self, board: Board, moves: Moves) -> None:
+        self.board, self.moves, self.problem = board, moves, board.problem
+        self._grown = np.zeros(0, bool)
+
+    def extend(self, bar: float, width: int, rows: int) -> np.ndarray:
+        board, moves = self.board, self.moves
+        useful = moves.useful(board, USEFUL_MOVES)
+        parents = self._parents(bar, width)
+        if not len(useful) or not len(parents):
+            return board.rows[:0]
+        terms = self.problem.terms(board.rows[parents])
+        weights, feature = self.problem.weights, moves.feature[useful]
+        distance = (terms @ weights)[:, None] + (moves.term * moves.weight)[useful]
+        changed = ((terms > 0) @ weights)[:, None] + moves.weight[useful]
+        parent, move = np.nonzero((terms[:, feature] == 0) & (merit_of(distance, changed) > bar))
+        gains = board.margins[moves.position[useful]] - board.margins[0]
+        outlook = self._outlook(
+            (distance + changed)[parent, move], board.margins[parents[parent]] + gains[move]
+        )
+        order = np.argsort(outlook, kind="stable")[: 20 * rows]
+        places = places_within(board.sets[parents[parent[order]]] + board.marks[feature[move[order]]])
+        order = order[np.argsort(places // ROWS_PER_SET, kind="stable")[:rows]]
+        children = board.rows[parents[parent[order]]]
+        children[np.arange(len(order)), feature[move[order]]] = moves.value[useful[move[order]]]
+        return children
+
+    def _outlook(self, cost: np.ndarray, margins: np.ndarray) -> np.ndarray:
+        """The cost at which a row would arrive, if it went on at its rate so far."""
+        needed = self.board.shortfall(self.board.margins[0]) + 1e-300
+        done = 1 - self.board.shortfall(margins) / needed
+        # Predictions are rough, so going a little past the line is worth something.
+        spare = np.clip(margins.min(axis=-1) / needed, 0, 0.3)
+        luck = 1 + 1e-6 * self.problem.rng.random(len(cost))
+        return np.where(done > 0.02, cost / np.maximum(done + spare, 0.02), 1e3 - done + cost) * luck
+
+    def _parents(self, bar: float, width: int) -> np.ndarray:
+        board, space = self.board, self.problem.space
+        self._grown = np.pad(self._grown, (0, len(board.rows) - len(self._grown)))
+        room = board.merit * (1 - self.problem.weights[space.movable].min()) > bar
+        room &= (board.size > 0) & (board.size < min(space.max_changes, len(space.movable)))
+        open_ = np.flatnonzero(room & ~board.good & ~self._grown)
+        outlook = self._outlook(board.cost[open_], np.minimum(board.margins[open_], 0))
+        outlook *= np.where(board.density[open_] == OUTLIER, 2, 1)
+        open_ = open_[np.argsort(outlook, kind="stable")]
+        parents = open_[np.argsort(places_within(board.sets[open_]) // 2, kind="stable")[:width]]
+        self._grown[parents] = True
+        return parents
+
+    def chains(self, count: int) -> np.ndarray:
+        """Greedy runs of moves up to and past the predicted line, so deep answers come early."""
+        board, moves, space = self.board, self.moves, self.problem.space
+        useful = moves.useful(board, USEFUL_MOVES)
+        if not len(useful):
+            return board.rows[:0]
+        gains = board.margins[moves.position[useful]] - board.margins[0]
+        price, feature = ((1 + moves.term) * moves.weight)[useful], moves.feature[useful]
+        rows, margins = np.tile(space.x, (count, 1)), np.tile(board.margins[0], (count, 1))
+        # Each chain aims further past the line, and all but the first shun some features.
+        margins -= np.linspace(0, 1, count)[:, None] * np.maximum(-board.margins[0], 0)
+        free = self.problem.rng.random((count, len(space.x))) > np.linspace(0, 0.3, count)[:, None]
+        chains = []
+        for _ in range(min(space.max_changes, 24)):
+            left = board.shortfall(margins)[:, None] - board.shortfall(margins[:, None] + gains)
+            worth = np.where(free[:, feature], left / price, 0)
+            going = np.flatnonzero(worth.max(axis=1) > 0)
+            if not len(going):
+                break
+            best = worth[going].argmax(axis=1)
+            rows[going, feature[best]], free[going, feature[best]] = moves.value[useful[best]], False
+            margins[going] += gains[best]
+            chains.append(rows[going])
+        return np.concatenate([board.rows[:0], *chains])
+
+
+class Anchors:
+    """Real rows that get the target, nearest first: the signal when scores give none."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        self._rows: np.ndarray | None = None
+
+    def take(self, count: int) -> np.ndarray:
+        """The next anchors inside the constraints, each with blends of it and the query."""
+        problem = self.problem
+        if self._rows is None:
+            self._rows = self._nearest_first()
+        anchors, self._rows = self._rows[:count], self._rows[count:]
+        shares = np.repeat([1, 0.75, 0.5, 0.25], len(anchors))[:, None]
+        anchors = np.tile(anchors, (4, 1))
+        blends = np.where(problem.rng.random(anchors.shape) < shares, anchors, problem.x)
+        return problem.space.project(blends, problem.rng)
+
+    def _nearest_first(self) -> np.ndarray:
+        problem = self.problem
+
+        def sample() -> np.ndarray:
+            rows = example_rows(problem)
+            return rows[:: len(rows) // EXAMPLES_SEARCHED + 1]
+
+        shared = isinstance(problem.goal, ClassGoal)
+        rows = problem.training.shared(("anchors", problem.goal), sample) if shared else sample()
+        return rows[np.argsort(problem.terms(rows) @ problem.weights, kind="stable")[:400]]

@@ -1,0 +1,96 @@
+"""Single-feature changes: scanned coarsely first, then finely wherever an answer may hide."""
+
+import numpy as np
+
+from cfx.generators.frontier.board import Board, places_within
+from cfx.problem.distance import merit_of
+from cfx.problem.problem import Problem
+
+MOST_LEVELS = 64
+
+
+class Moves:
+    """Flat arrays over every value of every feature, ascending within a feature."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.problem = problem
+        space, schema = problem.space, problem.space.schema
+        counts = np.array([len(values) for values in space.values])
+        self.feature = np.repeat(np.arange(len(counts)), counts)
+        self.value = np.concatenate(space.values)
+        self.numeric = ~schema.categorical[self.feature]
+        self._offset = self.value - schema.filled(space.x)[self.feature]
+        measurable = self.numeric & ~np.isnan(space.x[self.feature])
+        self.term = np.where(measurable, np.minimum(np.abs(self._offset) / schema.span[self.feature], 1), 1)
+        self.weight = problem.weights[self.feature]
+        self.merit = merit_of(self.term * self.weight, self.weight)
+        self._count = counts[self.feature]
+        self._place = np.arange(len(self.value)) - (np.cumsum(counts) - counts)[self.feature]
+        self.position = np.full(len(self.value), -1)  # on the board, once scored
+        self._asked = np.zeros(len(self.value), bool)
+        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
+
+    def coarse(self, rows: int) -> np.ndarray:
+        """Every level, both ends of each range, and values that crowd towards the query's."""
+        numeric = np.unique(self.feature[self.numeric])
+        points = int(np.clip(rows / max(len(numeric), 1), 6, 64))
+        below = np.bincount(self.feature, self._offset < 0)[self.feature]
+        steps = self._place - below + 0.5
+        curved = np.sign(steps) * np.abs(steps / self._count) ** 0.6
+        cells = np.floor(curved * points / 1.3) + self.feature * 1000
+        picked = np.diff(cells, prepend=-np.inf, append=np.inf) != 0
+        picked = np.where(steps < 0, picked[:-1], picked[1:])
+        most = np.where(self.numeric, points, MOST_LEVELS)
+        spread = self._place % -(-self._count // MOST_LEVELS) == 0
+        return self._ask(np.flatnonzero(np.where(self.numeric, picked, spread) | (self._count <= most)))
+
+    def fine(self, board: Board, bar: float, best: float, rows: int) -> np.ndarray:
+        """Unscored values, likeliest first: any that would beat `best`, and likely ones `bar`."""
+        scored = np.flatnonzero(self.position >= 0)
+        beaten = np.full(len(self.problem.x), bar)
+        winners = scored[board.good[self.position[scored]]]
+        np.maximum.at(beaten, self.feature[winners], self.merit[winners])
+        open_ = np.flatnonzero(~self._asked & (self.merit > beaten[self.feature]))
+        if not len(open_) or not len(scored):
+            return self._ask(open_[:0])
+        margins = board.margins[self.position[scored]]
+        after = np.searchsorted(scored, open_)
+        sides = [side.clip(0, len(scored) - 1) for side in (after - 1, after)]
+        hopeful = np.maximum(*(
+            np.where((self.feature[scored[side]] == self.feature[open_])[:, None], margins[side], board.margins[0])
+            for side in sides
+        ))  # fmt: skip
+        # A jagged response can peak between two scored values.
+        same = np.diff(self.feature[scored]) == 0
+        jumps = np.abs(np.diff(margins, axis=0))[same].max(axis=1, initial=0)
+        jagged = np.zeros(len(self.problem.x))
+        np.maximum.at(jagged, self.feature[scored[1:]][same], jumps)
+        doubt = board.shortfall(hopeful) / (jagged[self.feature[open_]] + 1e-300)
+        order = np.lexsort((-self.merit[open_], doubt))
+        order = order[((doubt <= 1) | (self.merit[open_] > best))[order]]
+        return self._ask(open_[order[:rows]])
+
+    def _ask(self, moves: np.ndarray) -> np.ndarray:
+        rows = np.tile(self.problem.x, (len(moves), 1))
+        rows[np.arange(len(moves)), self.feature[moves]] = self.value[moves]
+        rows = self.problem.space.mend(rows)
+        self._asked[moves] = True
+        self._waiting.append((moves, rows))
+        return rows
+
+    def update(self, board: Board) -> None:
+        for moves, rows in self._waiting:
+            self.position[moves] = board.find(rows)
+        self._waiting.clear()
+
+    def useful(self, board: Board, most: int) -> np.ndarray:
+        """Scored moves that fall short alone: the strongest and the thriftiest of each feature."""
+        moves = np.flatnonzero(self.position >= 0)
+        moves = moves[~board.good[self.position[moves]]]
+        if len(moves) <= most:
+            return moves
+        shortfall = board.shortfall(board.margins[self.position[moves]])
+        order = np.lexsort((self.term[moves], shortfall))
+        places = places_within(self.feature[moves[order]])
+        gain = board.shortfall(board.margins[0]) - shortfall[order]
+        return moves[order[np.argsort(-gain / (1 + places / 4), kind="stable")[:most]]]

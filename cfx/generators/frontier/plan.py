@@ -1,0 +1,105 @@
+"""Decides what each round of a Frontier search scores, and when to stop."""
+
+import numpy as np
+
+from cfx.generators.frontier.board import Board
+from cfx.generators.frontier.growing import Anchors, Beam
+from cfx.generators.frontier.moves import Moves
+from cfx.generators.frontier.shrinking import across_the_target, fewer_changes, pulled_back
+from cfx.problem.target import RangeGoal
+
+# Rows a round, at effort 1.
+COARSE_ROWS, FINE_ROWS, BEAM_ROWS, BEST_RUNGS, OTHER_RUNGS = 120, 100, 100, 32, 8
+BEAM_WIDTH, CHAINS = 16, 6
+FEWEST_LEADERS, LEADERS_WITHOUT_K = 3, 50
+ROUNDS_WITHOUT_ANSWER = 14
+
+
+class Plan:
+    def __init__(self, board: Board, effort: int) -> None:
+        self.board, self.problem, self.effort = board, board.problem, effort
+        self.wanted = max(self.problem.k or LEADERS_WITHOUT_K, FEWEST_LEADERS)
+        self.moves = Moves(self.problem)
+        self.beam, self.anchors = Beam(board, self.moves), Anchors(self.problem)
+        self._round = 0
+        self._best_size = np.inf
+        self._age = 0  # rounds since the best row last lost a change
+        self._polished: dict[int, None] = {}
+        self._usefulness = np.zeros(len(self.problem.x))
+
+    def opening(self) -> np.ndarray:
+        singles = self._admitted([self.moves.coarse(COARSE_ROWS * self.effort)])
+        return np.vstack([self.problem.x, singles[self.problem.space.changed(singles).any(axis=1)]])
+
+    def next_rows(self, leaders: np.ndarray) -> np.ndarray:
+        board = self.board
+        self.moves.update(board)
+        self._round += 1
+        if not len(leaders):
+            spent = self._round > ROUNDS_WITHOUT_ANSWER + 2 * self.effort
+            return self._admitted([] if spent else self._explore(leaders, satisfied=False))
+        self._age = 1 if board.size[leaders[0]] < self._best_size else self._age + 1
+        self._best_size = min(self._best_size, board.size[leaders[0]])
+        short = board.size[leaders] <= self._best_size + 2
+        satisfied = short.sum() >= (self.problem.k or self.wanted)
+        patience = self.effort + (self._best_size > 1) + (0 if satisfied else 2)
+        parts = []
+        if self._age <= patience:
+            parts += self._explore(leaders, satisfied)
+        if self._age <= patience + 1:
+            parts += self._polish(leaders, everyone=self._age <= patience)
+        # The best row is checked however long that takes; the others get a few more rounds.
+        for position in leaders[: 1 if self._age > patience + 4 else None]:
+            if not board.is_checked(position):
+                parts += [board.undone(position), fewer_changes(board, position, self._usefulness)]
+        return self._admitted(parts)
+
+    def _explore(self, leaders: np.ndarray, satisfied: bool) -> list[np.ndarray]:
+        board, effort = self.board, self.effort
+        best = board.merit[leaders[0]] if len(leaders) else -1.0
+        bar = board.merit[leaders[-1]] if len(leaders) == self.wanted else -1.0
+        if satisfied and self._age > 1:
+            bar = best
+        parts = [
+            self.moves.fine(board, bar, best, FINE_ROWS * effort),
+            self.beam.extend(bar, BEAM_WIDTH * effort, BEAM_ROWS * effort),
+        ]
+        if satisfied:
+            return parts
+        parts.append(self.beam.chains(CHAINS * effort))
+        blind = len(np.unique(board.margins[:, 0])) <= 2
+        if not len(leaders) or blind or (self._age > 1 and len(leaders) < self.wanted):
+            parts.append(self.anchors.take(2 ** min(self._round, 6) * effort))
+        goal = self.problem.goal
+        if isinstance(goal, RangeGoal) and np.isfinite([goal.low, goal.high]).all():
+            parts.append(across_the_target(board, 3 * effort) if self._round > 1 else board.rows[:0])
+        return parts
+
+    def _polish(self, leaders: np.ndarray, everyone: bool) -> list[np.ndarray]:
+        board, parts = self.board, []
+        for position in list(self._polished)[-self.wanted :]:
+            self._learn_usefulness(position)
+        for place, position in enumerate(leaders[: None if everyone else 1].tolist()):
+            if position not in self._polished:
+                self._polished[position] = None
+                rungs = (OTHER_RUNGS if place else BEST_RUNGS) * self.effort
+                parts.append(pulled_back(board, position, rungs))
+        return parts
+
+    def _learn_usefulness(self, position: int) -> None:
+        """How much a long row lost without each of its changes."""
+        board = self.board
+        if board.size[position] > 3:
+            changes = np.flatnonzero(self.problem.space.changed(board.rows[position]))
+            without = board.find(board.undone(position))
+            loss = board.margins[position].min() - board.margins[without].min(axis=1)
+            loss = np.where(board.good[without], loss, np.abs(loss) + np.abs(loss).max() + 1e-12)
+            self._usefulness[changes[without >= 0]] = loss[without >= 0]
+
+    def _admitted(self, parts: list[np.ndarray]) -> np.ndarray:
+        space = self.problem.space
+        rows = np.concatenate([self.board.rows[:0], *parts])
+        if space.limits.rules or space.limits.functions:
+            rows = space.mend(rows)
+            rows = rows[space.allows(rows)]
+        return self.board.fresh(rows)

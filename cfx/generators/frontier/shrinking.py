@@ -1,0 +1,79 @@
+"""Proposals that make a good row cheaper, or split a step that jumps over a narrow target."""
+
+import numpy as np
+
+from cfx.generators.frontier.board import Board, places_within
+from cfx.problem.grid import round_step, to_multiple
+
+
+def fewer_changes(board: Board, position: int, usefulness: np.ndarray) -> np.ndarray:
+    """For a row of many changes: with more and more of the least useful ones undone."""
+    problem, row = board.problem, board.rows[position]
+    changes = np.flatnonzero(problem.space.changed(row))
+    if len(changes) <= 3:
+        return board.rows[:0]
+    orders = [
+        np.lexsort((problem.terms(row)[changes], usefulness[changes])),
+        np.argsort(problem.terms(row)[changes], kind="stable"),
+        problem.rng.permutation(len(changes)),
+    ]
+    undo = np.unique(np.linspace(2, len(changes) - 1, 16).astype(int))[:, None]
+    kept = np.vstack([np.argsort(order) >= undo for order in orders])
+    rows = np.tile(row, (len(kept), 1))
+    rows[:, changes] = np.where(kept, row[changes], problem.x[changes])
+    return rows
+
+
+def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
+    """Numeric changes moved towards the query: each alone, and traded against each other."""
+    problem, row = board.problem, board.rows[position]
+    space = problem.space
+    numeric = np.flatnonzero(space.changed(row) & ~space.schema.categorical & ~np.isnan(space.x))
+    rungs = max(3, rungs // max(1, len(numeric)))
+    parts = [board.rows[:0]]
+    for j in numeric:
+        values = space.values[j]
+        between = values[(values - row[j]) * (values - space.x[j]) < 0]
+        between = between[::-1] if row[j] > space.x[j] else between
+        if len(between) > rungs:  # rungs crowd near the present value
+            between = between[np.unique((np.linspace(0, 1, rungs) ** 1.5 * (len(between) - 1)).astype(int))]
+        parts.append(np.tile(row, (len(between), 1)))
+        parts[-1][:, j] = between
+    if len(numeric) > 1:
+        count = rungs * len(numeric)
+        trades = np.tile(row, (4 * count, 1))
+        factors = np.exp(problem.rng.normal(-0.1, 0.5, (len(trades), len(numeric))))
+        for j, factor in zip(numeric, factors.T, strict=True):
+            trades[:, j] = nearest_of(space.values[j], space.x[j] + (row[j] - space.x[j]) * factor)
+        parts.append(trades[problem.merit(trades) > board.merit[position]][:count])
+    return np.concatenate(parts)
+
+
+def nearest_of(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)] if len(grid) else values
+
+
+def across_the_target(board: Board, count: int) -> np.ndarray:
+    """Values between two rows that differ in one number and lie on either side of a range."""
+    problem = board.problem
+    schema = problem.space.schema
+    sides = np.sign(board.margins[:, :2]).clip(max=0) @ [1, -1]
+    over = np.flatnonzero(sides == -sides[0])
+    over = over[np.lexsort((board.shortfall(board.margins[over]), board.size[over]))]
+    parts = [board.rows[:0]]
+    for position in over[places_within(board.sets[over]) == 0][:count]:
+        row = board.rows[position]
+        unlike = (board.rows != row) & ~(np.isnan(board.rows) & np.isnan(row))
+        short = np.flatnonzero((sides == sides[0]) & (unlike.sum(axis=1) == 1))
+        short = short[~schema.categorical[unlike[short].argmax(axis=1)]]
+        features = unlike[short].argmax(axis=1)
+        gaps = board.rows[short, features] - row[features]
+        if not len(short) or np.isnan(gaps).all():
+            parts.append(board.undone(position))
+            continue
+        nearest = np.nanargmin(np.abs(gaps) / schema.span[features])
+        j, gap = features[nearest], gaps[nearest]
+        if abs(gap) > 1e-9 * schema.span[j]:
+            parts.append(np.tile(row, (21, 1)))
+            parts[-1][:, j] = to_multiple(row[j] + gap * np.linspace(0, 1, 21), round_step(abs(gap) / 20))
+    return problem.space.snap(np.concatenate(parts))

@@ -1,0 +1,171 @@
+"""Generative Link Tree (Wang et al., 2022): features filled from real prototypes, by blocks."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import numpy as np
+from sklearn.preprocessing import TargetEncoder
+
+from cfx.errors import CfxError, check_choice, check_number
+from cfx.generators.base import Generator, Seen, growing_slices, rows_to_gather
+from cfx.problem.problem import Problem, Search
+from cfx.problem.target import ClassGoal
+from cfx.problem.training import Training
+
+PROTOTYPE_RULES = ("confident_central", "confident_near", "random", "nearest")
+MAX_L = 20
+SCORES_AT_ONCE = 2**20
+
+
+@dataclass(frozen=True, kw_only=True)
+class GLT(Generator):
+    l: int = 5
+    prototypes: str = "confident_central"
+
+    needs_rounding = False
+
+    def __post_init__(self) -> None:
+        check_number("l", self.l, 1, whole=True)
+        if self.l > MAX_L:
+            raise CfxError(
+                f"l={self.l} means 2^{self.l} paths for each block, too many for memory. "
+                f"l must be at most {MAX_L}; the paper recommends 3 to 9."
+            )
+        check_choice("prototypes", self.prototypes, PROTOTYPE_RULES)
+
+    def prepare(self, training: Training) -> None:
+        training.outputs()
+
+    def search(self, problem: Problem) -> Search:
+        training, goal = problem.training, problem.goal
+        side = goal.position if isinstance(goal, ClassGoal) else None
+        encoding = training.shared(("glt encoding", side), lambda: Encoding(training, side))
+        order = self._prototype_order(problem, encoding)
+        if not len(order):
+            problem.obstacle = "no training row gets the target, so there is no prototype"
+        wanted = rows_to_gather(problem)
+        seen, found = Seen(problem.x[None]), training.rows[:0]
+        for part in growing_slices(len(order), 2 * wanted, max(1, min(1024, SCORES_AT_ONCE >> self.l))):
+            rows = seen.add(self._fill(problem, encoding, training.rows[order[part]]))
+            outcome = yield rows
+            found = np.vstack([found, rows[outcome.met]])[: int(min(wanted, len(order)))]
+            problem.answer(problem.best_first(found))
+            if len(found) >= wanted:
+                return
+
+    def _prototype_order(self, problem: Problem, encoding: "Encoding") -> np.ndarray:
+        training, goal = problem.training, problem.goal
+
+        def by_confidence() -> tuple[np.ndarray, np.ndarray]:
+            examples = training.examples(goal)
+            if not len(examples):
+                return examples, examples
+            scores = training.outputs().scores
+            doubt = np.zeros(len(examples))
+            if isinstance(goal, ClassGoal) and scores is not None:
+                doubt = -scores[examples, goal.position]
+            points = encoding.training[examples]
+            order = np.lexsort((np.linalg.norm(points - points.mean(axis=0), axis=1), doubt))
+            return examples[order], doubt[order]
+
+        # Ranges differ from query to query, so only a class's order is worth keeping.
+        shared = isinstance(goal, ClassGoal)
+        examples, doubt = training.shared(("glt order", goal), by_confidence) if shared else by_confidence()
+        if self.prototypes == "confident_central":
+            return examples
+        if self.prototypes == "random":
+            return problem.rng.permutation(examples)
+        distance = np.linalg.norm(encoding.training[examples] - encoding(problem.x[None]), axis=1)
+        keys = (distance,) if self.prototypes == "nearest" else (distance, doubt)
+        return examples[np.lexsort(keys)]
+
+    def _fill(self, problem: Problem, encoding: "Encoding", prototypes: np.ndarray) -> np.ndarray:
+        """Each prototype's row, filled along the best eligible path of every block."""
+        space, d = problem.space, len(problem.x)
+        prototypes = space.stepped(prototypes)
+        changes = space.changed(prototypes)
+        barred = changes & ~space.reachable(prototypes)
+        encoded, query = encoding(prototypes), encoding(problem.x[None])[0]
+        blocks = [slice(start, min(start + self.l, d)) for start in range(0, d, self.l)]
+        scores = []
+        for block in blocks:
+            score = log_lrs(encoded[:, block], query[block], problem.weights[block] * d)
+            if barred[:, block].any():
+                score[barred[:, block] @ paths(block.stop - block.start).T > 0] = -np.inf
+            scores.append(score)
+        if space.max_changes < d:
+            chosen = _best_under_cap(scores, [changes[:, b] for b in blocks], space.max_changes)
+        else:
+            chosen = [score.argmax(axis=1) for score in scores]
+        takes = np.hstack([paths(b.stop - b.start)[c] for b, c in zip(blocks, chosen, strict=True)])
+        return space.project(np.where(takes > 0, prototypes, problem.x), problem.rng)
+
+
+@lru_cache(maxsize=4)
+def paths(length: int) -> np.ndarray:
+    """Every path in the paper's order, with 1 where it takes the prototype's value."""
+    return 1.0 - (np.arange(2**length)[:, None] >> np.arange(length)[::-1] & 1)
+
+
+def log_lrs(prototypes: np.ndarray, query: np.ndarray, costs: np.ndarray) -> np.ndarray:
+    """Log of exp(cos(c, prototype)) / sigmoid(‖c − query‖) for each prototype and path c."""
+    takes = paths(len(query)).T
+    both, squares = prototypes * query, prototypes**2
+    dot = both.sum(axis=1, keepdims=True) + (squares - both) @ takes
+    length = squares @ takes + query**2 @ (1 - takes)
+    norms = np.sqrt(length * squares.sum(axis=1, keepdims=True))
+    cosine = np.divide(dot, norms, out=np.zeros_like(dot), where=norms > 1e-12)
+    distance = np.sqrt((costs * (prototypes - query)) ** 2 @ takes)
+    return cosine + np.log1p(np.exp(-distance))
+
+
+def _best_under_cap(
+    scores: list[np.ndarray], changes: list[np.ndarray], cap: int
+) -> list[np.ndarray]:
+    """A path for each block, with the greatest product of LRS within `cap` changes in all."""
+    rows = np.arange(len(scores[0]))
+    best = np.zeros((len(rows), cap + 1))  # by the changes allowed so far
+    steps = []
+    for score, changed in zip(scores, changes, strict=True):
+        counts = changed @ paths(changed.shape[1]).T
+        totals = np.full((min(cap, changed.shape[1]) + 1, *best.shape), -np.inf)
+        picks = np.zeros((len(totals), len(rows)), int)
+        for count in range(len(totals)):
+            eligible = np.where(counts == count, score, -np.inf)
+            picks[count] = eligible.argmax(axis=1)
+            totals[count, :, count:] = best[:, : cap + 1 - count] + eligible.max(axis=1)[:, None]
+        best = totals.max(axis=0)
+        steps.append((totals.argmax(axis=0), picks))
+    left, chosen = np.full(len(rows), cap), []
+    for spent, picks in reversed(steps):
+        chosen.append(picks[spent[rows, left], rows])
+        left = left - spent[rows, left]
+    return chosen[::-1]
+
+
+class Encoding:
+    """Target encoding for categories, then every feature standardised."""
+
+    def __init__(self, training: Training, side: int | None) -> None:
+        self._schema = training.schema
+        outcome = training.truth() if side is None else training.truth() == side
+        self._by_code = {}
+        for j in np.flatnonzero(self._schema.categorical):
+            encoder = TargetEncoder(target_type="continuous")
+            encoder.fit(training.rows[:, [j]], outcome.astype(float))
+            # One spare entry at the end serves the code of a blank or new level.
+            table = np.full(len(self._schema.features[j].levels) + 1, encoder.target_mean_)
+            table[encoder.categories_[0].astype(int)] = encoder.encodings_[0]
+            self._by_code[j] = table
+        raw = self._raw(training.rows)
+        self._mean, self._scale = raw.mean(axis=0), np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1)
+        self.training = (raw - self._mean) / self._scale
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        return (self._raw(rows) - self._mean) / self._scale
+
+    def _raw(self, rows: np.ndarray) -> np.ndarray:
+        raw = self._schema.filled(rows)
+        for j, table in self._by_code.items():
+            raw[:, j] = table[rows[:, j].astype(int)]
+        return raw

@@ -1,0 +1,69 @@
+"""Metrics that need no model of their own."""
+
+import numpy as np
+
+from cfx.metrics.case import Case, Values
+from cfx.problem.distance import gower_terms
+
+DIVERSITY_ROWS = 50
+
+
+def coverage(case: Case) -> Values:
+    summary = case.result.summary
+    found = np.where(case.asked, summary["found"], np.nan)
+    stated = summary["found"].sum() + summary["rejected"].sum()
+    return {
+        "coverage": np.minimum(found, 1),
+        "n_counterfactuals": found,
+        "n_queries": len(summary),
+        "n_already_met": (~case.asked).sum(),
+        "rejected_share": summary["rejected"].sum() / stated if stated else np.nan,
+    }
+
+
+def scores(case: Case) -> Values:
+    result = case.result
+    values = {name: case.mean_by_query(result.scores[name]) for name in ("S_x", "S_y", "S_f", "F")}
+    missed = np.full(len(result.summary), np.nan)
+    missed[result.miss_owners] = result.miss_scores["S_y"]
+    return {
+        **values,
+        "F_best": case.best_by_query(result.scores["F"]),
+        "features_changed": case.mean_by_query(result.scores["changed"]),
+        "S_y_nearest_miss": missed,
+        "S_y_with_misses": np.fmin(values["S_y"], missed),
+    }
+
+
+def effort(case: Case) -> Values:
+    columns = {
+        "time_total": "seconds",
+        "time_first": "seconds_to_first",
+        "time_best": "seconds_to_best",
+        "model_rows": "model_rows",
+        "model_calls": "model_calls",
+    }
+    summary = case.result.summary
+    values = {name: np.where(case.asked, summary[column], np.nan) for name, column in columns.items()}
+    return {**values, "time_setup": case.result.about["setup_seconds"]}
+
+
+def diversity(case: Case) -> Values:
+    """Mean Gower distance between two answers of one query, among its best 50."""
+    found = case.result.summary["found"].to_numpy()
+    values = np.full(len(found), np.nan)
+    for i, rows in enumerate(np.split(case.rows, np.cumsum(found)[:-1])):
+        first, second = np.triu_indices(min(len(rows), DIVERSITY_ROWS), 1)
+        if len(first):
+            values[i] = gower_terms(case.training.schema, rows[first], rows[second]).mean()
+    return {"diversity": values}
+
+
+def outliers(case: Case) -> Values:
+    inliers, summary = case.training.inliers(case.rows), case.result.summary
+    checked = summary["outliers_checked"].where(summary["outliers_checked"] > 0)
+    return {
+        "outlier_share": case.mean_by_query(~inliers),
+        "F_best_inlier": case.best_by_query(case.result.scores["F"] * inliers),
+        "outlier_filter_survival": (1 - summary["outliers_dropped"] / checked).to_numpy(),
+    }

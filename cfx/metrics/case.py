@@ -1,0 +1,64 @@
+"""A finished result with the data and model behind it: all that a metric may look at."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+from weakref import WeakKeyDictionary
+
+import joblib
+import numpy as np
+
+from cfx.explainer import Explainer
+from cfx.problem.training import Training
+from cfx.result import Result
+
+# A number for the whole run, or an array with one for each query (NaN where it has none).
+Values = Mapping[str, float | np.ndarray]
+Cache = Callable[[Any, Callable[[], Any]], Any]
+
+_FITTED: WeakKeyDictionary[Explainer, dict[str, Any]] = WeakKeyDictionary()
+
+
+@dataclass
+class Case:
+    result: Result
+    explainer: Explainer
+    cache: Cache | None = None  # keeps fitted models between runs on the same data
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def training(self) -> Training:
+        return self.explainer.training(self.result.about["one_hot"])
+
+    @cached_property
+    def rows(self) -> np.ndarray:
+        return self.training.schema.encode(self.result.counterfactuals)
+
+    @cached_property
+    def asked(self) -> np.ndarray:
+        """Queries that needed an answer."""
+        return (self.result.summary["status"] != "already_met").to_numpy()
+
+    def fitted(self, key: Any, fit: Callable[[], Any]) -> Any:
+        """A metric's own model. `key` holds all that it depends on, apart from the data."""
+        if self.cache:
+            return self.cache(key, fit)
+        kept, digest = _FITTED.setdefault(self.explainer, {}), joblib.hash(key)
+        if digest not in kept:
+            kept[digest] = fit()
+        return kept[digest]
+
+    def mean_by_query(self, values: Any) -> np.ndarray:
+        found = self.result.summary["found"].to_numpy()
+        sums = np.bincount(self.result.owners, np.asarray(values, float), minlength=len(found))
+        return np.divide(sums, found, out=np.full(len(found), np.nan), where=found > 0)
+
+    def best_by_query(self, values: Any) -> np.ndarray:
+        """0 for a query that needed an answer and has none."""
+        best = np.where(self.asked, 0.0, np.nan)
+        np.maximum.at(best, self.result.owners, np.asarray(values, float))
+        return best
+
+
+Metric = Callable[[Case], Values]

@@ -1,0 +1,1 @@
+"""What is asked: the table, the model, the target and the constraints."""

@@ -1,0 +1,94 @@
+"""What may change, as the user states it."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import pandas as pd
+
+from cfx.errors import CfxError, check_number
+
+Names = Iterable[Any]
+# Pairs serve YAML, where a column's name is not always a legal key.
+PerFeature = Mapping[Any, Any] | Iterable[Sequence[Any]]
+RuleSource = str | Callable[[pd.DataFrame], Any]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Constraints:
+    """Limits on a counterfactual, the same for every generator. See docs/constraints.md."""
+
+    fixed: Names | None = None
+    changeable: Names | None = None
+    increase_only: Names | None = None
+    decrease_only: Names | None = None
+    order: PerFeature | None = None
+    ranges: PerFeature | None = None
+    allowed: PerFeature | None = None
+    steps: PerFeature | None = None
+    costs: PerFeature | None = None
+    max_changes: int | None = None
+    rules: Iterable[RuleSource] | None = None
+    one_hot: Iterable[Names] | None = None
+
+    def __post_init__(self) -> None:
+        for name in ("fixed", "changeable", "increase_only", "decrease_only", "rules", "one_hot"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, as_list(getattr(self, name)))
+        for name in ("order", "ranges", "allowed", "steps", "costs"):
+            if getattr(self, name) is not None:
+                object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
+        if self.max_changes is not None:
+            check_number("max_changes", self.max_changes, 1, whole=True)
+        for name in ("steps", "costs"):
+            for feature, value in self.each(name):
+                check_number(f"{name}[{feature!r}]", value, 0, 1e300, above=True)
+        for feature, bounds in self.each("ranges"):
+            check_range(f"ranges[{feature!r}]", bounds)
+        columns = [column for block in self.blocks for column in block]
+        if len(set(columns)) < len(columns) or any(len(block) < 2 for block in self.blocks):
+            raise CfxError("one_hot takes lists of two or more columns, and no column twice.")
+
+    def each(self, name: str) -> list[tuple[Any, Any]]:
+        return list((getattr(self, name) or {}).items())
+
+    @property
+    def blocks(self) -> tuple[tuple[Any, ...], ...]:
+        return tuple(tuple(as_list(block)) for block in self.one_hot or ())
+
+    def describe(self) -> list[str]:
+        """A line for each kind of constraint in force."""
+        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        return [f"{name.replace('_', ' ')}: {_text(v)}" for name, v in values.items() if v]
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def as_mapping(name: str, value: Any) -> dict[Any, Any]:
+    if isinstance(value, Mapping | pd.Series):
+        return dict(value)
+    pairs = [as_list(pair) for pair in as_list(value)]
+    if any(len(pair) != 2 for pair in pairs):
+        raise CfxError(f"{name} must map columns to values, got {value!r}.")
+    return dict(pairs)
+
+
+def check_range(name: str, bounds: Any) -> None:
+    if len(as_list(bounds)) != 2:
+        raise CfxError(f"{name} must be (low, high), got {bounds!r}.")
+    for bound in bounds:
+        if bound is not None:
+            check_number(f"Each bound of {name}", bound)
+    low, high = bounds
+    if low is not None and high is not None and low > high:
+        raise CfxError(f"{name} is reversed: {low} is above {high}.")
+
+
+def _text(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{key} ({_text(item)})" for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return ", ".join(_text(item) for item in value)
+    return getattr(value, "__name__", str(value))

@@ -1,0 +1,46 @@
+"""Gower distance and the scores built on it."""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from cfx.problem.schema import Schema
+
+
+def differs(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Cell by cell; two blanks are equal."""
+    unequal = rows != others
+    blank = np.isnan(others)
+    return unequal & ~(blank & np.isnan(rows)) if blank.any() else unequal
+
+
+def gower_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Each feature's distance in [0, 1]. Filling a blank counts as 1."""
+    # Codes differ by at least 1, so leaving them unscaled gives 0 or 1.
+    with np.errstate(invalid="ignore"):
+        moved = np.abs(rows - others) / np.where(schema.categorical, 1.0, schema.span)
+    return np.fmin(moved, differs(rows, others))
+
+
+def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """S_x and S_f."""
+    return 1 - terms.mean(axis=-1), 1 - (terms > 0).mean(axis=-1)
+
+
+def merit_of(distance: np.ndarray, changed: np.ndarray) -> np.ndarray:
+    """S_x · S_f from the cost-weighted shares moved and changed; S_x breaks ties at zero."""
+    return (1 - distance) * (1 - changed + 1e-9)
+
+
+def row_keys(rows: np.ndarray) -> list[bytes]:
+    """Hashable stand-ins for rows."""
+    rows = np.ascontiguousarray(rows + 0.0)  # adding zero turns -0.0 into 0.0
+    return rows.view(f"V{rows.shape[1] * rows.itemsize}").ravel().tolist()
+
+
+def first_occurrences(rows: np.ndarray) -> np.ndarray:
+    firsts: dict[bytes, int] = {}
+    for position, key in enumerate(row_keys(rows)):
+        firsts.setdefault(key, position)
+    return np.fromiter(firsts.values(), int, len(firsts))

@@ -1,0 +1,33 @@
+"""What a scikit-learn model reveals about the columns it was fitted on."""
+
+from collections.abc import Hashable
+from typing import Any
+
+import pandas as pd
+from sklearn.compose import ColumnTransformer
+from sklearn.impute import SimpleImputer
+from sklearn.pipeline import Pipeline
+
+
+def fitted_columns(model: Any) -> list[Hashable] | None:
+    names = getattr(model, "feature_names_in_", None)
+    return None if names is None else [str(name) for name in names]
+
+
+def fitted_levels(model: Any, columns: list[Hashable] | None = None) -> dict[Hashable, list[Any]]:
+    """The levels of each input column that goes straight into a category encoder."""
+    columns = fitted_columns(model) or columns
+    if isinstance(model, Pipeline):
+        steps = [step for _, step in model.steps if not isinstance(step, SimpleImputer)]
+        return fitted_levels(steps[0], columns) if steps else {}
+    if isinstance(model, ColumnTransformer):
+        parts = [fitted_levels(part) for _, part, _ in getattr(model, "transformers_", ())]
+        return {name: levels for part in parts for name, levels in part.items()}
+    for wrapped in ("best_estimator_", "estimator_", "regressor_"):
+        if isinstance(getattr(model, wrapped, None), Pipeline):
+            return fitted_levels(getattr(model, wrapped), columns)
+    categories = getattr(model, "categories_", ())
+    if columns is None or len(categories) != len(columns):
+        return {}
+    pairs = zip(columns, categories, strict=True)
+    return {name: [v for v in levels.tolist() if pd.notna(v)] for name, levels in pairs}

@@ -1,0 +1,56 @@
+"""Matching what a user typed to a column, class or level, and writing values back."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.errors import unknown
+
+# YAML reads these words as booleans, whatever the label was.
+_YAML_WORDS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
+
+
+def folded(value: Any) -> str:
+    return " ".join(str(value).split()).casefold()
+
+
+def find(value: Any, options: Sequence[Any], what: str) -> int:
+    """Position of the option `value` means: itself, else its one other spelling."""
+    spellings = {folded(value)}
+    for flag, words in _YAML_WORDS.items():
+        if value is flag:
+            spellings.update(words)
+    tests = (
+        lambda option: option == value,
+        lambda option: folded(option) in spellings,
+        lambda option: _number(option) == _number(value),
+    )
+    for test in tests:
+        matches = [position for position, option in enumerate(options) if test(option)]
+        if len(matches) == 1:
+            return matches[0]
+    raise unknown(what, value, options)
+
+
+def _number(value: Any) -> float:
+    try:
+        return float(value)
+    except (TypeError, ValueError):
+        return np.nan
+
+
+def plain(value: Any) -> Any:
+    """The Python value of a NumPy scalar."""
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def spoken(value: Any, digits: int = 12) -> str:
+    """A cell as a person would write it."""
+    if pd.api.types.is_scalar(value) and pd.isna(value):
+        return "blank"
+    if isinstance(value, float | np.floating):
+        digits = max(digits, len(f"{abs(value):.0f}"))
+        return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
+    return str(value)

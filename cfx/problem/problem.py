@@ -1,0 +1,55 @@
+"""One query's question, as a generator receives it, and the place to state its answer."""
+
+from collections import Counter
+from collections.abc import Generator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from cfx.problem.distance import gower_terms, merit_of
+from cfx.problem.space import Space
+from cfx.problem.target import Goal, Outcome
+from cfx.problem.training import Training
+
+# A search hands out candidates and receives their outcome: `outcome = yield candidates`.
+Search = Generator[np.ndarray, Outcome, None]
+
+
+@dataclass
+class Problem:
+    training: Training
+    space: Space
+    goal: Goal
+    k: int | None
+    rng: np.random.Generator
+    answers: np.ndarray = field(init=False)
+    obstacle: str = ""  # what kept the search from more answers, where it knows
+    counts: Counter[str] = field(default_factory=Counter)
+    rounds: list[dict[str, float]] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self.answers = np.empty((0, len(self.x)))
+
+    @property
+    def x(self) -> np.ndarray:
+        return self.space.x
+
+    @property
+    def weights(self) -> np.ndarray:
+        """Each feature's share of the total cost."""
+        return self.space.limits.weights
+
+    def answer(self, rows: np.ndarray) -> None:
+        """State the answer so far. A search may be stopped at any `yield`."""
+        self.answers = np.array(rows[: self.k], float).reshape(-1, len(self.x))
+
+    def terms(self, rows: np.ndarray) -> np.ndarray:
+        return gower_terms(self.space.schema, rows, self.x)
+
+    def merit(self, rows: np.ndarray) -> np.ndarray:
+        """The F that each row would have if valid, with features weighted by their costs."""
+        terms = self.terms(rows)
+        return merit_of(terms @ self.weights, (terms > 0) @ self.weights)
+
+    def best_first(self, rows: np.ndarray) -> np.ndarray:
+        return rows[np.argsort(-self.merit(rows), kind="stable")]

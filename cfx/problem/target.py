@@ -1,0 +1,186 @@
+"""The outcome a user asks for, and how near a model's output comes to it."""
+
+import math
+from dataclasses import KW_ONLY, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from cfx.errors import CfxError, check_number, listing
+from cfx.problem.blackbox import BlackBox, Outputs
+from cfx.problem.constraints import as_list, check_range
+from cfx.problem.labels import find, spoken
+
+THETA = 1e-12  # keeps S_y finite for a query that lies on a bound
+
+Amount = float | str
+
+
+@dataclass(frozen=True)
+class Target:
+    """A class with an optional least probability, a range, or a move from today's prediction.
+
+    `higher_by` and `lower_by` take an amount (500), a share ("10%"), or a pair of them for
+    "at least, at most". Zero means any move in that direction.
+    """
+
+    label: Any = None
+    _: KW_ONLY
+    probability: float | None = None
+    low: float | None = None
+    high: float | None = None
+    higher_by: Amount | tuple[Amount, Amount] | None = None
+    lower_by: Amount | tuple[Amount, Amount] | None = None
+
+    def __post_init__(self) -> None:
+        forms = (
+            self.label is not None or self.probability is not None,
+            self.low is not None or self.high is not None,
+            self.higher_by is not None,
+            self.lower_by is not None,
+        )
+        if sum(forms) > 1:
+            raise CfxError("A target is one of: a class, a range, higher_by or lower_by.")
+        if self.probability is not None:
+            check_number("The target's probability", self.probability, 0, 1)
+        check_range("The target range", (self.low, self.high))
+        if self._move is not None:
+            _amounts(self._move, 1.0)
+
+    @property
+    def _move(self) -> Any:
+        return self.lower_by if self.higher_by is None else self.higher_by
+
+    def resolve(self, box: BlackBox, prediction: float) -> "Goal":
+        """The goal of a query that the model now gives `prediction`."""
+        numeric = self._move is not None or self.low is not None or self.high is not None
+        if box.regression and not numeric:
+            raise CfxError(
+                "The model predicts numbers, so target must be a range (low, high) or a move "
+                f"such as higher_by='10%', got {self.label!r}. If they are classes, say so in task."
+            )
+        if numeric and not box.regression:
+            raise CfxError(
+                f"The model predicts classes, so target must be one of: {listing(box.classes)}. "
+                "If they are amounts, set task to 'regression'."
+            )
+        if numeric:
+            return RangeGoal(*self._bounds(prediction), start=prediction)
+        if self.probability is not None and not box.has_probabilities:
+            raise CfxError("A least probability needs a model with predict_proba.")
+        if self.label is not None:
+            return ClassGoal(box, find(self.label, box.classes, "target"), self.probability)
+        if len(box.classes) != 2:
+            raise CfxError(f"Name a target class, one of: {listing(box.classes)}.")
+        return ClassGoal(box, 1 - int(prediction), self.probability)
+
+    def _bounds(self, now: float) -> tuple[float, float]:
+        if self._move is None:
+            return (
+                -math.inf if self.low is None else float(self.low),
+                math.inf if self.high is None else float(self.high),
+            )
+        least, most = _amounts(self._move, now)
+        least = max(least, abs(now) * 1e-9, 1e-300)  # a move, not a rounding error
+        if self.higher_by is not None:
+            return now + least, now + most
+        return now - most, now - least
+
+
+def _amounts(move: Any, now: float) -> tuple[float, float]:
+    amounts = []
+    for amount in as_list(move):
+        if isinstance(amount, str) and amount.strip().endswith("%"):
+            amount = float(pd.to_numeric(amount.strip()[:-1], errors="coerce")) / 100 * abs(now)
+        check_number("A move (an amount, or a share such as '10%')", amount, 0)
+        amounts.append(amount)
+    bounds = [*amounts, math.inf] if len(amounts) == 1 else amounts
+    check_range("The target's move", bounds)
+    return bounds[0], bounds[1]
+
+
+def targets_for(target: Any, count: int, regression: bool) -> list[Target]:
+    """One target for all queries, or a list with one for each."""
+    if isinstance(target, dict):
+        raise CfxError("Give a target with options as cfx.Target(...), not as a dict.")
+    if not pd.api.types.is_list_like(target):
+        return [target if isinstance(target, Target) else Target(target)] * count
+    items = list(target)
+    bounds = all(item is None or pd.api.types.is_number(item) for item in items)
+    if len(items) == 2 and bounds and (regression or isinstance(target, tuple)):
+        return [Target(low=items[0], high=items[1])] * count
+    if len(items) != count:
+        raise CfxError(f"target lists {len(items)} values for {count} queries.")
+    return [targets_for(item, 1, regression)[0] for item in items]
+
+
+class Outcome(NamedTuple):
+    """What a search learns about its candidates."""
+
+    met: np.ndarray
+    margins: np.ndarray  # a column for each condition of the goal; negative where it fails
+    s_y: np.ndarray
+    predictions: np.ndarray
+
+    @property
+    def progress(self) -> np.ndarray:
+        """Higher is nearer to the goal, or deeper inside it."""
+        return self.margins.min(axis=1)
+
+
+@dataclass(frozen=True)
+class ClassGoal:
+    box: BlackBox
+    position: int
+    probability: float | None = None
+
+    @property
+    def label(self) -> Any:
+        return self.box.classes[self.position]
+
+    def judge(self, outputs: Outputs) -> Outcome:
+        met = outputs.predictions == self.position
+        if outputs.scores is None or outputs.scores.shape[1] < 2:
+            return Outcome(met, met[:, None] - 0.5, met.astype(float), outputs.predictions)
+        strengths = self.box.strengths(outputs.scores)
+        rivals = np.delete(strengths, self.position, axis=1).max(axis=1)
+        margin = strengths[:, self.position] - rivals - self.box.cutoff * (2 * self.position - 1)
+        if self.probability is not None:
+            chance = outputs.scores[:, self.position]
+            met = met & (chance >= self.probability)
+            margin = np.minimum(margin, self._log_odds(chance) - self._log_odds(self.probability))
+        return Outcome(met, margin[:, None], met.astype(float), outputs.predictions)
+
+    def _log_odds(self, chance: Any) -> Any:
+        smoothing = self.box.smoothing
+        return np.log((chance + smoothing) / (np.maximum(1 - chance, 0) + smoothing))
+
+    def __str__(self) -> str:
+        least = f" with probability ≥ {self.probability}" if self.probability else ""
+        return f"{spoken(self.label)}{least}"
+
+
+@dataclass(frozen=True)
+class RangeGoal:
+    low: float
+    high: float
+    start: float
+
+    def judge(self, outputs: Outputs) -> Outcome:
+        y = outputs.predictions
+        met = (self.low <= y) & (y <= self.high)
+        bound = np.clip(y, self.low, self.high)
+        s_y = np.clip(1 - np.abs(y - bound) / (np.abs(self.start - bound) + THETA), 0, 1)
+        sides = [sign * (y - b) for sign, b in ((1, self.low), (-1, self.high)) if math.isfinite(b)]
+        return Outcome(met, np.column_stack(sides or [np.ones(len(y))]), s_y, y)
+
+    def __str__(self) -> str:
+        if math.isinf(self.high):
+            return f"at least {spoken(self.low, 6)}"
+        if math.isinf(self.low):
+            return f"at most {spoken(self.high, 6)}"
+        return f"{spoken(self.low, 6)} to {spoken(self.high, 6)}"
+
+
+Goal = ClassGoal | RangeGoal

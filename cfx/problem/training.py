@@ -1,0 +1,110 @@
+"""The training rows as generators see them, and whatever is worked out from them once."""
+
+import time
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
+
+import numpy as np
+import pandas as pd
+from sklearn.neighbors import LocalOutlierFactor
+
+from cfx.problem.blackbox import BlackBox, Outputs
+from cfx.problem.distance import first_occurrences
+from cfx.problem.schema import Schema
+from cfx.problem.target import ClassGoal, Goal
+
+MAX_ROWS = 30_000
+MAX_CELLS = 5_000_000
+MAX_ONE_HOT_LEVELS = 50
+
+T = TypeVar("T")
+
+
+class Training:
+    def __init__(
+        self, schema: Schema, table: pd.DataFrame, y: pd.Series | None, box: BlackBox
+    ) -> None:
+        self.schema, self._box = schema, box
+        self.regression, self.classes = box.regression, box.classes
+        self.setup_seconds = 0.0
+        self.notes: list[str] = []
+        self._shared: dict[Hashable, Any] = {}
+        most = min(MAX_ROWS, MAX_CELLS // len(schema))
+        if len(table) > most:
+            self.notes.append(
+                f"Prototypes, neighbours and the outlier model use a sample of {most:,} "
+                f"of the {len(table):,} training rows."
+            )
+            kept = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
+            table, y = table.iloc[kept], None if y is None else y.iloc[kept]
+        self._table, self._y = table, y
+        self.rows = schema.encode(table)
+        self.rows[np.isinf(self.rows)] = np.nan
+
+    def shared(self, key: Hashable, build: Callable[[], T]) -> T:
+        """Build something once for all queries. Its time counts as set-up."""
+        if key not in self._shared:
+            before, start = self.setup_seconds, time.perf_counter()
+            self._shared[key] = build()
+            self.setup_seconds = before + time.perf_counter() - start
+        return self._shared[key]
+
+    def outputs(self) -> Outputs:
+        """What the model says of the training rows."""
+        return self.shared("outputs", lambda: self._box.ask(self._table))
+
+    def truth(self) -> np.ndarray:
+        """Known outcomes, coded like predictions. Predictions stand in for unknown ones."""
+        return self.shared("truth", self._read_truth)
+
+    def _read_truth(self) -> np.ndarray:
+        if self._y is None:
+            return self.outputs().predictions
+        if self.regression:
+            known = pd.to_numeric(self._y, errors="coerce").to_numpy(float, na_value=np.nan)
+        else:
+            positions = {label: position for position, label in enumerate(self.classes)}
+            known = np.array([positions.get(label, np.nan) for label in self._y.tolist()], float)
+        if np.isnan(known).any():
+            known = np.where(np.isnan(known), self.outputs().predictions, known)
+        return known if self.regression else known.astype(int)
+
+    def examples(self, goal: Goal) -> np.ndarray:
+        """Positions of the rows that meet the goal: for a class, those truly in it, if any."""
+        met = goal.judge(self.outputs()).met
+        if isinstance(goal, ClassGoal):
+            confirmed = met & (self.truth() == goal.position)
+            met = confirmed if confirmed.any() else met
+        return np.flatnonzero(met)
+
+    def embed(self, rows: np.ndarray) -> np.ndarray:
+        """Numbers scaled to their range and categories one-hot; blanks take the median."""
+        schema, numeric = self.schema, ~self.schema.categorical
+        columns, codes = self.shared("levels", self._common_levels)
+        scaled = ((schema.filled(rows) - schema.low) / schema.span)[:, numeric].clip(-1e6, 1e6)
+        return np.hstack([rows[:, columns] == codes, scaled])
+
+    def _common_levels(self) -> tuple[np.ndarray, np.ndarray]:
+        pairs = []
+        for j in np.flatnonzero(self.schema.categorical):
+            codes, counts = np.unique(self.rows[:, j], return_counts=True)
+            common = np.sort(codes[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT_LEVELS]])
+            pairs += [(j, code) for code in common]
+        columns, codes = np.array(pairs, int).reshape(-1, 2).T
+        return columns, codes
+
+    def outlier_model(self) -> LocalOutlierFactor | None:
+        return self.shared("outliers", self._fit_outlier_model)
+
+    def _fit_outlier_model(self) -> LocalOutlierFactor | None:
+        points = self.embed(self.rows)
+        points = points[first_occurrences(points)]  # repeats make densities infinite
+        if len(points) < 3:
+            return None
+        return LocalOutlierFactor(min(20, len(points) - 1), novelty=True).fit(points)
+
+    def inliers(self, rows: np.ndarray) -> np.ndarray:
+        model = self.outlier_model()
+        if model is None or not len(rows):
+            return np.ones(len(rows), bool)
+        return model.predict(self.embed(rows)) == 1

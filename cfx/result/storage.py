@@ -1,0 +1,117 @@
+"""The saved form of a result: a zip of Parquet tables and a JSON manifest. It holds no pickle."""
+
+import datetime
+import io
+import json
+import zipfile
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cfx.errors import CfxError, cause_of
+from cfx.problem.labels import plain
+from cfx.result.files import whole_file
+
+FORMAT_VERSION = 1
+Tables = dict[str, pd.DataFrame]
+
+# Cells that JSON has no form for. Timestamp comes before date, which it derives from.
+_TAGGED: dict[str, tuple[type, Any]] = {
+    "timestamp": (datetime.datetime, pd.Timestamp),
+    "date": (datetime.date, datetime.date.fromisoformat),
+    "decimal": (Decimal, Decimal),
+    "na": (type(pd.NA), lambda text: pd.NA),
+}
+
+
+def save(tables: Tables, about: dict[str, Any], path: Path) -> None:
+    layouts = {}
+    with whole_file(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, table in tables.items():
+            levels = [table.index.get_level_values(i) for i in range(table.index.nlevels)]
+            columns = [*(pd.Series(level) for level in levels), *(c for _, c in table.items())]
+            packed = [_pack(column.reset_index(drop=True)) for column in columns]
+            flat = pd.DataFrame({str(i): column for i, (column, _) in enumerate(packed)})
+            archive.writestr(f"{name}.parquet", flat.to_parquet(index=False))
+            layouts[name] = {
+                "index": list(table.index.names),
+                "columns": list(table.columns),
+                "packing": [packing for _, packing in packed],
+            }
+        manifest = {"format_version": FORMAT_VERSION, "about": about, "tables": layouts}
+        archive.writestr("manifest.json", _dumps(manifest))
+
+
+def load(path: Path) -> tuple[Tables, dict[str, Any]]:
+    try:
+        with zipfile.ZipFile(path) as archive:
+            manifest = _loads(archive.read("manifest.json"))
+            if manifest["format_version"] > FORMAT_VERSION:
+                raise CfxError(
+                    f"{path} has format {manifest['format_version']}, and this cfx reads up to "
+                    f"{FORMAT_VERSION}. Upgrade cfx."
+                )
+            tables = {
+                name: _table(pd.read_parquet(io.BytesIO(archive.read(f"{name}.parquet"))), layout)
+                for name, layout in manifest["tables"].items()
+            }
+    except (OSError, zipfile.BadZipFile, KeyError, ValueError) as error:
+        raise CfxError(f"Cannot read {path} as a saved result: {cause_of(error)}") from error
+    return tables, manifest["about"]
+
+
+def _table(flat: pd.DataFrame, layout: dict[str, Any]) -> pd.DataFrame:
+    columns = [_unpack(flat[str(i)], packing) for i, packing in enumerate(layout["packing"])]
+    depth = len(layout["index"])
+    index = pd.MultiIndex.from_arrays(columns[:depth], names=layout["index"])
+    names = map(_hashable, layout["columns"])
+    table = pd.DataFrame(dict(zip(names, columns[depth:], strict=True)), index=flat.index)
+    return table.set_axis(index if depth > 1 else index.get_level_values(0))
+
+
+def _pack(column: pd.Series) -> tuple[pd.Series, dict[str, Any]]:
+    """Parquet keeps neither mixed cells nor categories other than text."""
+    if isinstance(column.dtype, pd.CategoricalDtype):
+        levels = column.cat.categories
+        return column.cat.codes, {
+            "levels": levels.tolist(), "dtype": str(levels.dtype), "ordered": column.cat.ordered,
+        }  # fmt: skip
+    if column.dtype == object:
+        return pd.Series([_dumps(cell) for cell in column], dtype=str), {"json": True}
+    return column, {}
+
+
+def _unpack(column: pd.Series, packing: dict[str, Any]) -> pd.Series:
+    if "levels" in packing:
+        levels = pd.Index(packing["levels"], dtype=packing["dtype"])
+        return pd.Series(pd.Categorical.from_codes(column, levels, packing["ordered"]))
+    if "json" in packing:
+        return pd.Series([_hashable(_loads(cell)) for cell in column], dtype=object)
+    return column
+
+
+def _hashable(value: Any) -> Any:
+    return tuple(map(_hashable, value)) if isinstance(value, list) else value
+
+
+def _dumps(value: Any) -> str:
+    def other(cell: Any) -> Any:
+        for tag, (kind, _) in _TAGGED.items():
+            if isinstance(cell, kind):
+                return {"$cell": tag, "text": str(cell)}
+        if isinstance(cell, pd.Interval):
+            return {"$cell": "interval", "parts": [cell.left, cell.right, cell.closed]}
+        return str(cell) if plain(cell) is cell else plain(cell)
+
+    return json.dumps(value, default=other)
+
+
+def _loads(text: str | bytes) -> Any:
+    def revive(item: dict[str, Any]) -> Any:
+        if item.get("$cell") == "interval":
+            return pd.Interval(*item["parts"])
+        return _TAGGED[item["$cell"]][1](item["text"]) if "$cell" in item else item
+
+    return json.loads(text, object_hook=revive)
