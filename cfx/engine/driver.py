@@ -3,9 +3,12 @@
 import math
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
+from functools import cache
 from itertools import islice
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
@@ -16,6 +19,7 @@ from cfx.problem.target import Outcome
 MAX_CONCURRENT = 256
 # A search holds rows roughly in proportion to the features, so its memory grows with their square.
 CONCURRENT_CELLS = 400_000
+_THREAD_POOLS = cache(ThreadpoolController)
 
 
 def drive(
@@ -32,10 +36,11 @@ def drive(
     started = 0
     try:
         while active or started < len(batch.problems):
-            for i in islice(waiting, (width if together else 1) - len(active)):
-                active.append(_Running(batch, i, start(batch.problems[i]), budget))
-                active[-1].advance(None)
-                started += 1
+            with _one_thread():
+                for i in islice(waiting, (width if together else 1) - len(active)):
+                    active.append(_Running(batch, i, start(batch.problems[i]), budget))
+                    active[-1].advance(None)
+                    started += 1
             _score([running for running in active if not running.done], batch)
             active = [running for running in active if not running.done]
             if progress:
@@ -54,9 +59,15 @@ def _score(searches: list["_Running"], batch: Batch) -> None:
     rows = np.concatenate([running.pending for running in searches])
     outputs = batch.box.ask(batch.decoder.decode(rows, owners))
     seconds_per_row = (time.perf_counter() - began) / len(rows)
-    for running, size, end in zip(searches, sizes, np.cumsum(sizes), strict=True):
-        running.account.charge(size, batch.box.calls_per_ask, size * seconds_per_row)
-        running.advance(running.problem.goal.judge(outputs[end - size : end]))
+    with _one_thread():
+        for running, size, end in zip(searches, sizes, np.cumsum(sizes), strict=True):
+            running.account.charge(size, batch.box.calls_per_ask, size * seconds_per_row)
+            running.advance(running.problem.goal.judge(outputs[end - size : end]))
+
+
+def _one_thread() -> AbstractContextManager[object]:
+    """Searches work on small arrays, where idle threads only spin. The model keeps its own."""
+    return _THREAD_POOLS().limit(limits=1)
 
 
 class _Running:

@@ -17,10 +17,13 @@ def differs(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
 
 def gower_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Each feature's distance in [0, 1]. Filling a blank counts as 1."""
-    # Codes differ by at least 1, so leaving them unscaled gives 0 or 1.
+    if np.isfinite(others).all():
+        moved = rows - others
+        np.abs(moved, out=moved)
+        moved /= schema.gower_scale
+        return np.fmin(moved, 1, out=moved)
     with np.errstate(invalid="ignore"):
-        moved = np.abs(rows - others) / np.where(schema.categorical, 1.0, schema.span)
-    return np.fmin(moved, differs(rows, others))
+        return np.fmin(np.abs(rows - others) / schema.gower_scale, differs(rows, others))
 
 
 def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -95,7 +95,7 @@ class Decoder:
         }
 
     def decode(self, rows: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
-        changed = differs(rows, self.matrix[owners])
+        changed = np.asfortranarray(differs(rows, self.matrix[owners]))
         columns = {name: self._own[name].take(owners) for name in self.schema.carried}
         for j, feature in enumerate(self.schema.features):
             if feature.cells:

@@ -85,6 +85,8 @@ class Schema:
         self.low = np.array([f.low for f in self.features])
         self.high = np.array([f.high for f in self.features])
         self.span = np.where(self.high > self.low, self.high - self.low, 1.0)
+        # Codes differ by at least 1, so leaving them unscaled gives a Gower term of 0 or 1.
+        self.gower_scale = np.where(self.categorical, 1.0, self.span)
         self.median = np.array([np.median(f.quantiles) for f in self.features])
 
     def __len__(self) -> int:

@@ -6,10 +6,9 @@ from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
-from sklearn.neighbors import LocalOutlierFactor
 
 from cfx.problem.blackbox import BlackBox, Outputs
-from cfx.problem.distance import first_occurrences
+from cfx.problem.outliers import OutlierModel
 from cfx.problem.schema import Schema
 from cfx.problem.target import ClassGoal, Goal
 
@@ -93,18 +92,8 @@ class Training:
         columns, codes = np.array(pairs, int).reshape(-1, 2).T
         return columns, codes
 
-    def outlier_model(self) -> LocalOutlierFactor | None:
-        return self.shared("outliers", self._fit_outlier_model)
-
-    def _fit_outlier_model(self) -> LocalOutlierFactor | None:
-        points = self.embed(self.rows)
-        points = points[first_occurrences(points)]  # repeats make densities infinite
-        if len(points) < 3:
-            return None
-        return LocalOutlierFactor(min(20, len(points) - 1), novelty=True).fit(points)
+    def outlier_model(self) -> OutlierModel:
+        return self.shared("outliers", lambda: OutlierModel(self.embed(self.rows)))
 
     def inliers(self, rows: np.ndarray) -> np.ndarray:
-        model = self.outlier_model()
-        if model is None or not len(rows):
-            return np.ones(len(rows), bool)
-        return model.predict(self.embed(rows)) == 1
+        return self.outlier_model().inliers(self.embed(rows))

@@ -1,14 +1,15 @@
 """Every row a search has scored, and which of them lead."""
 
+from itertools import chain
+
 import numpy as np
 
 from cfx.generators.frontier.committee import Margins
-from cfx.problem.distance import row_keys
+from cfx.problem.distance import merit_of, row_keys
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome
 
 UNCHECKED, INLIER, OUTLIER = 0, 1, 2
-FIRST_CHECK = 4  # rows of each set that go to the outlier model at first
 
 
 class Board:
@@ -19,11 +20,12 @@ class Board:
         # Sums of these tell sets of features apart; they stay exact in floating point.
         self.marks = np.random.default_rng(0).integers(1, 2**40, len(problem.x)).astype(float)
         self._positions: dict[bytes, int] = {}
+        self._undone_keys: dict[int, list[bytes]] = {}
         self.rows = np.empty((0, len(problem.x)))
         self.margins = np.empty((0, 0))
-        self.merit, self.sets, self.cost = np.empty((3, 0))
+        self.merit, self.sets, self.cost, self.size = np.empty((4, 0))
         self.met, self.good, self.needless = np.empty((3, 0), bool)
-        self.size, self.density = np.empty((2, 0), int)
+        self.density = np.empty(0, int)
 
     def fresh(self, rows: np.ndarray) -> np.ndarray:
         new = {key: i for i, key in enumerate(row_keys(rows)) if key not in self._positions}
@@ -41,17 +43,19 @@ class Board:
             support = self._committee(rows)
             margins, good = np.hstack([margins, support]), good & (support >= 0).all(axis=1)
         terms = problem.terms(rows)
-        changed = terms > 0
+        changed = np.ceil(terms)
+        size = changed.sum(axis=1)
+        moved, touched = terms @ problem.weights, changed @ problem.weights
         columns = {
             "rows": rows,
             "margins": margins,
             "met": outcome.met,
-            "good": good & changed.any(axis=1),
+            "good": good & (size > 0),
             "needless": np.zeros(len(rows), bool),
-            "merit": problem.merit(rows),
-            "cost": (terms + changed) @ problem.weights,
+            "merit": merit_of(moved, touched),
+            "cost": moved + touched,
             "sets": changed @ self.marks,
-            "size": changed.sum(axis=1),
+            "size": size,
             "density": np.full(len(rows), UNCHECKED if self._plausible else INLIER),
         }
         for name, values in columns.items():
@@ -59,7 +63,7 @@ class Board:
 
     def shortfall(self, margins: np.ndarray) -> np.ndarray:
         """What is still missing over all conditions; 0 where they are met."""
-        return np.maximum(-margins, 0).sum(axis=-1)
+        return -np.minimum(margins, 0) @ np.ones(margins.shape[-1])
 
     def undone(self, position: int) -> np.ndarray:
         """The row with each of its changes undone in turn."""
@@ -68,33 +72,37 @@ class Board:
         rows[np.arange(len(changes)), changes] = self.problem.x[changes]
         return rows
 
+    def without_each(self, position: int) -> list[int]:
+        """Where each of `undone`'s rows is on the board: -1 if unscored, 0 if against a rule."""
+        if position not in self._undone_keys:
+            rows = self.undone(position)
+            rows[~self.problem.space.obeys_rules(rows)] = self.problem.x
+            self._undone_keys[position] = row_keys(rows)
+        return [self._positions.get(key, -1) for key in self._undone_keys[position]]
+
     def is_checked(self, position: int) -> bool:
-        """Whether the row was tried without each of its changes, where the rules allow that."""
-        if self.size[position] == 1:
-            return True
-        undone = self.undone(position)
-        return not self.problem.space.obeys_rules(undone[self.find(undone) < 0]).any()
+        """Whether the row was tried without each of its changes."""
+        return self.size[position] == 1 or -1 not in self.without_each(position)
 
     def leaders(self, count: int) -> np.ndarray:
-        """The best good row of each of the best sets of features, checked and best first."""
-        depth = FIRST_CHECK
+        """The best good row of each of the best sets of features, best first."""
+        ranked = np.flatnonzero(self.good)
+        ranked = ranked[np.argsort(-self.merit[ranked], kind="stable")]
+        depth = 1
         while True:
-            ranked = np.flatnonzero(self.good & ~self.needless)
-            ranked = ranked[np.argsort(-self.merit[ranked], kind="stable")]
+            ranked = ranked[self.good[ranked] & ~self.needless[ranked]]
             places = places_within(self.sets[ranked])
-            leaders = ranked[places == 0][:count]
-            parts = {i: self.find(self.undone(i)) for i in leaders if self.size[i] > 1}
-            known = np.concatenate([leaders, *parts.values()])
-            known = known[known >= 0]
-            doubtful = known[self.good[known] & (self.density[known] == UNCHECKED)]
-            if len(doubtful):
+            leaders = ranked[places == 0][:count].tolist()
+            parts = {i: self.without_each(i) for i in leaders if self.size[i] > 1}
+            shorter = {i: [p for p in parts[i] if p > 0 and self.good[p]] for i in parts}
+            doubtful = [i for i in chain(leaders, *shorter.values()) if self.density[i] == UNCHECKED]
+            if doubtful:
                 self._check_density(np.union1d(doubtful, ranked[places < depth][: depth * count]))
                 depth *= 4
-                continue
-            padded = [i for i, found in parts.items() if self.good[found[found >= 0]].any()]
-            if not padded:
-                return leaders
-            self.needless |= np.isin(self.sets, self.sets[padded])
+            elif padded := [i for i in shorter if shorter[i]]:
+                self.needless |= (self.sets[:, None] == self.sets[padded]).any(axis=1)
+            else:
+                return np.array(leaders, int)
 
     def _check_density(self, positions: np.ndarray) -> None:
         positions = positions[self.density[positions] == UNCHECKED]

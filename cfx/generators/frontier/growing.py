@@ -1,5 +1,7 @@
 """Proposals that add changes: a beam over rows that fall short, greedy chains, and real rows."""
 
+from functools import cached_property
+
 import numpy as np
 
 from cfx.generators.base import example_rows
@@ -11,7 +13,8 @@ from cfx.problem.target import ClassGoal
 
 USEFUL_MOVES = 300
 ROWS_PER_SET = 6
-EXAMPLES_SEARCHED = 2_000
+LONGEST_CHAIN = 24
+EXAMPLE_CELLS = 60_000
 
 
 class Beam:
@@ -65,7 +68,7 @@ class Beam:
         self._grown[parents] = True
         return parents
 
-    def chains(self, count: int) -> np.ndarray:
+    def chains(self, count: int, length: float) -> np.ndarray:
         """Greedy runs of moves up to and past the predicted line, so deep answers come early."""
         board, moves, space = self.board, self.moves, self.problem.space
         useful = moves.useful(board, USEFUL_MOVES)
@@ -78,7 +81,7 @@ class Beam:
         margins -= np.linspace(0, 1, count)[:, None] * np.maximum(-board.margins[0], 0)
         free = self.problem.rng.random((count, len(space.x))) > np.linspace(0, 0.3, count)[:, None]
         chains = []
-        for _ in range(min(space.max_changes, 24)):
+        for _ in range(int(min(space.max_changes, length, LONGEST_CHAIN))):
             left = board.shortfall(margins)[:, None] - board.shortfall(margins[:, None] + gains)
             worth = np.where(free[:, feature], left / price, 0)
             going = np.flatnonzero(worth.max(axis=1) > 0)
@@ -96,25 +99,30 @@ class Anchors:
 
     def __init__(self, problem: Problem) -> None:
         self.problem = problem
-        self._rows: np.ndarray | None = None
+        self._taken = 0
+
+    def better_than(self, merit: float, count: int) -> np.ndarray:
+        rows = self.problem.space.project(self._rows[:count], self.problem.rng)
+        changes = self.problem.space.changed(rows).sum(axis=1)
+        return rows[(changes <= 3) & (self.problem.merit(rows) > merit)]
 
     def take(self, count: int) -> np.ndarray:
         """The next anchors inside the constraints, each with blends of it and the query."""
         problem = self.problem
-        if self._rows is None:
-            self._rows = self._nearest_first()
-        anchors, self._rows = self._rows[:count], self._rows[count:]
+        anchors = self._rows[self._taken : self._taken + count]
+        self._taken += count
         shares = np.repeat([1, 0.75, 0.5, 0.25], len(anchors))[:, None]
         anchors = np.tile(anchors, (4, 1))
         blends = np.where(problem.rng.random(anchors.shape) < shares, anchors, problem.x)
         return problem.space.project(blends, problem.rng)
 
-    def _nearest_first(self) -> np.ndarray:
+    @cached_property
+    def _rows(self) -> np.ndarray:
         problem = self.problem
 
         def sample() -> np.ndarray:
             rows = example_rows(problem)
-            return rows[:: len(rows) // EXAMPLES_SEARCHED + 1]
+            return rows[:: rows.size // EXAMPLE_CELLS + 1]
 
         shared = isinstance(problem.goal, ClassGoal)
         rows = problem.training.shared(("anchors", problem.goal), sample) if shared else sample()

@@ -53,22 +53,23 @@ class Moves:
         open_ = np.flatnonzero(~self._asked & (self.merit > beaten[self.feature]))
         if not len(open_) or not len(scored):
             return self._ask(open_[:0])
-        margins = board.margins[self.position[scored]]
-        after = np.searchsorted(scored, open_)
-        sides = [side.clip(0, len(scored) - 1) for side in (after - 1, after)]
-        hopeful = np.maximum(*(
-            np.where((self.feature[scored[side]] == self.feature[open_])[:, None], margins[side], board.margins[0])
-            for side in sides
-        ))  # fmt: skip
+        doubt = self._doubt(board, scored)[np.searchsorted(scored, open_)]
+        worthwhile = (doubt <= 1) | (self.merit[open_] > best)
+        open_, doubt = open_[worthwhile], doubt[worthwhile]
+        if len(open_) > rows:
+            likeliest = doubt <= np.partition(doubt, rows)[rows]
+            open_, doubt = open_[likeliest], doubt[likeliest]
+        return self._ask(open_[np.lexsort((-self.merit[open_], doubt))[:rows]])
+
+    def _doubt(self, board: Board, scored: np.ndarray) -> np.ndarray:
+        """For each gap between scored values, its shortfall in units of the feature's jumps."""
+        margins, feature = board.margins[self.position[scored]], self.feature[scored]
+        hopeful = board.shortfall(np.maximum(margins[:-1], margins[1:]))
         # A jagged response can peak between two scored values.
-        same = np.diff(self.feature[scored]) == 0
-        jumps = np.abs(np.diff(margins, axis=0))[same].max(axis=1, initial=0)
-        jagged = np.zeros(len(self.problem.x))
-        np.maximum.at(jagged, self.feature[scored[1:]][same], jumps)
-        doubt = board.shortfall(hopeful) / (jagged[self.feature[open_]] + 1e-300)
-        order = np.lexsort((-self.merit[open_], doubt))
-        order = order[((doubt <= 1) | (self.merit[open_] > best))[order]]
-        return self._ask(open_[order[:rows]])
+        jumps = np.abs(np.diff(margins, axis=0)).max(axis=1) * (np.diff(feature) == 0)
+        jagged = np.full(len(self.problem.x), 1e-100)
+        np.maximum.at(jagged, feature[1:], jumps)
+        return np.pad(hopeful / jagged[feature[1:]], 1, constant_values=np.inf)
 
     def _ask(self, moves: np.ndarray) -> np.ndarray:
         rows = np.tile(self.problem.x, (len(moves), 1))

@@ -10,7 +10,7 @@ from cfx.problem.target import RangeGoal
 
 # Rows a round, at effort 1.
 COARSE_ROWS, FINE_ROWS, BEAM_ROWS, BEST_RUNGS, OTHER_RUNGS = 120, 100, 100, 32, 8
-BEAM_WIDTH, CHAINS = 16, 6
+BEAM_WIDTH, CHAINS, NEAR_EXAMPLES = 16, 6, 8
 FEWEST_LEADERS, LEADERS_WITHOUT_K = 3, 50
 ROUNDS_WITHOUT_ANSWER = 14
 
@@ -23,8 +23,10 @@ class Plan:
         self.beam, self.anchors = Beam(board, self.moves), Anchors(self.problem)
         self._round = 0
         self._best_size = np.inf
+        self._most_leaders = 0
         self._age = 0  # rounds since the best row last lost a change
-        self._polished: dict[int, None] = {}
+        self._polished: set[int] = set()
+        self._being_checked: list[int] = []
         self._usefulness = np.zeros(len(self.problem.x))
 
     def opening(self) -> np.ndarray:
@@ -42,17 +44,26 @@ class Plan:
         self._best_size = min(self._best_size, board.size[leaders[0]])
         short = board.size[leaders] <= self._best_size + 2
         satisfied = short.sum() >= (self.problem.k or self.wanted)
-        patience = self.effort + (self._best_size > 1) + (0 if satisfied else 2)
+        gaining, self._most_leaders = short.sum() > self._most_leaders, max(self._most_leaders, short.sum())
+        patience = self.effort + int(self._best_size > 1) + (0 if satisfied else 1 + int(gaining))
         parts = []
         if self._age <= patience:
             parts += self._explore(leaders, satisfied)
         if self._age <= patience + 1:
             parts += self._polish(leaders, everyone=self._age <= patience)
         # The best row is checked however long that takes; the others get a few more rounds.
-        for position in leaders[: 1 if self._age > patience + 4 else None]:
-            if not board.is_checked(position):
-                parts += [board.undone(position), fewer_changes(board, position, self._usefulness)]
+        parts += self._check(leaders[: 1 if self._age > patience + 3 else None])
         return self._admitted(parts)
+
+    def _check(self, leaders: np.ndarray) -> list[np.ndarray]:
+        """Try rows without their changes, to show that each is needed or to shed it."""
+        board, parts = self.board, []
+        for position in self._being_checked:
+            self._learn_usefulness(position)
+        self._being_checked = [i for i in leaders.tolist() if not board.is_checked(i)]
+        for position in self._being_checked:
+            parts += [board.undone(position), fewer_changes(board, position, self._usefulness)]
+        return parts
 
     def _explore(self, leaders: np.ndarray, satisfied: bool) -> list[np.ndarray]:
         board, effort = self.board, self.effort
@@ -64,11 +75,13 @@ class Plan:
             self.moves.fine(board, bar, best, FINE_ROWS * effort),
             self.beam.extend(bar, BEAM_WIDTH * effort, BEAM_ROWS * effort),
         ]
+        if 1 < self._best_size < np.inf:  # forests keep pockets around their training rows
+            parts.append(self.anchors.better_than(best, NEAR_EXAMPLES * effort))
         if satisfied:
             return parts
-        parts.append(self.beam.chains(CHAINS * effort))
+        parts.append(self.beam.chains(CHAINS * effort, self._best_size + 3))
         blind = len(np.unique(board.margins[:, 0])) <= 2
-        if not len(leaders) or blind or (self._age > 1 and len(leaders) < self.wanted):
+        if not len(leaders) or blind:
             parts.append(self.anchors.take(2 ** min(self._round, 6) * effort))
         goal = self.problem.goal
         if isinstance(goal, RangeGoal) and np.isfinite([goal.low, goal.high]).all():
@@ -77,11 +90,10 @@ class Plan:
 
     def _polish(self, leaders: np.ndarray, everyone: bool) -> list[np.ndarray]:
         board, parts = self.board, []
-        for position in list(self._polished)[-self.wanted :]:
-            self._learn_usefulness(position)
         for place, position in enumerate(leaders[: None if everyone else 1].tolist()):
-            if position not in self._polished:
-                self._polished[position] = None
+            worthwhile = board.size[position] <= self._best_size + 1 or board.is_checked(position)
+            if worthwhile and position not in self._polished:
+                self._polished.add(position)
                 rungs = (OTHER_RUNGS if place else BEST_RUNGS) * self.effort
                 parts.append(pulled_back(board, position, rungs))
         return parts
@@ -91,7 +103,7 @@ class Plan:
         board = self.board
         if board.size[position] > 3:
             changes = np.flatnonzero(self.problem.space.changed(board.rows[position]))
-            without = board.find(board.undone(position))
+            without = np.array(board.without_each(position))
             loss = board.margins[position].min() - board.margins[without].min(axis=1)
             loss = np.where(board.good[without], loss, np.abs(loss) + np.abs(loss).max() + 1e-12)
             self._usefulness[changes[without >= 0]] = loss[without >= 0]

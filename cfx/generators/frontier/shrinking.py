@@ -30,23 +30,29 @@ def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
     space = problem.space
     numeric = np.flatnonzero(space.changed(row) & ~space.schema.categorical & ~np.isnan(space.x))
     rungs = max(3, rungs // max(1, len(numeric)))
-    parts = [board.rows[:0]]
+    ladders = []
     for j in numeric:
         values = space.values[j]
         between = values[(values - row[j]) * (values - space.x[j]) < 0]
         between = between[::-1] if row[j] > space.x[j] else between
         if len(between) > rungs:  # rungs crowd near the present value
-            between = between[np.unique((np.linspace(0, 1, rungs) ** 1.5 * (len(between) - 1)).astype(int))]
-        parts.append(np.tile(row, (len(between), 1)))
-        parts[-1][:, j] = between
-    if len(numeric) > 1:
-        count = rungs * len(numeric)
-        trades = np.tile(row, (4 * count, 1))
-        factors = np.exp(problem.rng.normal(-0.1, 0.5, (len(trades), len(numeric))))
-        for j, factor in zip(numeric, factors.T, strict=True):
-            trades[:, j] = nearest_of(space.values[j], space.x[j] + (row[j] - space.x[j]) * factor)
-        parts.append(trades[problem.merit(trades) > board.merit[position]][:count])
-    return np.concatenate(parts)
+            between = between[((np.arange(rungs) / (rungs - 1)) ** 1.5 * (len(between) - 1)).astype(int)]
+        ladders.append(between)
+    sizes = [len(ladder) for ladder in ladders]
+    rows = row[None].repeat(sum(sizes), axis=0)
+    if ladders:
+        rows[np.arange(len(rows)), numeric.repeat(sizes)] = np.concatenate(ladders)
+    if len(numeric) < 2:
+        return rows
+    start, count = space.x[numeric], rungs * len(numeric)
+    trades = start + (row[numeric] - start) * np.exp(problem.rng.normal(-0.1, 0.5, (3 * count, len(numeric))))
+    for column, j in enumerate(numeric):
+        trades[:, column] = nearest_of(space.values[j], trades[:, column])
+    price = problem.weights[numeric] / space.schema.span[numeric]
+    trades = trades[np.abs(trades - start) @ price < np.abs(row[numeric] - start) @ price][:count]
+    traded = row[None].repeat(len(trades), axis=0)
+    traded[:, numeric] = trades
+    return np.concatenate([rows, traded])
 
 
 def nearest_of(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
