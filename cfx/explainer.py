@@ -33,7 +33,8 @@ class Explainer:
 
     `model` is an estimator, a pipeline or a function of a frame. `kinds` corrects what a column
     is taken for (numeric, whole, categorical or carried), and `task` what the model predicts
-    (classification or regression).
+    (classification or regression). The model is given frames, or arrays if `X_train` is one or
+    `as_arrays` is set.
     """
 
     def __init__(
@@ -45,6 +46,7 @@ class Explainer:
         *,
         kinds: Mapping[Any, str] | None = None,
         task: str | None = None,
+        as_arrays: bool = False,
     ) -> None:
         start = time.perf_counter()
         self.model = model
@@ -59,7 +61,7 @@ class Explainer:
         self.X = table[fitted] if fitted and set(fitted) <= set(table.columns) else table
         self.y = None if y_train is None else _outcomes(y_train, len(table))
         self.kinds = self._read_kinds(kinds or {})
-        self.takes_arrays = not isinstance(X_train, pd.DataFrame)
+        self.takes_arrays = as_arrays or not isinstance(X_train, pd.DataFrame)
         schema = Schema(self.X, self.kinds)
         self.box = BlackBox(model, self.X, self.y, task=task, takes_arrays=self.takes_arrays)
         self._trainings: dict[Any, Training] = {(): Training(schema, self.X, self.y, self.box)}
@@ -105,7 +107,13 @@ class Explainer:
         return assemble(batch, verify(batch, budget), self.about(batch, repr(self.generator)))
 
     def pose(
-        self, queries: Any, target: Any, constraints: Constraints | None, *, k: int | None, seed: int
+        self,
+        queries: Any,
+        target: Any,
+        constraints: Constraints | None,
+        *,
+        k: int | None,
+        seed: int,
     ) -> Batch:
         constraints = constraints or Constraints()
         if not isinstance(constraints, Constraints):

@@ -45,7 +45,9 @@ def verify(batch: Batch, budget: Budget) -> Graded:
         stated += [answered] * len(rows)
     matrix, positions = np.concatenate(parts), np.array(owners, int)
     frame = batch.decoder.decode(matrix, positions)
-    return Graded(frame, positions, grade(batch, frame, matrix, positions, budget), np.array(stated, bool))
+    return Graded(
+        frame, positions, grade(batch, frame, matrix, positions, budget), np.array(stated, bool)
+    )
 
 
 def grade(
@@ -57,8 +59,14 @@ def grade(
     predictions = box.predict(frame) if len(frame) else np.empty(0)
     batch.charge(owners, 1, time.perf_counter() - began)
     outputs = Outputs(predictions, _probabilities(batch, frame, owners, budget))
-    valid, s_y, chance = np.zeros(len(frame), bool), np.zeros(len(frame)), np.full(len(frame), np.nan)
-    for i, start, count in zip(*np.unique(owners, return_index=True, return_counts=True), strict=True):
+    valid, s_y, chance = (
+        np.zeros(len(frame), bool),
+        np.zeros(len(frame)),
+        np.full(len(frame), np.nan),
+    )
+    for i, start, count in zip(
+        *np.unique(owners, return_index=True, return_counts=True), strict=True
+    ):
         rows, goal = slice(start, start + count), batch.goals[i]
         outcome = goal.judge(outputs[rows])
         valid[rows], s_y[rows] = outcome.met, outcome.s_y
@@ -89,7 +97,9 @@ def _probabilities(
     began = time.perf_counter()
     counts = np.bincount(owners, minlength=len(batch.accounts))
     queries = [
-        i for i in batch.goals if budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows
+        i
+        for i in batch.goals
+        if budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows
     ]
     both = pd.concat([frame, batch.queries.iloc[queries]], ignore_index=True)
     if not len(both):

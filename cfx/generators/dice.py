@@ -113,7 +113,9 @@ class DiCE(Generator):
         except Exception as error:  # it raises when it finds nothing, and on some constraints
             problem.obstacle = f"DiCE gave up ({cause_of(error)})"
             return np.empty((0, len(problem.x)))
-        frame = found.final_cfs_df if found.final_cfs_df_sparse is None else found.final_cfs_df_sparse
+        frame = (
+            found.final_cfs_df if found.final_cfs_df_sparse is None else found.final_cfs_df_sparse
+        )
         return table.to_rows(frame, problem)
 
 
@@ -129,7 +131,9 @@ class _Table:
 
         self.schema = training.schema
         self.names = [f"f{j}" for j in range(len(self.schema))]
-        self._stand_ins = np.where(self.schema.whole, self.schema.median.round(), self.schema.median)
+        self._stand_ins = np.where(
+            self.schema.whole, self.schema.median.round(), self.schema.median
+        )
         numeric = [n for n, c in zip(self.names, self.schema.categorical, strict=True) if not c]
         frame = self.to_frame(training.rows).assign(outcome=training.truth())
         with silenced():
@@ -164,7 +168,10 @@ class _Table:
             values, feature = space.values[j], self.schema.features[j]
             if feature.levels and len(values) < len(feature.levels) - 1:
                 ranges[self.names[j]] = [str(int(v)) for v in np.union1d(values, own[j])]
-            elif not feature.levels and (space.low[j], space.high[j]) != (feature.low, feature.high):
+            elif not feature.levels and (space.low[j], space.high[j]) != (
+                feature.low,
+                feature.high,
+            ):
                 ranges[self.names[j]] = [space.low[j], space.high[j]]
         return ranges
 

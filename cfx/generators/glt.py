@@ -45,7 +45,9 @@ class GLT(Generator):
             problem.obstacle = "no training row gets the target, so there is no prototype"
         wanted = rows_to_gather(problem)
         seen, found = Seen(problem.x[None]), training.rows[:0]
-        for part in growing_slices(len(order), 2 * wanted, max(1, min(1024, SCORES_AT_ONCE >> self.l))):
+        for part in growing_slices(
+            len(order), 2 * wanted, max(1, min(1024, SCORES_AT_ONCE >> self.l))
+        ):
             rows = seen.add(self._fill(problem, encoding, training.rows[order[part]]))
             outcome = yield rows
             found = np.vstack([found, rows[outcome.met]])[: int(min(wanted, len(order)))]
@@ -70,7 +72,9 @@ class GLT(Generator):
 
         # Ranges differ from query to query, so only a class's order is worth keeping.
         shared = isinstance(goal, ClassGoal)
-        examples, doubt = training.shared(("glt order", goal), by_confidence) if shared else by_confidence()
+        examples, doubt = (
+            training.shared(("glt order", goal), by_confidence) if shared else by_confidence()
+        )
         if self.prototypes == "confident_central":
             return examples
         if self.prototypes == "random":
@@ -158,7 +162,10 @@ class Encoding:
             table[encoder.categories_[0].astype(int)] = encoder.encodings_[0]
             self._by_code[j] = table
         raw = self._raw(training.rows)
-        self._mean, self._scale = raw.mean(axis=0), np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1)
+        self._mean, self._scale = (
+            raw.mean(axis=0),
+            np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1),
+        )
         self.training = (raw - self._mean) / self._scale
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

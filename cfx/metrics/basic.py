@@ -44,7 +44,9 @@ def effort(case: Case) -> Values:
         "model_calls": "model_calls",
     }
     summary = case.result.summary
-    values = {name: np.where(case.asked, summary[column], np.nan) for name, column in columns.items()}
+    values = {
+        name: np.where(case.asked, summary[column], np.nan) for name, column in columns.items()
+    }
     return {**values, "time_setup": case.result.about["setup_seconds"]}
 
 

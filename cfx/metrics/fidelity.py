@@ -55,8 +55,12 @@ def data_fidelity(case: Case) -> Values:
     if case.explainer.y is None:
         case.notes.append("With no outcomes given, the judges learn from the model's predictions.")
     categorical = training.schema.categorical
-    panel, weights = case.fitted(("judges", rows, truth, categorical), lambda: _seat(rows, truth, categorical))
-    wanted = np.array([training.classes.index(label) for label in result.targets["label"].iloc[result.owners]])
+    panel, weights = case.fitted(
+        ("judges", rows, truth, categorical), lambda: _seat(rows, truth, categorical)
+    )
+    wanted = np.array(
+        [training.classes.index(label) for label in result.targets["label"].iloc[result.owners]]
+    )
     agrees = _votes(panel, training.schema.filled(case.rows)) == wanted
     by_query = np.array([case.mean_by_query(judge) for judge in agrees])
     values: dict[str, Any] = {
@@ -81,7 +85,9 @@ def _seat(rows: np.ndarray, truth: np.ndarray, categorical: np.ndarray) -> tuple
         return [f1_score(truth[test], vote, average="macro", zero_division=0) for vote in votes]
 
     with warnings.catch_warnings(), threadpool_limits(1):
-        warnings.simplefilter("ignore")  # the paper's judges run at their defaults, converged or not
+        warnings.simplefilter(
+            "ignore"
+        )  # the paper's judges run at their defaults, converged or not
         folds = StratifiedKFold(FOLDS).split(rows, truth)
         scores = [fold_scores(*fold) for fold in folds]
         return _fit(rows, truth, categorical), np.mean(scores, axis=0)

@@ -165,7 +165,9 @@ class BlackBox:
         if self.has_probabilities and (scores > 0).any():
             self.smoothing = float(np.clip(scores[scores > 0].min(), 1e-12, 0.01))
         top = np.sort(scores, axis=1)
-        close_calls = np.unique(predictions[top[:, -1] - top[:, 0 if top.shape[1] < 2 else -2] < 0.1])
+        close_calls = np.unique(
+            predictions[top[:, -1] - top[:, 0 if top.shape[1] < 2 else -2] < 0.1]
+        )
         if (scores.argmax(axis=1) == predictions).all():
             self.scores_decide = len(close_calls) > 1 or self._score is self._predict
         elif len(self.classes) == 2 and np.ptp(predictions):
@@ -195,7 +197,10 @@ def holds_classes(values: pd.Series) -> bool:
 
 
 def _guess_task(model: Any, output: np.ndarray, y: pd.Series | None) -> str:
-    if hasattr(model, "__sklearn_tags__") and model.__sklearn_tags__().estimator_type == "regressor":
+    if (
+        hasattr(model, "__sklearn_tags__")
+        and model.__sklearn_tags__().estimator_type == "regressor"
+    ):
         return "regression"
     if hasattr(model, "classes_") or hasattr(model, "predict_proba"):
         return "classification"

@@ -32,7 +32,9 @@ class Limits:
             costs[j] = cost
         self.weights = costs / costs.sum()
         self.has_costs = bool(np.ptp(costs))
-        self.single_precision = np.array([str(f.dtype).lower() == "float32" for f in schema.features])
+        self.single_precision = np.array(
+            [str(f.dtype).lower() == "float32" for f in schema.features]
+        )
         storable = [_dtype_bounds(feature.dtype) for feature in schema.features]
         self.floor, self.ceiling = np.array(storable, float).T
         sources = list(constraints.rules or ())
@@ -108,7 +110,9 @@ class Limits:
                 check_number(f"Each allowed value of {name!r}", value)
             numbers = np.unique(as_list(values)).astype(float)
             if ((numbers < self.low[j]) | (numbers > self.high[j])).all():
-                raise CfxError(f"Contradictory constraints: {name!r} has no allowed value in range.")
+                raise CfxError(
+                    f"Contradictory constraints: {name!r} has no allowed value in range."
+                )
             if np.isnan(self.low[j]):
                 self.low[j] = numbers[0]
             if np.isnan(self.high[j]):

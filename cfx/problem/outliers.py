@@ -33,7 +33,9 @@ class OutlierModel:
     def inliers(self, points: np.ndarray) -> np.ndarray:
         if self._count < 2 or not len(points):
             return np.ones(len(points), bool)
-        factor = self._factor(points) if len(points) <= FEW_ROWS else np.full(len(points), THRESHOLD)
+        factor = (
+            self._factor(points) if len(points) <= FEW_ROWS else np.full(len(points), THRESHOLD)
+        )
         inliers, unsure = factor <= THRESHOLD, np.abs(factor - THRESHOLD) < TOO_CLOSE_TO_CALL
         if unsure.any():
             inliers[unsure] = self._model.predict(points[unsure]) == 1

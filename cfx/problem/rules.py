@@ -107,8 +107,9 @@ class _Parser:
     def column(self, node: ast.expr) -> int | None:
         """The feature in `name` or `old(name)`."""
         match node:
-            case ast.Name(id=name) | ast.Call(
-                func=ast.Name(id="old"), args=[ast.Name(id=name)], keywords=[]
+            case (
+                ast.Name(id=name)
+                | ast.Call(func=ast.Name(id="old"), args=[ast.Name(id=name)], keywords=[])
             ):
                 name = self.aliases.get(name, name)
                 j = self.schema.position(name, f"the rule {self.text!r}")

@@ -12,7 +12,9 @@ def render_report(queries: list[dict[str, Any]], about: dict[str, Any], title: s
     place = {name: position for position, name in enumerate(columns)}
 
     def compact(option: dict[str, Any]) -> dict[str, Any]:
-        changes = [[place[c["feature"]], c["before"], c["after"], c["shift"]] for c in option["changes"]]
+        changes = [
+            [place[c["feature"]], c["before"], c["after"], c["shift"]] for c in option["changes"]
+        ]
         return {**option, "changes": changes}
 
     data = {

@@ -105,7 +105,9 @@ def _write_excel(table: pd.DataFrame, path: Path) -> None:
     from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if len(table) > EXCEL_ROWS:
-        raise CfxError(f"Excel holds {EXCEL_ROWS:,} rows, not {len(table):,}. Write CSV or Parquet.")
+        raise CfxError(
+            f"Excel holds {EXCEL_ROWS:,} rows, not {len(table):,}. Write CSV or Parquet."
+        )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("counterfactuals")
     sheet.freeze_panes = "A2"

@@ -26,7 +26,9 @@ def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray)
         pairs = zip(before[differ].tolist(), after[differ].tolist(), strict=True)
         if before.dtype == np.float32:  # widening would show 0.3 as 0.30000001
             pairs = ((float(str(np.float32(a))), float(str(np.float32(b)))) for a, b in pairs)  # type: ignore[assignment]
-        cells += [(row, name, *pair) for row, pair in zip(np.flatnonzero(differ), pairs, strict=True)]
+        cells += [
+            (row, name, *pair) for row, pair in zip(np.flatnonzero(differ), pairs, strict=True)
+        ]
     cells.sort(key=lambda cell: cell[0])
     table = pd.DataFrame(cells, columns=["row", "feature", "before", "after"], dtype=object)
     return table.astype({"row": int})
@@ -66,7 +68,9 @@ def story(result: "Result") -> list[dict[str, Any]]:
     queries = [
         {
             "label": str(row.Index),
-            "cells": {str(name): spoken(value) for name, value in zip(result.queries, cells, strict=True)},
+            "cells": {
+                str(name): spoken(value) for name, value in zip(result.queries, cells, strict=True)
+            },
             "status": row.status,
             "reason": row.reason,
             "target": row.target,
@@ -103,7 +107,10 @@ def describe(result: "Result", most: int) -> str:
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
     lines = [f"{len(result.scores)} counterfactuals for {len(result.summary)} queries: {statuses}"]
     for query in story(result)[:most]:
-        lines += ["", f"Query {query['label']}: now {query['prediction']}, wanted {query['target']}"]
+        lines += [
+            "",
+            f"Query {query['label']}: now {query['prediction']}, wanted {query['target']}",
+        ]
         for rank, option in enumerate(query["options"][:OPTIONS_PRINTED], 1):
             lines.append(f"  {rank}. {arrows(option['changes'])}  ⇒ {option['prediction']}")
         if len(query["options"]) > OPTIONS_PRINTED:
@@ -111,7 +118,9 @@ def describe(result: "Result", most: int) -> str:
         if query["reason"]:
             lines.append(f"  {query['reason']}")
         if miss := query["miss"]:
-            lines.append(f"  Nearest miss, not valid: {arrows(miss['changes'])}  ⇒ {miss['prediction']}")
+            lines.append(
+                f"  Nearest miss, not valid: {arrows(miss['changes'])}  ⇒ {miss['prediction']}"
+            )
     if len(result.summary) > most:
         lines += ["", f"… and {len(result.summary) - most} more queries"]
     return "\n".join(printable(line) for line in lines)

@@ -42,7 +42,9 @@ class Sampler:
         shares = self.rng.uniform(ndtr((low - centre) / scale), ndtr((high - centre) / scale))
         values = self._settle(j, np.clip(centre + scale * ndtri(shares), low, high))
         # A feature's own value is among its options, so a change can also be undone.
-        undone = changed[row, j] & (self.rng.random(len(j)) < 1 / np.minimum(self._counts[j] + 1, 4))
+        undone = changed[row, j] & (
+            self.rng.random(len(j)) < 1 / np.minimum(self._counts[j] + 1, 4)
+        )
         rows[row, j] = np.where(undone, space.x[j], values)
         return space.project(rows, self.rng)
 

@@ -73,7 +73,11 @@ class BayCon(Generator):
     def _optimise(self, problem: Problem, known: "_Known") -> Search:
         sampler = Sampler(problem, bins=self.bins, spread=self.spread, decay=self.decay)
         size = min(self.first_sample * len(problem.space.movable), 2_000_000 // len(problem.x))
-        first = sampler.around(problem.x[None], size, 1) if self.neighbourhoods else sampler.uniform(size)
+        first = (
+            sampler.around(problem.x[None], size, 1)
+            if self.neighbourhoods
+            else sampler.uniform(size)
+        )
         first = known.seen.add(first)
         known.add(first, (yield first))
         problem.rounds.append({"best_F": known.best_valid})
@@ -86,7 +90,9 @@ class BayCon(Generator):
                 neighbours = self._promising(problem, known, neighbours)
                 unscored.append(neighbours)
             random = self._promising(problem, known, sampler.uniform(self.random_sample))
-            rows, expected = self._choose(problem, known, known.seen.fresh(np.vstack([neighbours, random])))
+            rows, expected = self._choose(
+                problem, known, known.seen.fresh(np.vstack([neighbours, random]))
+            )
             before = known.best_valid
             actual = known.add(known.seen.add(rows), (yield rows))
             problem.rounds.append({"best_F": known.best_valid})
@@ -97,7 +103,9 @@ class BayCon(Generator):
             if self.patience is not None and idle >= self.patience:
                 break
         if self.last_pass:
-            rows = problem.best_first(known.seen.add(self._promising(problem, known, np.vstack(unscored))))
+            rows = problem.best_first(
+                known.seen.add(self._promising(problem, known, np.vstack(unscored)))
+            )
             known.add(rows, (yield rows))
             problem.rounds.append({"best_F": known.best_valid})
 

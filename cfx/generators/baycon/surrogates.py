@@ -11,7 +11,9 @@ from sklearn.tree import DecisionTreeRegressor
 Belief = tuple[np.ndarray, np.ndarray]  # mean and standard deviation
 
 
-def expected_improvement(mean: np.ndarray, spread: np.ndarray, best: float, xi: float) -> np.ndarray:
+def expected_improvement(
+    mean: np.ndarray, spread: np.ndarray, best: float, xi: float
+) -> np.ndarray:
     gain = mean - best - xi
     z = np.divide(gain, spread, out=np.zeros_like(gain), where=spread > 0)
     density = np.exp(-(z**2) / 2) / np.sqrt(2 * np.pi)

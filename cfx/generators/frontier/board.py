@@ -16,7 +16,7 @@ class Board:
     """Row 0 is the query. A row is `good` while nothing is known against it."""
 
     def __init__(self, problem: Problem, committee: Margins | None, plausible: bool) -> None:
-        self.problem, self._committee, self._plausible = problem, committee, plausible
+        self.problem, self.committee, self._plausible = problem, committee, plausible
         # Sums of these tell sets of features apart; they stay exact in floating point.
         self.marks = np.random.default_rng(0).integers(1, 2**40, len(problem.x)).astype(float)
         self._positions: dict[bytes, int] = {}
@@ -39,9 +39,9 @@ class Board:
         problem, start = self.problem, len(self.rows)
         self._positions.update(zip(row_keys(rows), range(start, start + len(rows)), strict=True))
         margins, good = outcome.margins, outcome.met
-        if self._committee:
-            support = self._committee(rows)
-            margins, good = np.hstack([margins, support]), good & (support >= 0).all(axis=1)
+        if self.committee:
+            margins = self.committee(rows, margins)
+            good = good & (margins >= 0).all(axis=1)
         terms = problem.terms(rows)
         changed = np.ceil(terms)
         size = changed.sum(axis=1)
@@ -95,7 +95,9 @@ class Board:
             leaders = ranked[places == 0][:count].tolist()
             parts = {i: self.without_each(i) for i in leaders if self.size[i] > 1}
             shorter = {i: [p for p in parts[i] if p > 0 and self.good[p]] for i in parts}
-            doubtful = [i for i in chain(leaders, *shorter.values()) if self.density[i] == UNCHECKED]
+            doubtful = [
+                i for i in chain(leaders, *shorter.values()) if self.density[i] == UNCHECKED
+            ]
             if doubtful:
                 self._check_density(np.union1d(doubtful, ranked[places < depth][: depth * count]))
                 depth *= 4

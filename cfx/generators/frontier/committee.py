@@ -14,10 +14,15 @@ from cfx.problem.target import ClassGoal, RangeGoal
 from cfx.problem.training import Training
 
 FIT_ROWS = 5_000
-# At robustness 1, each member must rate an answer above this share of the target class's rows.
-TOP_QUANTILE = 0.6
+# What robustness 1 asks for; lower settings ask for their share of it.
+TOP_QUANTILE = 0.85  # each member rates an answer above this share of the class's rows…
+TOP_RATING = 2.2  # …or at these log-odds, about 90%, whichever is less
+TOP_LEAD = 1.5  # the model's own log-odds for the class, about 82%
+TOP_INSET = 0.25  # of a range's width, kept clear at each end
+TOP_SHARE_OF_WAY = 0.75  # of the way to a range, as each member sees it
 
-Margins = Callable[[np.ndarray], np.ndarray]
+# Rows and their margins on the model in, the stricter margins out.
+Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Committee:
@@ -38,7 +43,10 @@ class Committee:
         if side is None:
             members = [Ridge(), GradientBoostingRegressor(**trees)]
         else:
-            members = [LogisticRegression(C=0.1, max_iter=1000), GradientBoostingClassifier(**trees)]
+            members = [
+                LogisticRegression(C=0.1, max_iter=1000),
+                GradientBoostingClassifier(**trees),
+            ]
         self._raters = []
         for member in members if len(np.unique(truth)) > 1 else ():
             member.fit((points - self._mean) / self._scale, truth)
@@ -55,23 +63,35 @@ def committee_for(training: Training, side: int | None) -> Committee:
 
 
 def robust_margins(problem: Problem, robustness: float) -> Margins | None:
-    """How far rows are above what each member requires; None if nothing is required."""
-    goal = problem.goal
+    """How far rows are above what the model and each member must say; None at robustness 0."""
+    goal, training = problem.goal, problem.training
     if not robustness:
         return None
     if isinstance(goal, RangeGoal):
-        return _range_margins(problem, goal, robustness)
-    assert isinstance(goal, ClassGoal)
-    committee = committee_for(problem.training, goal.position)
+        return _range_margins(training, goal, problem.x, robustness)
+    committee = committee_for(training, goal.position)
     if committee.class_ratings is None:
         return None
     bar = np.quantile(committee.class_ratings, TOP_QUANTILE * robustness, axis=0)
-    return lambda rows: committee.rate(rows) - bar
+    bar = np.minimum(bar, TOP_RATING * robustness)
+    lead = robustness * training.shared(("usual lead", goal), lambda: _usual_lead(training, goal))
+    return lambda rows, margins: np.hstack([margins - lead, committee.rate(rows) - bar])
 
 
-def _range_margins(problem: Problem, goal: RangeGoal, robustness: float) -> Margins:
-    """Each member must see the outcome move by its share of the way to the range."""
-    committee = committee_for(problem.training, None)
+def _usual_lead(training: Training, goal: ClassGoal) -> float:
+    """The model's median lead on the class's rows, capped because it has seen them."""
+    leads = goal.judge(training.outputs()).progress[training.examples(goal)]
+    return float(np.clip(np.median(leads), 0, TOP_LEAD)) if len(leads) else 0.0
+
+
+def _range_margins(
+    training: Training, goal: RangeGoal, x: np.ndarray, robustness: float
+) -> Margins:
+    """The model must land clear of the bounds, and each member see the outcome move that way."""
+    committee = committee_for(training, None)
     way = np.clip(goal.start, goal.low, goal.high) - goal.start
-    start = committee.rate(problem.x[None])
-    return lambda rows: np.sign(way) * (committee.rate(rows) - start - robustness * way)
+    inset = robustness * TOP_INSET * min(goal.high - goal.low, training.truth().std())
+    needed = committee.rate(x[None]) + robustness * TOP_SHARE_OF_WAY * way
+    return lambda rows, margins: np.hstack(
+        [margins - inset, np.sign(way) * (committee.rate(rows) - needed)]
+    )

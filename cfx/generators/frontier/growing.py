@@ -4,17 +4,16 @@ from functools import cached_property
 
 import numpy as np
 
-from cfx.generators.base import example_rows
 from cfx.generators.frontier.board import OUTLIER, Board, places_within
 from cfx.generators.frontier.moves import Moves
 from cfx.problem.distance import merit_of
-from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal
 
 USEFUL_MOVES = 300
 ROWS_PER_SET = 6
 LONGEST_CHAIN = 24
 EXAMPLE_CELLS = 60_000
+MOST_ANCHORS = 400
 
 
 class Beam:
@@ -40,7 +39,9 @@ class Beam:
             (distance + changed)[parent, move], board.margins[parents[parent]] + gains[move]
         )
         order = np.argsort(outlook, kind="stable")[: 20 * rows]
-        places = places_within(board.sets[parents[parent[order]]] + board.marks[feature[move[order]]])
+        places = places_within(
+            board.sets[parents[parent[order]]] + board.marks[feature[move[order]]]
+        )
         order = order[np.argsort(places // ROWS_PER_SET, kind="stable")[:rows]]
         children = board.rows[parents[parent[order]]]
         children[np.arange(len(order)), feature[move[order]]] = moves.value[useful[move[order]]]
@@ -53,7 +54,9 @@ class Beam:
         # Predictions are rough, so going a little past the line is worth something.
         spare = np.clip(margins.min(axis=-1) / needed, 0, 0.3)
         luck = 1 + 1e-6 * self.problem.rng.random(len(cost))
-        return np.where(done > 0.02, cost / np.maximum(done + spare, 0.02), 1e3 - done + cost) * luck
+        return (
+            np.where(done > 0.02, cost / np.maximum(done + spare, 0.02), 1e3 - done + cost) * luck
+        )
 
     def _parents(self, bar: float, width: int) -> np.ndarray:
         board, space = self.board, self.problem.space
@@ -88,7 +91,10 @@ class Beam:
             if not len(going):
                 break
             best = worth[going].argmax(axis=1)
-            rows[going, feature[best]], free[going, feature[best]] = moves.value[useful[best]], False
+            rows[going, feature[best]], free[going, feature[best]] = (
+                moves.value[useful[best]],
+                False,
+            )
             margins[going] += gains[best]
             chains.append(rows[going])
         return np.concatenate([board.rows[:0], *chains])
@@ -97,8 +103,8 @@ class Beam:
 class Anchors:
     """Real rows that get the target, nearest first: the signal when scores give none."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
+    def __init__(self, board: Board) -> None:
+        self.problem, self._committee = board.problem, board.committee
         self._taken = 0
 
     def better_than(self, merit: float, count: int) -> np.ndarray:
@@ -119,11 +125,18 @@ class Anchors:
     @cached_property
     def _rows(self) -> np.ndarray:
         problem = self.problem
+        training, goal = problem.training, problem.goal
 
-        def sample() -> np.ndarray:
-            rows = example_rows(problem)
-            return rows[:: rows.size // EXAMPLE_CELLS + 1]
+        def sample() -> tuple[np.ndarray, np.ndarray]:
+            examples = training.examples(goal)
+            examples = examples[:: len(examples) * len(problem.x) // EXAMPLE_CELLS + 1]
+            return training.rows[examples], goal.judge(training.outputs()[examples]).margins
 
-        shared = isinstance(problem.goal, ClassGoal)
-        rows = problem.training.shared(("anchors", problem.goal), sample) if shared else sample()
-        return rows[np.argsort(problem.terms(rows) @ problem.weights, kind="stable")[:400]]
+        shared = isinstance(goal, ClassGoal)
+        rows, margins = training.shared(("anchors", goal), sample) if shared else sample()
+        order = np.argsort(problem.terms(rows) @ problem.weights, kind="stable")
+        if self._committee and len(rows):
+            order = order[: 5 * MOST_ANCHORS]
+            frail = self._committee(rows[order], margins[order]).min(axis=1).clip(max=0)
+            order = order[np.argsort(-frail, kind="stable")]
+        return rows[order[:MOST_ANCHORS]]

@@ -21,7 +21,9 @@ class Moves:
         self.numeric = ~schema.categorical[self.feature]
         self._offset = self.value - schema.filled(space.x)[self.feature]
         measurable = self.numeric & ~np.isnan(space.x[self.feature])
-        self.term = np.where(measurable, np.minimum(np.abs(self._offset) / schema.span[self.feature], 1), 1)
+        self.term = np.where(
+            measurable, np.minimum(np.abs(self._offset) / schema.span[self.feature], 1), 1
+        )
         self.weight = problem.weights[self.feature]
         self.merit = merit_of(self.term * self.weight, self.weight)
         self._count = counts[self.feature]
@@ -42,7 +44,9 @@ class Moves:
         picked = np.where(steps < 0, picked[:-1], picked[1:])
         most = np.where(self.numeric, points, MOST_LEVELS)
         spread = self._place % -(-self._count // MOST_LEVELS) == 0
-        return self._ask(np.flatnonzero(np.where(self.numeric, picked, spread) | (self._count <= most)))
+        return self._ask(
+            np.flatnonzero(np.where(self.numeric, picked, spread) | (self._count <= most))
+        )
 
     def fine(self, board: Board, bar: float, best: float, rows: int) -> np.ndarray:
         """Unscored values, likeliest first: any that would beat `best`, and likely ones `bar`."""

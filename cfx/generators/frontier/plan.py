@@ -20,7 +20,7 @@ class Plan:
         self.board, self.problem, self.effort = board, board.problem, effort
         self.wanted = max(self.problem.k or LEADERS_WITHOUT_K, FEWEST_LEADERS)
         self.moves = Moves(self.problem)
-        self.beam, self.anchors = Beam(board, self.moves), Anchors(self.problem)
+        self.beam, self.anchors = Beam(board, self.moves), Anchors(board)
         self._round = 0
         self._best_size = np.inf
         self._most_leaders = 0
@@ -44,7 +44,10 @@ class Plan:
         self._best_size = min(self._best_size, board.size[leaders[0]])
         short = board.size[leaders] <= self._best_size + 2
         satisfied = short.sum() >= (self.problem.k or self.wanted)
-        gaining, self._most_leaders = short.sum() > self._most_leaders, max(self._most_leaders, short.sum())
+        gaining, self._most_leaders = (
+            short.sum() > self._most_leaders,
+            max(self._most_leaders, short.sum()),
+        )
         patience = self.effort + int(self._best_size > 1) + (0 if satisfied else 1 + int(gaining))
         parts = []
         if self._age <= patience:
@@ -85,7 +88,9 @@ class Plan:
             parts.append(self.anchors.take(2 ** min(self._round, 6) * effort))
         goal = self.problem.goal
         if isinstance(goal, RangeGoal) and np.isfinite([goal.low, goal.high]).all():
-            parts.append(across_the_target(board, 3 * effort) if self._round > 1 else board.rows[:0])
+            parts.append(
+                across_the_target(board, 3 * effort) if self._round > 1 else board.rows[:0]
+            )
         return parts
 
     def _polish(self, leaders: np.ndarray, everyone: bool) -> list[np.ndarray]:

@@ -36,7 +36,9 @@ def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
         between = values[(values - row[j]) * (values - space.x[j]) < 0]
         between = between[::-1] if row[j] > space.x[j] else between
         if len(between) > rungs:  # rungs crowd near the present value
-            between = between[((np.arange(rungs) / (rungs - 1)) ** 1.5 * (len(between) - 1)).astype(int)]
+            between = between[
+                ((np.arange(rungs) / (rungs - 1)) ** 1.5 * (len(between) - 1)).astype(int)
+            ]
         ladders.append(between)
     sizes = [len(ladder) for ladder in ladders]
     rows = row[None].repeat(sum(sizes), axis=0)
@@ -45,7 +47,9 @@ def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
     if len(numeric) < 2:
         return rows
     start, count = space.x[numeric], rungs * len(numeric)
-    trades = start + (row[numeric] - start) * np.exp(problem.rng.normal(-0.1, 0.5, (3 * count, len(numeric))))
+    trades = start + (row[numeric] - start) * np.exp(
+        problem.rng.normal(-0.1, 0.5, (3 * count, len(numeric)))
+    )
     for column, j in enumerate(numeric):
         trades[:, column] = nearest_of(space.values[j], trades[:, column])
     price = problem.weights[numeric] / space.schema.span[numeric]
@@ -81,5 +85,7 @@ def across_the_target(board: Board, count: int) -> np.ndarray:
         j, gap = features[nearest], gaps[nearest]
         if abs(gap) > 1e-9 * schema.span[j]:
             parts.append(np.tile(row, (21, 1)))
-            parts[-1][:, j] = to_multiple(row[j] + gap * np.linspace(0, 1, 21), round_step(abs(gap) / 20))
+            parts[-1][:, j] = to_multiple(
+                row[j] + gap * np.linspace(0, 1, 21), round_step(abs(gap) / 20)
+            )
     return problem.space.snap(np.concatenate(parts))

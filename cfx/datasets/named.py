@@ -1,0 +1,107 @@
+"""The datasets that have a name: the papers' eight, and four bundled with scikit-learn."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn import datasets as bundled
+
+from cfx.datasets.dataset import Dataset
+from cfx.datasets.download import from_openml, from_zip, locate
+from cfx.errors import CfxError, cause_of, check_choice
+
+UCI = "https://archive.ics.uci.edu/static/public"
+
+# The coarser levels of Mothilal et al. (2020), which the GLT paper uses.
+ADULT_LEVELS = {
+    "workclass": {
+        r".*-gov": "Government",
+        r"Self-emp.*": "Self-Employed",
+        r"Without-pay|Never-worked|\?": "Other/Unknown",
+    },
+    "education": {r"Assoc.*": "Assoc", r"Preschool|\d.*": "School"},
+    "marital_status": {r"Married.*": "Married", r"Never-married": "Single"},
+    "occupation": {
+        r"(Adm|Exec).*": "White-Collar",
+        r"(Craft|Farming|Handlers|Machine|Transport).*": "Blue-Collar",
+        r"(Other-serv|Priv|Protective|Tech).*": "Service",
+        r"Prof-specialty": "Professional",
+        r"Armed-Forces|\?": "Other/Unknown",
+    },
+    "race": {r"(Black|Asian|Amer).*": "Other"},
+}
+ADULT_COLUMNS = "age workclass - education - marital_status occupation - race gender - - hours_per_week - income"
+BIKE_CODES = ["season", "yr", "mnth", "holiday", "weekday", "workingday", "weathersit"]
+
+
+def load(name: str = "german") -> Dataset:
+    """A dataset by name; see docs/reference.md for the list and the credits."""
+    check_choice("dataset", name, _DATASETS)
+    read, outcome, wanted = _DATASETS[name]
+    try:
+        table = read()
+        X, y = table.drop(columns=outcome), table[outcome]
+    except (KeyError, ValueError) as error:
+        raise CfxError(f"The file of {name} is not the expected one: {cause_of(error)}") from error
+    task = "regression" if wanted is None else "classification"
+    return Dataset(name, X, y, task, wanted, image_shape=(8, 8) if name == "digits" else None)
+
+
+def _uci(archive: str, file: str) -> Path:
+    return locate(file, from_zip(f"{UCI}/{archive}", file), f"{UCI}/{archive}")
+
+
+def _openml(name: str, identifier: int, **options: Any) -> Callable[[], pd.DataFrame]:
+    source = f"https://www.openml.org/d/{identifier} (as CSV with a header)"
+    return lambda: pd.read_csv(locate(f"{name}.csv", from_openml(identifier), source), **options)
+
+
+def _adult() -> pd.DataFrame:
+    names = {i: name for i, name in enumerate(ADULT_COLUMNS.split()) if name != "-"}
+    path = _uci("2/adult.zip", "adult.data")
+    table = pd.read_csv(path, header=None, skipinitialspace=True, usecols=list(names))
+    table = table.rename(columns=names)
+    for column, groups in ADULT_LEVELS.items():
+        for pattern, group in groups.items():
+            table.loc[table[column].str.fullmatch(pattern), column] = group
+    return table
+
+
+def _bike() -> pd.DataFrame:
+    path = _uci("275/bike+sharing+dataset.zip", "day.csv")
+    table = pd.read_csv(path, dtype=dict.fromkeys(BIKE_CODES, str))
+    return table[[*BIKE_CODES, "temp", "hum", "windspeed", "cnt"]]  # casual + registered = cnt
+
+
+def _named_classes(loader: Callable[..., Any]) -> Callable[[], pd.DataFrame]:
+    def read() -> pd.DataFrame:
+        bunch = loader(as_frame=True)
+        return bunch.frame.assign(target=bunch.target_names[bunch.target])
+
+    return read
+
+
+# How to read it, its outcome, and the class wanted by default (None for regression).
+_DATASETS: dict[str, tuple[Callable[[], pd.DataFrame], str, Any]] = {
+    "german": (lambda: pd.read_csv(Path(__file__).parent / "german/german.csv"), "class", "good"),
+    "adult": (_adult, "income", ">50K"),
+    "diabetes": (_openml("diabetes", 37), "class", "tested_negative"),
+    "kc2": (_openml("kc2", 1063), "problems", "no"),
+    "biodeg": (_openml("biodeg", 1494), "Class", 1),
+    "bike": (_bike, "cnt", None),
+    "house_sales": (
+        _openml("house_sales", 42731, dtype={"waterfront": str, "date_year": str}),
+        "price",
+        None,
+    ),
+    "tecator": (_openml("tecator", 505), "fat", None),
+    "breast_cancer": (_named_classes(bundled.load_breast_cancer), "target", "benign"),
+    "wine": (_named_classes(bundled.load_wine), "target", "class_0"),
+    "digits": (_named_classes(bundled.load_digits), "target", 8),
+    "diabetes_progression": (
+        lambda: bundled.load_diabetes(as_frame=True, scaled=False).frame,
+        "target",
+        None,
+    ),
+}

@@ -1,0 +1,123 @@
+"""A user's training table, and their rows to explain."""
+
+from collections.abc import Hashable
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cfx.datasets.dataset import Dataset
+from cfx.datasets.tables import read_table
+from cfx.errors import CfxError, check_choice, listing
+from cfx.problem.blackbox import TASKS, holds_classes
+from cfx.problem.constraints import as_list
+from cfx.problem.encoders import fitted_columns, fitted_levels
+from cfx.problem.labels import find
+from cfx.problem.schema import infer_kinds, looks_like_id
+
+DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
+MAX_CLASSES = 100
+
+
+def from_file(
+    path: str | Path,
+    outcome: str | None = None,
+    *,
+    task: str | None = None,
+    id: str | bool | None = None,
+    numeric: Any = (),
+    categorical: Any = (),
+    ignore: Any = (),
+    decimal: str | None = None,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    model: Any = None,
+) -> Dataset:
+    """Read a table. A fitted `model` lends its spelling of columns, levels and classes."""
+    check_choice("dataset.task", task, (None, *TASKS))
+    check_choice("dataset.decimal", decimal, DECIMAL_MARKS)
+    table = read_table(path, sheet=sheet, encoding=encoding)
+    needed = fitted_columns(model) or []
+    table.spell_columns_as(needed)
+    columns = list(table.frame)
+
+    def column(name: Any, option: str) -> Hashable:
+        return columns[find(name, columns, f"column in dataset.{option}:")]
+
+    stated: dict[Hashable, str] = {}
+    for option, names, kind in (
+        ("numeric", numeric, "numeric"),
+        ("categorical", categorical, "categorical"),
+        ("ignore", ignore, "carried"),
+        ("id", id, "carried"),
+    ):
+        stated |= {column(name, option): kind for name in as_list(names or ())}
+    outcome_name = None if outcome is None else column(outcome, "outcome")
+    levels = fitted_levels(model)
+    if outcome_name is not None and getattr(model, "classes_", None) is not None:
+        classes = pd.Series(model.classes_).tolist()
+        levels[outcome_name] = classes if isinstance(classes[0], str | bool) else []
+    mark = DECIMAL_MARKS[decimal] or table.decimal_mark()
+    X = table.typed(stated, levels, mark)
+    missing = [name for name in needed if name not in X or name == outcome_name]
+    if missing:
+        raise CfxError(f"The model needs columns that {table.source} lacks: {listing(missing)}.")
+    y = None if outcome_name is None else X.pop(outcome_name)
+    if y is not None:
+        X, y = _with_known_outcome(X, y, table.notes)
+        task = task or (None if model is not None else _task_of(y))
+    # "numeric" only rules out categories: whole numbers still stay whole.
+    hints = {n: k for n, k in stated.items() if n in X and (k != "numeric" or looks_like_id(X[n]))}
+    kinds = infer_kinds(X, hints)
+    guesses = [name for name in X if kinds[name] == "carried" and _identifies(X[name])]
+    id_column = column(id, "id") if id else next(iter(guesses), None) if id is None else None
+    return Dataset(
+        Path(path).stem, X, y, task, kinds={n: k for n, k in kinds.items() if k == "carried"} | hints,
+        id_column=id_column, notes=table.notes, decimal=mark,
+    )  # fmt: skip
+
+
+def _identifies(column: pd.Series) -> bool:
+    return looks_like_id(column) and column.notna().all()
+
+
+def _with_known_outcome(
+    X: pd.DataFrame, y: pd.Series, notes: list[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    if y.notna().all():
+        return X, y
+    if y.isna().all():
+        raise CfxError(f"The outcome column {y.name!r} is empty.")
+    notes.append(f"Left out rows with no {y.name}: {listing(y.index[y.isna()], 10)}.")
+    X, y = X[y.notna()], y.dropna().infer_objects()
+    return X, y.astype(int) if y.dtype.kind == "f" and holds_classes(y) else y
+
+
+def _task_of(y: pd.Series) -> str:
+    if not holds_classes(y):
+        return "regression"
+    if not 2 <= y.nunique() <= MAX_CLASSES:
+        raise CfxError(
+            f"The outcome {y.name!r} has {y.nunique()} distinct labels; it needs 2 to {MAX_CLASSES}."
+        )
+    return "classification"
+
+
+def read_queries(
+    path: str | Path,
+    dataset: Dataset,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+) -> tuple[pd.DataFrame, list[str]]:
+    """Rows to explain, read like the training table, and notes on the reading."""
+    table = read_table(path, sheet=sheet, encoding=encoding)
+    outcome = [] if dataset.y is None else [dataset.y.name]
+    table.spell_columns_as([*dataset.X.columns, *outcome])
+    table.frame = table.frame.drop(columns=outcome, errors="ignore")
+    known = infer_kinds(dataset.X, dataset.kinds)
+    levels = {
+        n: dataset.X[n].dropna().unique().tolist() for n in known if known[n] == "categorical"
+    }
+    kinds = {name: known.get(name, "carried") for name in table.frame}
+    return table.typed(kinds, levels, table.decimal_mark() or dataset.decimal), table.notes

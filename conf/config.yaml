@@ -1,0 +1,38 @@
+defaults:
+  - _self_
+  - constraints: none  # before dataset, or constraints=actionable could not refer to it
+  - dataset: german
+  - model: rf
+  - generator: frontier
+  - metrics: default
+  - experiment: null
+  - override hydra/launcher: serial
+
+k: 5                # counterfactuals a query; null for all that are found
+seed: 0
+split_seed: null    # fixes the split and the model, so that `seed` only redraws queries and searches
+target: null        # a class, [low, high], or a mapping such as {higher_by: 10%}
+round_values: null  # null: only for generators that make up unround numbers
+
+queries:
+  n: null           # null: 10 held-out rows, or every row of `path`
+  path: null
+  sheet: null
+  pick: held_out    # or thesis: the protocol of the BayCon thesis
+  test_share: 0.2
+  together: true    # false: one query at a time, for timing
+
+budget:             # for each query
+  rows: null
+  seconds: 60
+
+out: null           # also write the counterfactuals here: .csv, .tsv, .xlsx, .parquet or .json
+report: null        # also write report.html here
+resume: false
+
+tracking:
+  uri: null         # an MLflow server; null: MLFLOW_TRACKING_URI, or else the folder below
+  folder: mlruns
+  experiment: null  # null: the study's name, a name for the sweep, or "cfx"
+
+arms: null          # in a study: lines of overrides, each crossed with hydra.sweeper.params

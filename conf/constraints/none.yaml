@@ -1,0 +1,13 @@
+_target_: cfx.Constraints
+fixed: null
+changeable: null
+increase_only: null
+decrease_only: null
+order: null
+ranges: null
+allowed: null
+steps: null
+costs: null
+max_changes: null
+rules: null
+one_hot: null

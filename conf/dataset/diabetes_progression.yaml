@@ -1,0 +1,2 @@
+_target_: cfx.datasets.load
+name: diabetes_progression

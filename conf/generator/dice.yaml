@@ -1,0 +1,3 @@
+_target_: cfx.generators.DiCE
+method: random
+max_calls: 1000

@@ -1,0 +1,3 @@
+_target_: cfx.generators.DiCE
+method: genetic
+max_calls: 1000

@@ -1,0 +1,3 @@
+_target_: cfx.generators.DiCE
+method: kdtree
+max_calls: 1000

@@ -1,0 +1,2 @@
+_target_: cfx.generators.Exhaustive
+max_rows: 1000000  # larger spaces are refused

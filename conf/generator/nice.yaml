@@ -1,0 +1,3 @@
+_target_: cfx.generators.NICE
+reward: sparsity  # or proximity
+neighbours: 10    # walks when k is null or costs are set

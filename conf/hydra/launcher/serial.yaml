@@ -1,0 +1,2 @@
+_target_: cfx.runs.launchers.serial
+_partial_: true

@@ -1,0 +1,2 @@
+defaults: [basic, _self_]
+outliers: {_target_: cfx.metrics.outliers, _partial_: true}

@@ -1,0 +1,4 @@
+_target_: cfx.models.Boosting
+max_iter: 100
+learning_rate: 0.1
+max_rows: 50000

@@ -1,0 +1,3 @@
+_target_: cfx.models.Linear
+penalty: 1.0
+max_rows: 50000

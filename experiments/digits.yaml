@@ -1,0 +1,9 @@
+# Turn handwritten digits into an 8. Each run draws them in pictures.png.
+defaults:
+  - override /dataset: digits
+  - override /model: svm
+k: 1
+queries: {n: 8}
+arms:
+  - generator=frontier generator.robustness=0,1
+  - generator=baycon,glt,nice
