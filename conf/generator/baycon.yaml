@@ -9,9 +9,9 @@ outlier_filter: true
 
 # Sampling
 first_sample: 50      # rows in the first neighbourhood, for each feature that can change
-neighbour_sample: 400 # candidates a round around the best rows
+neighbour_sample: 800 # candidates a round around the best rows
 random_sample: 400    # uniform candidates a round
-centres: 10           # how many of the best rows are sampled around
+centres: 20           # how many of the best rows are sampled around
 spread: 0.25          # the truncated normal's deviation, as a share of the ball's width
 decay: 0.5            # changing n + 1 features is this much as likely as n
 bins: 100

@@ -28,10 +28,10 @@ class BayCon(Generator):
     last_pass: bool = True
     outlier_filter: bool = True
     first_sample: int = 50
-    neighbour_sample: int = 400
+    neighbour_sample: int = 800
     random_sample: int = 400
     scored_per_round: int = 20
-    centres: int = 10
+    centres: int = 20
     max_rounds: int = 100
     patience: int | None = 10
     near_best: float = 0.9
