@@ -24,7 +24,9 @@ def complain(text: str) -> None:
 
 
 def show_table(frame: pd.DataFrame, title: str = "") -> None:
-    table = Table(*(Column(Text(str(name))) for name in frame), title=Text(title), title_justify="left")
+    table = Table(
+        *(Column(Text(str(name))) for name in frame), title=Text(title), title_justify="left"
+    )
     for row in frame.itertuples(index=False):
         table.add_row(*(Text(printable(scrub(str(cell)))) for cell in row))
     console = Console()

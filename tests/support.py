@@ -1,0 +1,170 @@
+"""Small tasks whose right answers can be worked out by hand, and helpers for processes."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+import urllib.request
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cfx
+from cfx.generators import BY_NAME, MOC, BayCon, DiCE
+
+ROOT = Path(__file__).parent.parent
+LEVELS = ["school", "college", "degree"]
+QUICK = ("dataset=wine", "model=linear", "metrics=basic", "queries.n=2", "generator=glt")
+
+# Every generator, with the slow ones given fewer rounds.
+GENERATORS = {name: make() for name, make in BY_NAME.items()} | {
+    "baycon": BayCon(max_rounds=12, patience=3, neighbour_sample=100, random_sample=100),
+    "baycon_gp": BayCon(surrogate="gp", max_rounds=12, patience=3, neighbour_sample=100),
+    "moc": MOC(generations=25),
+    "dice": DiCE(max_calls=150),
+    "dice_genetic": DiCE(method="genetic", max_calls=150),
+    "dice_kdtree": DiCE(method="kdtree", max_calls=150),
+}
+# These two return or breed whole training rows, so tight constraints may leave them nothing.
+MAY_FIND_NOTHING = ("dice_genetic", "dice_kdtree")
+every_generator = pytest.mark.parametrize("name", GENERATORS)
+
+
+def loans(count=400, seed=0):
+    rng = np.random.default_rng(seed)
+    return pd.DataFrame({
+        "income": rng.integers(0, 41, count) * 2.5,
+        "hours": rng.integers(10, 41, count),
+        "education": rng.choice(LEVELS, count),
+        "owner": rng.random(count) < 0.5,
+    })  # fmt: skip
+
+
+def points(X):
+    education = X["education"].astype(object).map({"college": 10, "degree": 20}).fillna(0)
+    owner = X["owner"].astype(object).map({True: 10}).fillna(0)
+    numbers = X["income"].astype(float).fillna(0) + X["hours"].astype(float).fillna(0)
+    return (numbers + education.astype(float) + owner.astype(float)).to_numpy()
+
+
+class Bank:
+    """Approves from 100 points on. Remembers every frame it was given."""
+
+    classes_ = np.array(["no", "yes"])
+
+    def __init__(self):
+        self.frames = []
+
+    def predict_proba(self, X):
+        self.frames.append(X)
+        chance = 1 / (1 + np.exp(-(points(X) - 99.99) / 10))
+        return np.column_stack([1 - chance, chance])
+
+    def predict(self, X):
+        self.frames.append(X)
+        return np.where(points(X) >= 100, "yes", "no")
+
+
+def rejected(count=3):
+    X = loans(100, seed=1)
+    return X[(points(X) < 95) & (points(X) > 65)].head(count)
+
+
+def explainer_for(name, model=None, X=None, **options):
+    X = loans() if X is None else X
+    return cfx.Explainer(model or Bank(), X, generator=GENERATORS[name], **options)
+
+
+def befores(result):
+    """Each counterfactual's query, row for row."""
+    return result.queries.iloc[result.owners].set_axis(result.counterfactuals.index)
+
+
+def assert_answered(result, name):
+    assert name in MAY_FIND_NOTHING or (result.summary["found"] > 0).all(), result
+
+
+def runs_in(folder="mlruns", server=None):
+    from cfx.runs.tracking import Tracker
+
+    tracker = Tracker(Path(folder), server)
+    experiments = tracker.client.search_experiments()
+    return [run for experiment in experiments for run in tracker.runs(experiment.experiment_id, "")]
+
+
+def artifact(run, name):
+    return Path(urllib.request.url2pathname(run.info.artifact_uri.removeprefix("file://"))) / name
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.05)
+    return value
+
+
+def listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextlib.contextmanager
+def started(*arguments, log="process.log", **options):
+    """A Python process in a group of its own, which ends with the block."""
+    with Path(log).open("a") as output:
+        process = subprocess.Popen(
+            [sys.executable, *map(str, arguments)],
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            **options,
+        )
+    try:
+        yield process
+    finally:
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(process.pid, signal.SIGKILL)
+        process.wait()
+
+
+@contextlib.contextmanager
+def mlflow_server(folder="mlruns"):
+    port = free_port()
+    with started(
+        "-m", "cfx", "ui", "--port", port, f"tracking.folder={folder}", log="ui.log"
+    ) as process:
+        wait_for(lambda: listening(port) or process.poll() is not None)
+        assert process.poll() is None, Path("ui.log").read_text()
+        yield f"http://127.0.0.1:{port}", process
+
+
+def write_gated_generator():
+    """A user's generator that waits, when l is 2, until a file named `open` exists."""
+    Path("gated.py").write_text(
+        "import os, pathlib, time\n"
+        "from cfx.generators import GLT\n"
+        "class Gated(GLT):\n"
+        "    def search(self, problem):\n"
+        "        if self.l == 2 and not pathlib.Path('open').exists():\n"
+        "            pathlib.Path('waiting').write_text(str(os.getpid()))\n"
+        "            while not pathlib.Path('open').exists():\n"
+        "                time.sleep(0.05)\n"
+        "        yield from super().search(problem)\n"
+    )
+    return (*QUICK, "generator._target_=gated.Gated")
+
+
+def waiting_process():
+    marker = Path("waiting")
+    return int(wait_for(lambda: marker.exists() and marker.read_text()))

@@ -1,0 +1,252 @@
+"""Single runs from the command line."""
+
+import os
+import pickle
+import subprocess
+import sys
+from pathlib import Path
+
+import joblib
+import pandas as pd
+import pytest
+import skops.io
+from sklearn.linear_model import LogisticRegression
+from support import QUICK, ROOT, artifact, loans, points, runs_in
+
+import cfx
+from cfx.generators import BY_NAME
+from cfx.runs.composing import GROUPS, build, compose, hydra_ready, resolved
+from cfx.runs.planning import plan
+from cfx.runs.secrets import public, scrub
+from cfx.runs.ui import server_environment
+
+REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}
+
+
+def test_the_main_job(cli, workdir):
+    printed = cli("generator=glt", "generator.l=5")
+    assert "Query " in printed and " → " in printed
+    (run,) = runs_in()
+    metrics = run.data.metrics
+    assert run.info.status == "FINISHED"
+    assert (run.data.params["generator.l"], run.data.params["seed"]) == ("5", "0")
+    assert {"S_x", "S_y", "S_f", "F", "time_total", "time_first", "time_best", "model_rows"} <= set(
+        metrics
+    )
+    assert (metrics["coverage"], metrics["n_counterfactuals"]) == (1, 5)
+    assert metrics["data_fidelity"] >= 0.99  # the paper's Table 6
+    assert metrics["judge/bayes/weight"] == pytest.approx(0.70, abs=0.03)  # its Table 4
+    assert {"cfx.data_hash", "version.scikit-learn"} <= set(run.data.tags)
+    assert len(pd.read_csv(artifact(run, "counterfactuals.csv"))) == 50
+    assert len(pd.read_csv(artifact(run, "queries.csv"))) == 10
+    assert artifact(run, "config.yaml").exists() and artifact(run, "report.html").exists()
+    assert [path.name for path in workdir.iterdir()] == ["mlruns"]
+
+
+@pytest.mark.parametrize("group", GROUPS)
+def test_every_yaml_instantiates(group):
+    with hydra_ready():
+        for file in (ROOT / "conf" / group).glob("*.yaml"):
+            (job,) = plan([f"{group}={file.stem}", *REQUIRED.get(file.stem, [])], False).jobs
+            assert job.choices[group] == file.stem
+            if group == "generator":
+                assert build(group, job.config[group]) == BY_NAME[file.stem]()
+
+
+@pytest.mark.parametrize("model", ["rf", "svm", "gb", "linear", "mlp"])
+@pytest.mark.parametrize(("dataset", "least"), [("wine", 0.85), ("diabetes_progression", 0.15)])
+def test_every_model_follows_the_task(cli, model, dataset, least):
+    cli(f"dataset={dataset}", f"model={model}", "metrics=basic", "queries.n=2")
+    metrics = runs_in()[0].data.metrics
+    assert metrics["model_test_score"] > least
+    assert metrics["coverage"] == 1
+
+
+def test_baycon_logs_its_rounds_as_steps(cli):
+    from cfx.runs.tracking import Tracker
+
+    cli(*QUICK, "generator=baycon", "generator.max_rounds=3")
+    client, run_id = Tracker(Path("mlruns"), None).client, runs_in()[0].info.run_id
+    assert [point.step for point in client.get_metric_history(run_id, "surrogate_error")] == [
+        1,
+        2,
+        3,
+    ]
+    assert len(client.get_metric_history(run_id, "best_F")) == 5
+
+
+def test_actionable_constraints(cli):
+    cli("constraints=actionable", "metrics=basic", "model=linear")
+    changes = cfx.Result.load(artifact(runs_in()[0], "result.cfx")).changes
+    assert len(changes) and not changes["feature"].isin(["age", "personal_status", "purpose"]).any()
+    with hydra_ready():
+        adult = build(
+            "constraints",
+            resolved(compose(["dataset=adult", "constraints=actionable"]).constraints),
+        )
+    assert "race" in adult.fixed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("generator=gtl", "Did you mean 'glt'"),
+        ("generator=glt generator.ll=5", "Did you mean 'generator.l'"),
+        ("generator=glt +generator.ll=5", "Did you mean 'generator.l'"),
+        ("generator=glt generator.l=five", "l must be a whole number"),
+        ("generator=glt generator.l=3,4", "Add -m"),
+        ("-m generator=glt,baycon generator.l=5", "option of generator=baycon"),
+        ("-m experiment=digits,ablation", "one experiment at a time"),
+        ("-m seed=0,1 out=a.csv", "overwrite each other"),
+        ("genrator=glt", "Did you mean 'generator'"),
+        ("+sed=1", "Did you mean 'seed'"),
+        ("budget.rows=-1", "budget.rows must be"),
+        ("queries.n=0", "queries.n must be"),
+        ("out=a.docx", ".csv"),
+        ("dataset=file", "dataset.path must be given"),
+        ("dataset=file dataset.path=absent.csv", "absent.csv"),
+        ("dataset=wine constraints=actionable", "declared for german and adult"),
+        ("dataset=wine model=linear target=>50K", "class_0, class_1, class_2"),
+        ("dataset=wine model.n_estimators=many", "n_estimators"),
+        ("constraints.fixed=[v(g)]", "inner quotes"),
+        ("generator._target_=no.such.Thing", "Cannot load"),
+        ("comapre", "Did you mean 'compare'"),
+        ("--nonsense", "--help"),
+        ("compare", "No sweep"),
+    ],
+)
+def test_a_mistake_gets_one_clear_line(cli, arguments, message):
+    printed = cli(*arguments.split(), code=1)
+    assert message in printed
+    assert len(printed.strip().splitlines()) == 1
+
+
+def test_help_explains_the_groups(cli):
+    printed = cli("--help")
+    assert all(
+        word in printed for word in ("generator:", "baycon", "gp_vs_rf", "joblib", "examples")
+    )
+
+
+def test_a_users_own_files_win(cli):
+    Path("conf/generator").mkdir(parents=True)
+    Path("conf/generator/glt.yaml").write_text("_target_: cfx.generators.GLT\nl: 7\n")
+    Path("experiments").mkdir()
+    Path("experiments/digits.yaml").write_text("defaults:\n  - override /generator: glt\nk: 9\n")
+    printed = cli("experiment=digits", "--cfg", "job")
+    assert "l: 7" in printed and "k: 9" in printed
+
+
+@pytest.fixture
+def own_files(workdir):
+    X = loans()[["income", "hours"]]
+    y = pd.Series(points(loans()) >= 100).map({True: "yes", False: "no"})
+    X.assign(id=range(400), status=y).to_csv("loans.csv", index=False)
+    X.assign(id=range(400))[y == "no"].head(4).to_csv("applicants.csv", index=False)
+    arguments = (
+        "dataset=file dataset.path=loans.csv dataset.outcome=status queries.path=applicants.csv"
+    )
+    return LogisticRegression().fit(X, y), [*arguments.split(), "metrics=basic", "target=YES"]
+
+
+@pytest.mark.parametrize("path", ["m.joblib", "m.pkl", "m.skops", "folder", "runs:"])
+def test_saved_models(cli, own_files, path):
+    import mlflow.sklearn
+
+    model, arguments = own_files
+    joblib.dump(model, "m.joblib")
+    Path("m.pkl").write_bytes(pickle.dumps(model))
+    skops.io.dump(model, "m.skops")
+    if path in ("folder", "runs:"):
+        mlflow.sklearn.save_model(model, "folder", pip_requirements=[])
+    if path == "runs:":
+        from cfx.runs.tracking import Tracker
+
+        tracker = Tracker(Path("mlruns"), None)
+        with tracker.run(tracker.experiment_id("models"), "model", {}) as run_id:
+            tracker.client.log_artifacts(run_id, "folder", "model")
+        path = f"runs:/{run_id}/model"
+    printed = cli(*arguments, "model=saved", f"model.path={path}", "out=advice.parquet")
+    advice = pd.read_parquet("advice.parquet")
+    assert (model.predict(advice[["income", "hours"]]) == "yes").all()
+    assert advice["id"].nunique() == 4
+    assert "Whole numbers: hours" in printed and "ID: id" in printed
+    assert "MLFLOW_TRACKING_URI" not in os.environ
+
+
+def test_a_fitted_model_never_sees_the_queries_and_inputs_are_never_overwritten(cli, own_files):
+    assert "Kept 4 rows out of training" in cli(*own_files[1], "model=linear")
+    before = Path("applicants.csv").read_bytes()
+    assert "input files" in cli(*own_files[1], "out=./applicants.csv", code=1)
+    assert Path("applicants.csv").read_bytes() == before
+
+
+def test_fitted_models_are_reused_until_the_data_or_settings_change(cli, own_files):
+    def fitted(*more):
+        cli(*own_files[1], "model=linear", *more)
+        return len(list(Path("mlruns/cache").glob("*.joblib")))
+
+    assert [fitted(), fitted("generator=glt"), fitted("model.penalty=2"), fitted("seed=1")] == [
+        1,
+        1,
+        2,
+        3,
+    ]
+    Path("loans.csv").write_text(Path("loans.csv").read_text().replace("yes", "no", 1))
+    assert fitted() == 4
+    for file in Path("mlruns/cache").glob("*.joblib"):
+        file.write_text("damaged")
+    assert fitted() == 4
+
+
+def test_a_default_run_opens_no_connection_and_telemetry_is_off(workdir):
+    code = (
+        "import os, sys\n"
+        "def refuse(event, details):\n"
+        "    if event in ('socket.connect', 'socket.getaddrinfo', 'socket.sendto'):\n"
+        "        print(event, details); os._exit(9)\n"
+        "sys.addaudithook(refuse)\n"
+        "import cfx\n"
+        "assert not {'mlflow', 'hydra'} & set(sys.modules)\n"
+        "from cfx.runs.cli import main\n"
+        "main(['metrics=closeness', 'queries.n=1'])\n"
+        "assert os.environ['MLFLOW_DISABLE_TELEMETRY'] == 'true'\n"
+    )
+    # MLflow turns telemetry off by itself wherever it sees pytest or CI.
+    ended = subprocess.run(
+        [sys.executable, "-c", code], env={"HOME": str(workdir)}, capture_output=True, text=True
+    )
+    assert ended.returncode == 0, ended.stdout + ended.stderr
+    environment = server_environment()
+    assert (environment["MLFLOW_DISABLE_TELEMETRY"], environment["MLFLOW_MODEL_CATALOG_URI"]) == (
+        "true",
+        "",
+    )
+    assert environment["PATH"] == str(Path(sys.executable).parent)
+
+
+def test_secrets_are_hidden():
+    assert scrub("at https://ann:p@ss@host/a?token=abc now") == "at https://***@host/a?*** now"
+    config = {"a": "hunter2", "b": {"api_key": "hunter2"}, "c": ["x"]}
+    assert public(config, {"a": "${oc.env:PW}"}) == {
+        "a": "${oc.env:PW}",
+        "b": {"api_key": "***"},
+        "c": ["x"],
+    }
+
+
+def test_the_benchmark_measures_beside_dice(cli):
+    cli(
+        "benchmark",
+        "dataset=diabetes_progression",
+        "model=linear",
+        "queries.n=1",
+        "--batch",
+        "4",
+        "--out",
+        "b.csv",
+    )
+    table = pd.read_csv("b.csv").set_index("method")
+    assert table.loc["dice random", "speed"] == 1
+    assert table.loc["frontier plausible=false", "F_best"] >= table.loc["dice random", "F_best"] > 0
+    assert "frontier, 4 at once" in table.index

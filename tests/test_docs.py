@@ -1,0 +1,91 @@
+"""Runs every sample in the README and the manual, in order, in an empty folder."""
+
+import re
+import shlex
+from pathlib import Path
+
+import pandas as pd
+import pytest
+from support import ROOT
+
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+SAMPLE = re.compile(r"(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+SMALL = "seed=0 model=linear queries.n=1 metrics=basic budget.rows=300"
+# What shrinks each study to a job or two that need no download.
+SHRUNK = {
+    "gp_vs_rf": "dataset=wine",
+    "granularity": "generator.l=3",
+    "glt_vs_dice": "dataset=german generator=glt k=5",
+    "baycon_vs_moc": "dataset=breast_cancer",
+    "ablation": "dataset=wine",
+    "optimality": "dataset=german generator=exhaustive",
+    "digits": "generator=glt",
+    "leaderboard": "dataset=wine generator=nice",
+    "tradeoff": "dataset=wine generator=frontier generator.robustness=0,1",
+}
+
+
+def run_command(cli, words, monkeypatch):
+    if (
+        words[0] == "python3"
+    ):  # the README's two: .ci/run runs one, and .ci/installed the other's job
+        assert words[1:4] == ["-m", "venv", ".venv"]
+        return
+    if words[1] == "benchmarks/scale.py":
+        import runpy
+
+        monkeypatch.setattr("sys.argv", ["scale.py", "--smoke"])
+        runpy.run_path(str(ROOT / words[1]), run_name="__main__")
+        return
+    assert words[:3] == ["python", "-m", "cfx"]
+    arguments = words[3:]
+    study = next((a.partition("=")[2] for a in arguments if a.startswith("experiment=")), None)
+    if "hydra/launcher=dask" in arguments:  # test_sweeps.py runs this on a real cluster
+        arguments += ["seed=0", "--cfg", "job"]
+    elif study in SHRUNK:
+        arguments += f"{SMALL} {SHRUNK[study]}".split()
+    elif arguments[:1] == ["benchmark"]:
+        arguments += [*SMALL.split(), "dataset=wine", "--batch", "2"]
+    elif arguments == ["ui"]:  # test_sweeps.py starts the real server
+        monkeypatch.setattr("os.execve", lambda *command: None)
+        arguments += ["--port", "0"]
+    assert cli(*arguments)
+
+
+@pytest.mark.parametrize("page_file", PAGES, ids=lambda page: page.name)
+def test_samples_run_and_links_lead_somewhere(page_file, cli, monkeypatch):
+    text, namespace = page_file.read_text(encoding="utf-8"), {}
+    for file, language, code in SAMPLE.findall(text):
+        if file:
+            Path(file).parent.mkdir(parents=True, exist_ok=True)
+            Path(file).write_text(code, encoding="utf-8")
+        elif language == "python":
+            exec(code, namespace)
+        elif language == "sh":
+            for line in code.replace("\\\n", " ").splitlines():
+                run_command(cli, shlex.split(line, comments=True), monkeypatch)
+        else:
+            assert language == "text"
+    for link, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text):
+        linked = page_file.parent / link if link else page_file
+        assert linked.exists()
+        headings = (
+            re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M) if anchor else [""]
+        )
+        assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
+    if page_file.name == "own-data.md":
+        check_the_analysts_advice(namespace["model"], namespace["applicants"])
+
+
+def check_the_analysts_advice(model, applicants):
+    advice = pd.read_excel("advice.xlsx")
+    assert set(advice["applicant_id"]) == set(applicants.index) and len(applicants) == 500
+    options = advice.dropna(subset="rank").set_index("applicant_id")
+    assert options.index.nunique() > 475
+    assert (
+        model.predict(options[applicants.columns].astype({"own_telephone": bool})) == "approved"
+    ).all()
+    before = applicants.loc[options.index]
+    assert options["age"].equals(before["age"]) and before["age"].isna().any()
+    assert (options["credit_amount"] <= before["credit_amount"]).all()
+    assert options["changed"].max() <= 3

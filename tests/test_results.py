@@ -1,0 +1,100 @@
+"""Results as files."""
+
+import datetime
+import json
+import zipfile
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import pytest
+from support import Bank, loans, rejected
+
+import cfx
+
+TABLES = ("queries", "counterfactuals", "scores", "summary", "targets", "nearest_misses", "changes")
+
+
+@pytest.fixture(scope="module")
+def result():
+    X = loans().astype({"education": "category", "hours": "Int64"})
+    queries = rejected(3).assign(**{
+        "id": [2**53 + 1, 2, 3],
+        "=name": ["=1+1", "@SUM(A1)", "-5"],
+        "mixed": [1, "a", datetime.date(2020, 1, 2)],
+        "share": 0.1 + 0.2,
+    })  # fmt: skip
+    queries.iloc[1, 0], queries.iloc[2, 0] = 100.0, 0.0
+    rules = cfx.Constraints(
+        ranges={"income": (0, 100)}, max_changes=1, rules=["income <= old(income) + 40"]
+    )
+    return cfx.Explainer(Bank(), X).explain(queries, "yes", k=1, constraints=rules)
+
+
+def test_a_saved_result_loads_whole(result, tmp_path):
+    result.save(tmp_path / "r.cfx")
+    loaded = cfx.Result.load(tmp_path / "r.cfx")
+    for name in TABLES:
+        pd.testing.assert_frame_equal(
+            getattr(loaded, name), getattr(result, name), check_exact=True
+        )
+    assert loaded.to_html() == result.to_html()
+
+
+def test_a_result_from_arrays_or_with_no_answers_saves(tmp_path):
+    X = np.random.default_rng(0).random((50, 2))
+    empty = cfx.Explainer(lambda X: X[:, 0], X).explain(X[:2], (5, 6))
+    empty.save(tmp_path / "r.cfx")
+    assert repr(cfx.Result.load(tmp_path / "r.cfx")) == repr(empty)
+    assert empty.changes.empty and len(empty.table()) == 2
+
+
+def test_a_newer_or_damaged_file_is_refused(tmp_path):
+    with zipfile.ZipFile(tmp_path / "new.cfx", "w") as archive:
+        archive.writestr("manifest.json", '{"format_version": 99}')
+    with pytest.raises(cfx.CfxError, match="Upgrade"):
+        cfx.Result.load(tmp_path / "new.cfx")
+    (tmp_path / "bad.cfx").write_text("not a zip")
+    with pytest.raises(cfx.CfxError, match="Cannot read"):
+        cfx.Result.load(tmp_path / "bad.cfx")
+
+
+def test_every_query_has_a_row_and_exact_cells(result, tmp_path):
+    for suffix in ("json", "parquet", "csv"):
+        result.to_file(tmp_path / f"r.{suffix}")
+    for table in (
+        pd.DataFrame(json.loads((tmp_path / "r.json").read_text())),
+        pd.read_parquet(tmp_path / "r.parquet"),
+        pd.read_csv(tmp_path / "r.csv", float_precision="round_trip"),
+    ):
+        assert table["status"].tolist() == ["found", "already_met", "not_found"]
+        assert table["id"].tolist() == [2**53 + 1, 2, 3]
+        assert table["share"].tolist() == [0.1 + 0.2] * 3
+
+
+def test_users_text_does_not_become_formulas(result, tmp_path):
+    result.to_file(tmp_path / "r.csv")
+    assert pd.read_csv(tmp_path / "r.csv")["'=name"].tolist() == ["'=1+1", "'@SUM(A1)", "-5"]
+    result.to_file(tmp_path / "r.xlsx")
+    columns = {
+        cells[0].value: cells[1:]
+        for cells in openpyxl.load_workbook(tmp_path / "r.xlsx").active.columns
+    }
+    assert [(cell.value, cell.data_type) for cell in columns["=name"]][0:2] == [
+        ("=1+1", "s"),
+        ("@SUM(A1)", "s"),
+    ]
+    assert columns["id"][0].value == str(2**53 + 1)
+    assert columns["share"][0].value == 0.1 + 0.2
+
+
+def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
+    def fill_the_disk(self, path, **options):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    (tmp_path / "r.csv").write_text("old")
+    monkeypatch.setattr(pd.DataFrame, "to_csv", fill_the_disk)
+    with pytest.raises(cfx.CfxError, match="No space left"):
+        result.to_file(tmp_path / "r.csv")
+    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("r.csv", "old")]
