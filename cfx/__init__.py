@@ -1,4 +1,4 @@
-"""Counterfactual explanations: the least that would have to change for a model to decide otherwise."""
+"""What is the least that would have to change for this model to decide otherwise?"""
 
 from cfx import generators, metrics
 from cfx.engine.budget import Budget

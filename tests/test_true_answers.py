@@ -137,7 +137,8 @@ def test_25_the_same_seed_gives_the_same_rows_in_another_process():
     code = (
         "from support import *\n"
         "for name in GENERATORS:\n"
-        "    print(explainer_for(name).explain(rejected(1), seed=7).counterfactuals.to_csv(), end='')"
+        "    result = explainer_for(name).explain(rejected(1), seed=7)\n"
+        "    print(result.counterfactuals.to_csv(), end='')"
     )
     there = subprocess.run(
         [sys.executable, "-c", code], cwd=ROOT / "tests", capture_output=True, text=True

@@ -26,10 +26,10 @@ def locate(file: str, fetch: Fetch, source: str) -> Path:
             with whole_file(cached) as draft:
                 fetch(draft)
         except Exception as error:
+            cause = cause_of(error.__cause__ or error)[:120]
             raise CfxError(
-                f"Could not download {file} ({cause_of(error.__cause__ or error)[:120]}). Get it from "
-                f"{source} and put it in {folder or cached.parent}, or in a folder that "
-                "CFX_DATA_DIR names."
+                f"Could not download {file} ({cause}). Get it from {source} and put it in "
+                f"{folder or cached.parent}, or in a folder that CFX_DATA_DIR names."
             ) from error
     return cached
 

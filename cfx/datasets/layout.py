@@ -7,10 +7,7 @@ from cfx.datasets.numbers import is_number
 from cfx.errors import CfxError, listing
 from cfx.problem.labels import folded
 
-TOTAL = (
-    r"(?i)(?:grand |sub-? ?)?(?:totals?|totale|totaal|totales|sum|summe|gesamt|gesamtsumme|average|mean)"
-    r"(?:\W.*)?"
-)
+TOTAL = r"(?i)(?:grand |sub-? ?)?(?:tota+l(?:e?s|e)?|sum|(?:gesamt)?summe|gesamt|average)(?:\W.*)?"
 SEARCHED_ROWS = 50
 
 
@@ -27,12 +24,11 @@ def find_table(cells: pd.DataFrame, source: str, notes: list[str]) -> pd.DataFra
     used = (header != "") | (body != "").any()
     header, body = header[used], body.loc[:, used]
     names = _names(header, body, source)
-    again = body.iloc[:, -1] == header.iloc[-1]
-    again[again] = (body[again] == header).all(axis=1)
-    body = _without_footer(body[~again].set_axis(names, axis=1), source, notes)
     if body.empty:
         raise CfxError(f"{source} has a header but no rows.")
-    return body
+    again = body.iloc[:, -1] == header.iloc[-1]
+    again[again] = (body[again] == header).all(axis=1)
+    return _without_footer(body[~again].set_axis(names, axis=1), source, notes)
 
 
 def _header_position(cells: pd.DataFrame) -> int:
@@ -59,8 +55,8 @@ def _names(header: pd.Series, body: pd.DataFrame, source: str) -> list[str]:
         if not name:
             stray = body.iloc[:, position][lambda column: column != ""]
             raise CfxError(
-                f"In {source}, row {stray.index[0]} has {stray.iloc[0]!r} in column {position + 1}, "
-                "which has no name. Name the column, or quote cells that hold the delimiter."
+                f"In {source}, row {stray.index[0]} has {stray.iloc[0]!r} in column "
+                f"{position + 1}, which has no name. Name it, or quote cells with delimiters."
             )
     repeated = pd.Index(names)[pd.Index(map(folded, names)).duplicated()]
     if len(repeated):

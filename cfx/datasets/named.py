@@ -31,7 +31,10 @@ ADULT_LEVELS = {
     },
     "race": {r"(Black|Asian|Amer).*": "Other"},
 }
-ADULT_COLUMNS = "age workclass - education - marital_status occupation - race gender - - hours_per_week - income"
+ADULT_COLUMNS = {
+    0: "age", 1: "workclass", 3: "education", 5: "marital_status", 6: "occupation", 8: "race",
+    9: "gender", 12: "hours_per_week", 14: "income",
+}  # fmt: skip
 BIKE_CODES = ["season", "yr", "mnth", "holiday", "weekday", "workingday", "weathersit"]
 
 
@@ -58,10 +61,9 @@ def _openml(name: str, identifier: int, **options: Any) -> Callable[[], pd.DataF
 
 
 def _adult() -> pd.DataFrame:
-    names = {i: name for i, name in enumerate(ADULT_COLUMNS.split()) if name != "-"}
     path = _uci("2/adult.zip", "adult.data")
-    table = pd.read_csv(path, header=None, skipinitialspace=True, usecols=list(names))
-    table = table.rename(columns=names)
+    table = pd.read_csv(path, header=None, skipinitialspace=True, usecols=list(ADULT_COLUMNS))
+    table = table.rename(columns=ADULT_COLUMNS)
     for column, groups in ADULT_LEVELS.items():
         for pattern, group in groups.items():
             table.loc[table[column].str.fullmatch(pattern), column] = group

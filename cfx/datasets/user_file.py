@@ -71,10 +71,17 @@ def from_file(
     kinds = infer_kinds(X, hints)
     guesses = [name for name in X if kinds[name] == "carried" and _identifies(X[name])]
     id_column = column(id, "id") if id else next(iter(guesses), None) if id is None else None
+    kinds = {name: kind for name, kind in kinds.items() if kind == "carried"} | hints
     return Dataset(
-        Path(path).stem, X, y, task, kinds={n: k for n, k in kinds.items() if k == "carried"} | hints,
-        id_column=id_column, notes=table.notes, decimal=mark,
-    )  # fmt: skip
+        Path(path).stem,
+        X,
+        y,
+        task,
+        kinds=kinds,
+        id_column=id_column,
+        notes=table.notes,
+        decimal=mark,
+    )
 
 
 def _identifies(column: pd.Series) -> bool:
@@ -98,7 +105,7 @@ def _task_of(y: pd.Series) -> str:
         return "regression"
     if not 2 <= y.nunique() <= MAX_CLASSES:
         raise CfxError(
-            f"The outcome {y.name!r} has {y.nunique()} distinct labels; it needs 2 to {MAX_CLASSES}."
+            f"The outcome {y.name!r} has {y.nunique()} labels; it needs 2 to {MAX_CLASSES}."
         )
     return "classification"
 

@@ -33,8 +33,9 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     summary["has_miss"] = np.isin(np.arange(count), graded.owners[misses])
     shown = scores.drop(columns=["valid", "merit"])
     extra = batch.given.drop(columns=list(batch.queries))
+    queries = pd.concat([batch.queries, extra], axis=1) if extra.size else batch.queries
     return Result(
-        queries=(pd.concat([batch.queries, extra], axis=1) if extra.size else batch.queries).set_axis(labels),
+        queries=queries.set_axis(labels),
         counterfactuals=graded.frame.iloc[kept].set_axis(index),
         scores=shown.iloc[kept].set_axis(index),
         summary=summary,

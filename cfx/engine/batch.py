@@ -44,8 +44,8 @@ class Batch:
         self.limits = Limits(constraints, training.schema)
         self.queries = conform(given, training.schema, "the queries")
         self.decoder = Decoder(training.schema, self.queries)
-        self._refuse_contradictory_rules()
         self.accounts = [Account() for _ in range(len(given))]
+        self._refuse_contradictory_rules()
         self.refused: dict[int, str] = {}
         self.predictions = self._predict_queries()
         self.probabilities = np.full(len(given), np.nan)

@@ -24,6 +24,7 @@ from cfx.problem.target import Outcome, RangeGoal
 from cfx.problem.training import Training
 
 ROWS_WITHOUT_K = 20  # DiCE must be told how many to find
+DICE_INTEGERS = 2**31  # it casts them to 32 bits
 
 
 def require_dice() -> None:
@@ -94,9 +95,10 @@ class DiCE(Generator):
             options = {"desired_range": [goal.low, goal.high]}
         if len(space.movable) < len(problem.x):
             options["features_to_vary"] = [table.names[j] for j in space.movable]
-        if space.limits.has_costs and self.method != "random":
-            options["feature_weights"] = dict(zip(table.names, problem.weights, strict=True))
         wanted = rows_to_gather(problem) if problem.k else ROWS_WITHOUT_K
+        if space.limits.has_costs and self.method == "genetic":  # the others choose among more rows
+            wanted = problem.k or wanted
+            options["feature_weights"] = dict(zip(table.names, problem.weights, strict=True))
         kind = "regressor" if ranged else "classifier"
         try:
             explainer = dice_ml.Dice(
@@ -150,7 +152,8 @@ class _Table:
         for name, feature, values in zip(
             self.names, self.schema.features, self._complete(rows).T, strict=True
         ):
-            column = pd.Series(values if feature.kind == "numeric" else values.round().astype(int))
+            fits = feature.kind != "numeric" and max(-feature.low, feature.high) < DICE_INTEGERS
+            column = pd.Series(values.round().astype(int) if fits else values)
             columns[name] = column.astype(str).astype(object) if feature.levels else column
         return pd.DataFrame(columns)
 
@@ -162,7 +165,7 @@ class _Table:
         return problem.space.stepped(np.where(same | np.isnan(rows), problem.x, rows))
 
     def narrowed_ranges(self, problem: Problem) -> dict[str, list[Any]]:
-        space, ranges = problem.space, {}
+        space, ranges = problem.space, dict[str, list[Any]]()
         own = self._complete(problem.x[None])[0]
         for j in space.movable:
             values, feature = space.values[j], self.schema.features[j]

@@ -8,7 +8,7 @@ from typing import Any
 
 import joblib
 
-from cfx.errors import CfxError, cause_of, listing
+from cfx.errors import CfxError, cause_of
 from cfx.problem.constraints import as_list
 
 
@@ -43,6 +43,6 @@ class Saved:
         if others:
             raise CfxError(
                 f"{path.name} holds types that skops does not trust by default. If you trust the "
-                f"file, add 'model.trusted=[{listing([*trusted, *others], 1000).replace(' ', '')}]'."
+                f"file, add 'model.trusted=[{','.join([*trusted, *others])}]'."
             )
         return io.load(path, trusted=trusted)

@@ -189,7 +189,7 @@ def _one_hot(block: pd.DataFrame) -> Feature:
     patterns = patterns.sort_values(list(block), ascending=False)
     names = [str(column) for column in block]
     return Feature(
-        commonprefix(names).rstrip("_=-. ") or "/".join(names),
+        commonprefix(names).rstrip("_=-. ") or "/".join(names),  # noqa: RUF071
         "categorical",
         0,
         len(patterns) - 1,

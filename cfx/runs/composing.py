@@ -134,7 +134,7 @@ def resolved(config: Any) -> Any:
 
 def flattened(config: Any, prefix: str = "") -> dict[str, Any]:
     """Dotted keys, two levels deep: anything deeper may have users' text as its keys."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in config.items():
         if isinstance(value, dict) and (not prefix or prefix.startswith("hydra")):
             flat |= flattened(value, f"{prefix}{key}.")

@@ -78,9 +78,8 @@ def _run(job: Job) -> Ending:
             raise
         raise CfxError(f"{cause_of(error)} {_rescue(result)}") from error
     if shown:
-        say(
-            f"\n{headline(metrics)}\nLogged as run {run_id} of experiment {job.experiment!r}. To browse: python -m cfx ui"
-        )
+        say(headline(metrics))
+        say(f"Logged as run {run_id} in {job.experiment!r}. To browse: python -m cfx ui")
     return Ending(job.name, "finished", metrics)
 
 

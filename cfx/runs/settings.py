@@ -93,9 +93,7 @@ class Settings:
         }  # fmt: skip
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
-                raise CfxError(
-                    f"{name} must be a {getattr(kind, '__name__', 'Recipe')}, got {getattr(self, name)!r}."
-                )
+                raise CfxError(f"{name} cannot be {getattr(self, name)!r}. See --help.")
         if self.k is not None:
             check_number("k", self.k, 1, whole=True)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)

@@ -83,7 +83,8 @@ def _rebase(database: Path, folder: Path) -> None:
     """Artifact paths are absolute, so point those of cfx's experiments at this folder."""
     with closing(sqlite3.connect(database, timeout=60)) as db, db:
         marked = "SELECT experiment_id FROM experiment_tags WHERE key = 'cfx.format_version'"
-        query = f"SELECT experiment_id, artifact_location FROM experiments WHERE experiment_id IN ({marked})"
+        located = "SELECT experiment_id, artifact_location FROM experiments"
+        query = f"{located} WHERE experiment_id IN ({marked})"
         for experiment, old in db.execute(query).fetchall():
             new = f"{artifact_root(folder)}/{old.rpartition('/')[2]}"
             for table, column in (

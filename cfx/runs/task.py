@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 from cfx.datasets.dataset import Dataset, fingerprint
 from cfx.datasets.user_file import read_queries
-from cfx.errors import CfxError
+from cfx.errors import CfxError, listing
 from cfx.explainer import Explainer
 from cfx.models import Saved
 from cfx.problem.encoders import fitted_columns
@@ -60,9 +60,7 @@ def read_inputs(settings: Settings, tracking_uri: str) -> Inputs:
     )
     dataset = build("dataset", settings.dataset, **({"model": model} if takes_model else {}))
     if dataset.y is None and model is None:
-        raise CfxError(
-            f"dataset.outcome must name the column to predict, one of: {', '.join(map(str, dataset.X))}."
-        )
+        raise CfxError(f"dataset.outcome must name the column to predict: {listing(dataset.X)}.")
     hashes["data_hash"] = fingerprint(dataset.X, dataset.y)
     listed = None
     if settings.queries.path:
@@ -81,10 +79,10 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     train, test = _split(settings, inputs, notes)
     kinds = infer_kinds(dataset.X, dataset.kinds)
     # A model that cfx fits never sees an ID, a date or free text.
-    columns = fitted_columns(inputs.saved_model) or [
-        name for name in kinds
-        if kinds[name] != "carried" or (inputs.saved_model is not None and name != dataset.id_column)
-    ]  # fmt: skip
+    unused = [name for name in kinds if kinds[name] == "carried"]
+    if inputs.saved_model is not None:
+        unused = [dataset.id_column]
+    columns = fitted_columns(inputs.saved_model) or [n for n in kinds if n not in unused]
     X, y = dataset.X[columns].iloc[train], None if dataset.y is None else dataset.y.iloc[train]
     cache = Cache(
         cache_folder, inputs.hashes["data_hash"] + fingerprint(pd.Series(train)) + repr(columns)

@@ -17,9 +17,7 @@ def what_was_understood(settings: Settings, inputs: Inputs, task: Task) -> str:
     kind = f"regression{outcome}"
     if not explainer.box.regression:
         kind = f"classification{outcome} ({listing(map(spoken, explainer.box.classes))})"
-    lines = [
-        f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}. Queries: {len(task.queries):,}."
-    ]
+    lines = [f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}."]
     if "path" in settings.dataset:
         words = {"numeric": "Numbers", "whole": "Whole numbers", "categorical": "Categories"}
         for name, word in words.items():

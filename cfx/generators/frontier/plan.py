@@ -5,12 +5,12 @@ import numpy as np
 from cfx.generators.frontier.board import Board
 from cfx.generators.frontier.growing import Anchors, Beam
 from cfx.generators.frontier.moves import Moves
-from cfx.generators.frontier.shrinking import across_the_target, fewer_changes, pulled_back
+from cfx.generators.frontier.shrinking import across_the_target, bolder, fewer_changes, pulled_back
 from cfx.problem.target import RangeGoal
 
 # Rows a round, at effort 1.
 COARSE_ROWS, FINE_ROWS, BEAM_ROWS, BEST_RUNGS, OTHER_RUNGS = 120, 100, 100, 32, 8
-BEAM_WIDTH, CHAINS, NEAR_EXAMPLES = 16, 6, 8
+BEAM_WIDTH, CHAINS, NEAR_EXAMPLES, BOLD_ROWS = 16, 6, 8, 24
 FEWEST_LEADERS, LEADERS_WITHOUT_K = 3, 50
 ROUNDS_WITHOUT_ANSWER = 14
 
@@ -28,6 +28,11 @@ class Plan:
         self._polished: set[int] = set()
         self._being_checked: list[int] = []
         self._usefulness = np.zeros(len(self.problem.x))
+
+    @property
+    def _blind(self) -> bool:
+        """Whether the model tells no more than hit or miss."""
+        return len(np.unique(self.board.margins[:, 0])) <= 2
 
     def opening(self) -> np.ndarray:
         singles = self._admitted([self.moves.coarse(COARSE_ROWS * self.effort)])
@@ -80,11 +85,12 @@ class Plan:
         ]
         if 1 < self._best_size < np.inf:  # forests keep pockets around their training rows
             parts.append(self.anchors.better_than(best, NEAR_EXAMPLES * effort))
+        if self._blind:
+            parts += [bolder(board, position, BOLD_ROWS * effort) for position in leaders[:5]]
         if satisfied:
             return parts
         parts.append(self.beam.chains(CHAINS * effort, self._best_size + 3))
-        blind = len(np.unique(board.margins[:, 0])) <= 2
-        if not len(leaders) or blind:
+        if not len(leaders) or self._blind:
             parts.append(self.anchors.take(2 ** min(self._round, 6) * effort))
         goal = self.problem.goal
         if isinstance(goal, RangeGoal) and np.isfinite([goal.low, goal.high]).all():

@@ -24,6 +24,23 @@ def fewer_changes(board: Board, position: int, usefulness: np.ndarray) -> np.nda
     return rows
 
 
+def bolder(board: Board, position: int, count: int) -> np.ndarray:
+    """Some of the row's changes undone, and the other numbers pushed on to their limits."""
+    problem, row = board.problem, board.rows[position]
+    space = problem.space
+    changes = np.flatnonzero(space.changed(row))
+    if len(changes) < 2:
+        return board.rows[:0]
+    pushed = row.copy()
+    for j in changes[~space.schema.categorical[changes]]:
+        pushed[j] = space.values[j][-1 if row[j] > space.x[j] else 0]
+    places = problem.rng.random((count, len(changes))).argsort(axis=1)
+    kept = places < problem.rng.integers(1, len(changes), (count, 1))
+    rows = np.tile(space.x, (count, 1))
+    rows[:, changes] = np.where(kept, pushed[changes], space.x[changes])
+    return rows
+
+
 def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
     """Numeric changes moved towards the query: each alone, and traded against each other."""
     problem, row = board.problem, board.rows[position]

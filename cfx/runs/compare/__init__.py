@@ -30,9 +30,8 @@ def compare(
         (statistics.PAIRED_CAPTION, tables.rounded(statistics.against_the_best(tests))),
         (statistics.THESIS_CAPTION, tables.rounded(top_n)),
     ]
-    say(
-        f"{study.name}: {len(study.runs)} finished runs. What varies: {', '.join(study.varying) or 'nothing'}."
-    )
+    varying = ", ".join(study.varying) or "nothing"
+    say(f"{study.name}: {len(study.runs)} finished runs. What varies: {varying}.")
     show_table(tables.readable(study, metrics or tables.BRIEF), tables.MEANS_CAPTION)
     for caption, table in sections[1:]:
         if len(table):

@@ -51,10 +51,8 @@ def draw(study: Study, tracker: Tracker, out: Path) -> list[str]:
 
 
 def _figures(study: Study, tracker: Tracker) -> Iterator[tuple[str, Figure]]:
-    numeric = [
-        key for key in study.varying
-        if key not in REPEAT_KEYS and pd.to_numeric(study.params[key], errors="coerce").nunique() > 1
-    ]  # fmt: skip
+    settings = study.params[[key for key in study.varying if key not in REPEAT_KEYS]]
+    numeric = [k for k in settings if pd.to_numeric(settings[k], errors="coerce").nunique() > 1]
     metrics = [metric for metric in PLOTTED if metric in study.metrics]
     if metrics:
         for key in numeric:

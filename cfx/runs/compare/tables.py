@@ -22,7 +22,8 @@ BRIEF = (
 )
 USUAL = (
     "F_best", "optimum_gap", "at_optimum", "F", "S_x", "S_y", "S_f", "features_changed",
-    "data_fidelity", "retrain_validity", "n_counterfactuals", "time_total", "time_first", "model_rows",
+    "data_fidelity", "retrain_validity", "n_counterfactuals", "time_total", "time_first",
+    "model_rows",
 )  # fmt: skip
 MEANS_CAPTION = "Mean ± standard deviation over seeds"
 
@@ -86,12 +87,12 @@ def write(
     out: Path,
 ) -> list[str]:
     sections = [(caption, table) for caption, table in sections if len(table)]
+    paragraphs = [f"{caption}.\n\n{markdown(table)}" for caption, table in sections]
+    floats = [_latex(table, caption) for caption, table in sections]
     pages = {
-        "table.md": "\n\n".join([
-            f"# {study.name}", *study.notes, *(f"{c}.\n\n{markdown(t)}" for c, t in sections)
-        ]),
-        "table.tex": "\n".join(["% Needs \\usepackage{booktabs}", *(_latex(t, c) for c, t in sections)]),
-    }  # fmt: skip
+        "table.md": "\n\n".join([f"# {study.name}", *study.notes, *paragraphs]),
+        "table.tex": "\n".join([r"% Needs \usepackage{booktabs}", *floats]),
+    }
     for name, page in pages.items():
         with whole_file(out / name) as draft:
             draft.write_text(page + "\n", encoding="utf-8")
