@@ -149,7 +149,7 @@ def own_files(workdir):
     return LogisticRegression().fit(X, y), [*arguments.split(), "metrics=basic", "target=YES"]
 
 
-@pytest.mark.parametrize("path", ["m.joblib", "m.pkl", "m.skops", "folder", "runs:"])
+@pytest.mark.parametrize("path", ["m.joblib", "m.pkl", "m.skops", "folder", "runs:", "models:"])
 def test_saved_models(cli, own_files, path):
     import mlflow.sklearn
 
@@ -157,15 +157,17 @@ def test_saved_models(cli, own_files, path):
     joblib.dump(model, "m.joblib")
     Path("m.pkl").write_bytes(pickle.dumps(model))
     skops.io.dump(model, "m.skops")
-    if path in ("folder", "runs:"):
+    if "." not in path:
         mlflow.sklearn.save_model(model, "folder", pip_requirements=[])
-    if path == "runs:":
+    if path.endswith(":"):
         from cfx.runs.tracking import Tracker
 
         tracker = Tracker(Path("mlruns"), None)
         with tracker.run(tracker.experiment_id("models"), "model", {}) as run_id:
             tracker.client.log_artifacts(run_id, "folder", "model")
-        path = f"runs:/{run_id}/model"
+        tracker.client.create_registered_model("credit")
+        tracker.client.create_model_version("credit", str(artifact(runs_in()[0], "model")))
+        path = f"runs:/{run_id}/model" if path == "runs:" else "models:/credit/1"
     printed = cli(*arguments, "model=saved", f"model.path={path}", "out=advice.parquet")
     advice = pd.read_parquet("advice.parquet")
     assert (model.predict(advice[["income", "hours"]]) == "yes").all()

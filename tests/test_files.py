@@ -94,6 +94,7 @@ def test_excel_and_parquet(tmp_path):
         (CLEAN.replace("status", "state"), "Did you mean 'state'"),
         (CLEAN.partition("\n")[0], "no rows"),
         ("", "empty"),
+        (CLEAN.encode("utf-16-le"), "dataset.encoding"),
     ],
 )
 def test_an_ambiguous_file_names_the_cause(tmp_path, content, message):

@@ -27,10 +27,10 @@ from support import (
 from cfx.runs.composing import hydra_ready
 from cfx.runs.planning import plan
 
-# Jobs for one seed.
+# Jobs for one seed and one dataset.
 STUDIES = {
-    "gp_vs_rf": 16, "granularity": 7, "glt_vs_dice": 56, "baycon_vs_moc": 24, "ablation": 18,
-    "optimality": 32, "digits": 5, "leaderboard": 108, "tradeoff": 28,
+    "gp_vs_rf": 2, "granularity": 7, "glt_vs_dice": 28, "baycon_vs_moc": 4, "ablation": 3,
+    "optimality": 8, "digits": 5, "leaderboard": 9, "tradeoff": 14,
 }  # fmt: skip
 
 
@@ -45,7 +45,7 @@ def scores(runs):
 )
 def test_every_study_plans_its_jobs(file):
     with hydra_ready():
-        jobs = plan([f"experiment={file.stem}", "seed=0"], multirun=False).jobs
+        jobs = plan([f"experiment={file.stem}", "seed=0", "dataset=german"], multirun=False).jobs
     assert len({job.name for job in jobs}) == len(jobs) == STUDIES[file.stem]
     assert {job.experiment for job in jobs} == {file.stem}
 

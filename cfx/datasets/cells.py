@@ -9,20 +9,23 @@ from pathlib import Path
 from typing import Any
 
 import clevercsv
+import numpy as np
 import pandas as pd
 from charset_normalizer import from_bytes
 
 from cfx.errors import CfxError, cause_of, unknown
 
 HEAD_LINES = 200
-USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "cp1252"]
+USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
 def text_cells(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str]:
     """The cells and the delimiter."""
     encodings = [encoding] if encoding else USUAL_ENCODINGS
-    decoded = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=1).best()
-    if decoded is None:
+    readings = from_bytes(path.read_bytes(), cp_isolation=encodings, threshold=np.inf)
+    # Nearly any bytes can be read as Windows-1252, so it comes last.
+    decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
+    if decoded is None or "\0" in str(decoded):
         raise CfxError(f"{path.name} is not text in {', '.join(encodings)}. Set dataset.encoding.")
     lines = io.StringIO(str(decoded), newline=None)
     head = list(islice(lines, HEAD_LINES))

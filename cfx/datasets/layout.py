@@ -72,8 +72,7 @@ def _without_footer(body: pd.DataFrame, source: str, notes: list[str]) -> pd.Dat
     textual = sample.apply(is_number).sum() < 0.5 * (sample != "").sum()
     first = body.iloc[:, 0]
     lone = (count == 1) & filled.iloc[:, 0] & ~is_number(first) & (body.shape[1] > 2)
-    sentence = first.str.contains(r"\s|^#") | ~textual.iloc[0]
-    dropped = (lone & sentence)[::-1].cummin()[::-1] | (lone & first.str.startswith("#"))
+    dropped = lone[::-1].cummin()[::-1] | (lone & first.str.startswith("#"))
     words = filled.loc[:, textual].sum(axis=1)
     for name in [*body.columns[:1], *body.columns[1:][textual.iloc[1:]]]:
         labelled = body[name].str.fullmatch(TOTAL)

@@ -1,6 +1,7 @@
 """`python -m cfx` and the `cfx` command."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -52,6 +53,8 @@ def main(argv: Sequence[str] | None = None) -> None:
     arguments = list(sys.argv[1:] if argv is None else argv)
     if str(Path.cwd()) not in sys.path:
         sys.path.append(str(Path.cwd()))  # a user's `_target_` may name a module in this folder
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has an arrow
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if arguments and arguments[0] in COMMANDS:

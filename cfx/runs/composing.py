@@ -45,6 +45,8 @@ def hydra_ready(config_dir: str | None = None) -> Iterator[None]:
     folders = [Path("conf").resolve(), *([Path(config_dir).resolve()] if config_dir else [])]
     _UsersFilesFirst.folders = [folder for folder in folders if folder.is_dir()]
     Plugins.instance().register(_UsersFilesFirst)
+    # The launcher plug-in of this name, if installed, would impose its schema on cfx's file.
+    ConfigStore.instance().repo["hydra"]["launcher"].pop("joblib.yaml", None)
     with hydra.initialize_config_dir(str(HOME / "conf"), version_base="1.3"):
         yield
 

@@ -1,26 +1,26 @@
 """From the command line to a list of jobs, all checked before any of them runs."""
 
+import copy
 import hashlib
 import itertools
 import os
+import re
 import uuid
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
-from cfx.errors import CfxError, listing
-from cfx.runs.composing import GROUPS, LAUNCHERS, compose, parse, resolved
+from cfx.errors import CfxError
+from cfx.runs.composing import GROUPS, compose, parse, resolved
+from cfx.runs.grids import Grid, Point, grid_of, points_of
 from cfx.runs.secrets import public
 from cfx.runs.settings import Settings
 
-MAX_JOBS = 10_000
 # Options that say where and how a job runs, not what it computes.
 INCIDENTAL = ("hydra", "resume", "tracking", "out", "report", "arms", "experiment")
-Grid = dict[str, list[str]]
 
 
 @dataclass(frozen=True)
@@ -47,32 +47,74 @@ class Plan:
 def plan(
     arguments: Sequence[str], multirun: bool, progress: Callable[[int, int], None] | None = None
 ) -> Plan:
-    given = _grid(parse(arguments))
-    if len(given.get("experiment", "1")) > 1:
-        raise CfxError("Run one experiment at a time: each has a sweep of its own.")
-    study = compose([f"{key}={given[key][0]}" for key in given if key.lstrip("+") == "experiment"])
-    params = OmegaConf.to_container(study.hydra.sweeper.params or DictConfig({}))
-    assert isinstance(params, dict)
-    base = _grid(parse([f"{key!s}={value}" for key, value in params.items()]))
-    arms = [_grid(parse(line.split())) for line in study.get("arms") or ()]
-    swept = [key for key, values in given.items() if len(values) > 1]
-    if swept and not (multirun or base or arms):
-        raise CfxError(
-            f"{swept[0]} has several values. Add -m to sweep them, or write a list as [a,b]."
-        )
-    points = _points(base, arms, given)
+    given = grid_of(arguments)
+    base, arms = _study_grids(given)
     in_sweep = multirun or bool(base or arms)
-    varying = [
-        k for k in dict.fromkeys(itertools.chain(*points)) if len({p.get(k) for p in points}) > 1
-    ]
-    launch, jobs = uuid.uuid4().hex, []
-    for point in points:
-        config = compose([f"{key}={value}" if value else key for key, value in point.items()])
-        job = _job(config, launch, in_sweep)
-        jobs.append(replace(job, name=_name(job, [key for key in varying if key in point])))
+    for key, values in given.items():
+        if len(values) > 1 and not in_sweep:
+            raise CfxError(f"{key} has several values. Add -m to sweep them, or write [a,b].")
+    points = points_of(base, arms, given)
+    keys = dict.fromkeys(itertools.chain(*points))
+    varying = [key for key in keys if len({point.get(key) for point in points}) > 1]
+    launch, composed = uuid.uuid4().hex, dict[str, DictConfig]()
+    jobs: dict[str, Job] = {}  # by config, since arms may overlap
+    for done, point in enumerate(points, 1):
+        own, hydra = _compose_point(point, varying, composed)
+        config = resolved(own)
+        Settings.of(config)
+        shown = public(config, OmegaConf.to_container(own))
+        choices = {group: str(hydra.runtime.choices.get(group)) for group in GROUPS}
+        named = shown["tracking"]["experiment"] or hydra.runtime.choices.get("experiment")
+        jobs[repr(config)] = Job(
+            config=config,
+            public_config=shown,
+            choices=choices,
+            name=_name(shown, choices, [key for key in varying if key in point]),
+            experiment=str(named or (_sweep_name(given, varying) if in_sweep else "cfx")),
+            launch=launch,
+            varying=varying,
+            server=config["tracking"]["uri"] or os.environ.get("MLFLOW_TRACKING_URI") or None,
+            in_sweep=in_sweep,
+        )
         if progress:
-            progress(len(jobs), len(points))
-    jobs = list({repr(job.config): job for job in jobs}.values())
+            progress(done, len(points))
+    _refuse_shared_outputs(list(jobs.values()))
+    return Plan(list(jobs.values()), resolved(hydra.launcher))
+
+
+def _study_grids(given: Grid) -> tuple[Grid, list[Grid]]:
+    """The sweep and the arms of the chosen experiment, or of the main config."""
+    if len(given.get("experiment", ())) > 1:
+        raise CfxError("Run one experiment at a time: each has a sweep of its own.")
+    study = compose([f"experiment={name}" for name in given.get("experiment", ())])
+    params = study.hydra.sweeper.params or {}
+    arms = [grid_of(line.split()) for line in study.get("arms") or ()]
+    return grid_of([f"{key}={value}" for key, value in params.items()]), arms
+
+
+def _compose_point(
+    point: Point, varying: list[str], composed: dict[str, DictConfig]
+) -> tuple[DictConfig, DictConfig]:
+    """The job's config and Hydra's. Points that differ only in numbers are composed once."""
+    numbers = [
+        k
+        for k in varying
+        if k not in GROUPS and re.fullmatch(r"[\w.]+=[\d.]+", f"{k}={point.get(k)}")
+    ]
+    shape = repr(point | dict.fromkeys(numbers, ""))
+    if shape not in composed:
+        composed[shape] = compose(
+            [f"{key}={value}" if value else key for key, value in point.items()]
+        )
+    whole = composed[shape]
+    own = OmegaConf.masked_copy(whole, [str(key) for key in whole if key not in ("hydra", "arms")])
+    own = copy.deepcopy(own)
+    for override in parse([f"{key}={point[key]}" for key in numbers]):
+        OmegaConf.update(own, override.key_or_group, override.value())
+    return own, whole.hydra
+
+
+def _refuse_shared_outputs(jobs: list[Job]) -> None:
     for option in ("out", "report"):
         paths = [job.config[option] for job in jobs if job.config[option]]
         if len(set(paths)) < len(paths):
@@ -80,96 +122,24 @@ def plan(
                 f"Jobs of this sweep would overwrite each other's {option}. Put what varies in "
                 f"its name, as in '{option}=seed${{seed}}{Path(paths[0]).suffix}'."
             )
-    experiment = _experiment(jobs[0], config, given, varying)
-    return Plan(
-        [replace(job, experiment=experiment, varying=varying) for job in jobs],
-        resolved(config.hydra.launcher),
-    )
 
 
-def _grid(overrides: Sequence[Override]) -> Grid:
-    grid = {}
-    for override in overrides:
-        if not override.is_sweep_override():
-            values = ["" if override.is_delete() else override.get_value_element_as_str()]
-        elif override.is_discrete_sweep():
-            values = list(itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1))
-        else:
-            raise CfxError(f"Sweep {override.key_or_group} over a list of values or a range().")
-        grid[override.get_key_element()] = values
-    return grid
-
-
-def _points(base: Grid, arms: list[Grid], given: Grid) -> list[dict[str, str]]:
-    """Each arm crossed with the study's sweep.
-
-    A group chosen on the command line selects among the arms. Any other option that arms set is
-    replaced in those arms only.
-    """
-    of_arms = {key for arm in arms for key in arm}
-    chosen = [key for key in given if key in of_arms and key in GROUPS]
-    grids = []
-    for arm in arms:
-        kept = {key: [v for v in given[key] if v in arm.get(key, given[key])] for key in chosen}
-        own = {key: values for key, values in given.items() if key in arm or key not in of_arms}
-        if all(kept.values()):
-            grids.append(base | arm | own | kept)
-    for key in chosen:  # a choice that no arm has joins the study at its defaults
-        covered = {value for grid in grids for value in grid[key]}
-        if new := [value for value in given[key] if value not in covered]:
-            grids.append(base | given | {key: new})
-    points = itertools.chain.from_iterable(
-        (dict(zip(grid, values, strict=True)) for values in itertools.product(*grid.values()))
-        for grid in grids or [base | given]
-    )
-    listed = list(itertools.islice(points, MAX_JOBS + 1))
-    if len(listed) > MAX_JOBS:
-        raise CfxError(f"A sweep takes at most {MAX_JOBS:,} jobs.")
-    return listed
-
-
-def _job(config: DictConfig, launch: str, in_sweep: bool) -> Job:
-    own = OmegaConf.masked_copy(
-        config, [str(key) for key in config if key not in ("hydra", "arms")]
-    )
-    values = resolved(own)
-    Settings.of(values)
-    if not str(config.hydra.launcher.get("_target_")).startswith("cfx."):
-        raise CfxError(f"hydra/launcher must be one of: {listing(LAUNCHERS)}.")
-    return Job(
-        config=values,
-        public_config=public(values, OmegaConf.to_container(own)),
-        choices={group: str(config.hydra.runtime.choices.get(group)) for group in GROUPS},
-        name="",
-        experiment="",
-        launch=launch,
-        varying=[],
-        server=values["tracking"]["uri"] or os.environ.get("MLFLOW_TRACKING_URI") or None,
-        in_sweep=in_sweep,
-    )
-
-
-def _name(job: Job, keys: list[str]) -> str:
+def _name(config: dict[str, Any], choices: dict[str, str], keys: list[str]) -> str:
     def value(key: str) -> Any:
-        node: Any = job.public_config
+        node: Any = config
         for part in key.split("."):
             node = node.get(part) if isinstance(node, dict) else None
         return node
 
     parts = [
-        job.choices[key] if key in GROUPS else f"{key.rpartition('.')[2]}={value(key)}"
+        choices[key] if key in GROUPS else f"{key.rpartition('.')[2]}={value(key)}"
         for key in (key.lstrip("+~") for key in keys or ["dataset", "model", "generator"])
     ]
     return " ".join(parts)[:250]
 
 
-def _experiment(job: Job, config: DictConfig, given: Grid, varying: list[str]) -> str:
+def _sweep_name(given: Grid, varying: list[str]) -> str:
     """A sweep gets an experiment of its own, which a rerun with more values finds again."""
-    named = job.public_config["tracking"]["experiment"] or config.hydra.runtime.choices.get(
-        "experiment"
-    )
-    if named or not job.in_sweep:
-        return str(named or "cfx")
     fixed = sorted(
         (key, values)
         for key, values in given.items()
