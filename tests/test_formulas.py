@@ -126,6 +126,7 @@ def test_the_outlier_short_cut_agrees_with_scikit_learn():
     known, asked = rng.normal(size=(500, 6)), rng.normal(size=(600, 6)) * 1.6
     model = OutlierModel(known)
     ours = np.concatenate([model.inliers(part) for part in np.split(asked, 30)])
+    assert (ours == model.inliers(asked)).all()
     assert 0.2 < ours.mean() < 0.8
     assert (ours == (LocalOutlierFactor(novelty=True).fit(known).predict(asked) == 1)).all()
 

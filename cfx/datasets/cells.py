@@ -15,7 +15,7 @@ from charset_normalizer import from_bytes
 
 from cfx.errors import CfxError, cause_of, unknown
 
-HEAD_LINES = 200
+HEAD_LINES, HEAD_CHARACTERS = 200, 2_000_000
 USUAL_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 
 
@@ -27,8 +27,7 @@ def text_cells(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str]:
     decoded = min(readings, key=lambda reading: reading.encoding == "cp1252", default=None)
     if decoded is None or "\0" in str(decoded):
         raise CfxError(f"{path.name} is not text in {', '.join(encodings)}. Set dataset.encoding.")
-    lines = io.StringIO(str(decoded), newline=None)
-    head = list(islice(lines, HEAD_LINES))
+    head = list(islice(io.StringIO(str(decoded)[:HEAD_CHARACTERS], newline=None), HEAD_LINES))
     sample = "".join(head)[:100_000]
     if not sample.strip():
         raise CfxError(f"{path.name} is empty.")
@@ -39,7 +38,7 @@ def text_cells(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str]:
         # A spare column takes the surplus cell of a long row, which is then reported.
         width = max(map(len, rows)) + 1
         cells = pd.read_csv(
-            io.BytesIO(lines.getvalue().encode()),
+            io.BytesIO(str(decoded).encode()),
             sep=delimiter,
             header=None,
             names=range(width),

@@ -48,9 +48,11 @@ def plain(value: Any) -> Any:
 
 def spoken(value: Any, digits: int = 12) -> str:
     """A cell as a person would write it."""
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return "blank"
-    if isinstance(value, float | np.floating):
+    if isinstance(value, float | np.floating) and value == value:
+        value = float(str(value)) if isinstance(value, np.float32) else value
+        text = f"{value:.{digits}g}"
+        if "e" not in text:
+            return text
         digits = max(digits, len(f"{abs(value):.0f}"))
         return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
-    return str(value)
+    return "blank" if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)

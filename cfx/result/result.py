@@ -1,7 +1,7 @@
 """The Result that `Explainer.explain` returns."""
 
 import html
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -46,6 +46,24 @@ class Result:
         cells = text.changed_cells(self.queries, self.counterfactuals, self.owners)
         index = self.counterfactuals.index[cells.pop("row")].to_frame(index=False)
         return pd.concat([index, cells], axis=1)
+
+    def head(self, count: int) -> "Result":
+        """The first queries, with their answers."""
+        rows, misses = self.owners < count, self.miss_owners < count
+        return replace(
+            self,
+            queries=self.queries.head(count),
+            counterfactuals=self.counterfactuals[rows],
+            scores=self.scores[rows],
+            summary=self.summary.head(count),
+            targets=self.targets.head(count),
+            nearest_misses=self.nearest_misses[misses],
+            miss_scores=self.miss_scores[misses],
+            trace=self.trace[self.trace["position"] < count],
+            rounds=self.rounds[self.rounds["position"] < count]
+            if len(self.rounds)
+            else self.rounds,
+        )
 
     def table(self) -> pd.DataFrame:
         """One flat table: a row for each counterfactual, and one for each query without any."""

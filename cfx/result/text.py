@@ -106,7 +106,7 @@ def describe(result: "Result", most: int) -> str:
     counts = result.summary["status"].value_counts()
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
     lines = [f"{len(result.scores)} counterfactuals for {len(result.summary)} queries: {statuses}"]
-    for query in story(result)[:most]:
+    for query in story(result.head(most)):
         lines += [
             "",
             f"Query {query['label']}: now {query['prediction']}, wanted {query['target']}",
