@@ -17,7 +17,7 @@ from cfx.metrics import data_fidelity, diversity, measure, outliers, scores
 from cfx.metrics.case import Metric
 from cfx.problem.constraints import Constraints
 from cfx.problem.frames import as_frame, conform
-from cfx.problem.schema import NO_LEVEL
+from cfx.problem.schema import NEW_LEVEL
 from cfx.result import Result
 from cfx.result.text import changed_cells
 
@@ -86,8 +86,8 @@ def _encode(batch: Batch, frame: pd.DataFrame, owners: np.ndarray) -> tuple[np.n
         j = schema.position(name, "the counterfactuals")
         if j is None:
             allowed[row] = False
-        elif schema.categorical[j] and matrix[row, j] == NO_LEVEL:
-            matrix[row, j] = NO_LEVEL - 1  # a change, even from another unknown level
+        elif schema.categorical[j] and matrix[row, j] == NEW_LEVEL:
+            matrix[row, j] = NEW_LEVEL - 1  # a change, even from another new level
     for i in np.unique(owners):
         allowed[owners == i] &= batch.space(i).allows(matrix[owners == i])
     return matrix, allowed

@@ -20,6 +20,7 @@ from cfx.problem.constraints import Constraints
 from cfx.problem.encoders import fitted_columns, fitted_levels
 from cfx.problem.frames import as_frame
 from cfx.problem.labels import find
+from cfx.problem.limits import Limits
 from cfx.problem.problem import Problem, Search
 from cfx.problem.schema import MAX_LEVELS, Schema, infer_kinds
 from cfx.problem.target import targets_for
@@ -119,9 +120,14 @@ class Explainer:
         if not isinstance(constraints, Constraints):
             raise CfxError(f"constraints must be a cfx.Constraints, got {constraints!r}.")
         given = as_frame(queries, "queries", self._given_columns)
+        if isinstance(target, pd.Series) and not target.index.equals(given.index):
+            if not (target.index.is_unique and given.index.isin(target.index).all()):
+                raise CfxError("A Series of targets must have one for each query's index label.")
+            target = target.loc[given.index]
         targets = targets_for(target, len(given), self.box.regression)
         training = self.training(constraints.blocks)
-        return Batch(self.box, training, given, targets, constraints, k=k, seed=seed)
+        limits = Limits(constraints, training.schema, [*self._given_columns, *given.columns])
+        return Batch(self.box, training, given, targets, limits, k=k, seed=seed)
 
     def training(self, one_hot: Any = ()) -> Training:
         """The training rows as generators see them, with each one-hot block as one feature."""

@@ -18,6 +18,7 @@ queries:
   n: null           # null: 10 held-out rows, or every row of `path`
   path: null
   sheet: null
+  decimal: null     # point or comma
   pick: held_out    # or thesis: the protocol of the BayCon thesis
   test_share: 0.2
   together: true    # false: one query at a time, for timing

@@ -193,3 +193,25 @@ def test_targets_relative_to_the_prediction(target, low, high):
     assert result.targets.iloc[0].tolist() == pytest.approx([low, high])
     assert result.scores["prediction"].between(low, high).all()
     assert len(result.scores)
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "30 <= hours <= 31 and education == 'college'",
+        lambda X: X["hours"].between(30, 31) & (X["education"] == "college"),
+    ],
+)
+def test_a_rule_that_the_query_breaks_is_met_on_the_way(rule):
+    result = explainer_for("frontier").explain(
+        rejected(8), "yes", k=1, constraints=Constraints(rules=[rule])
+    )
+    assert result.counterfactuals["education"].tolist() == ["college"] * 8
+
+
+def test_a_blank_leaves_a_rule_undecided_but_a_new_level_does_not():
+    rules = Constraints(fixed=["education"], rules=["education == 'school'"])
+    result = explainer_for("frontier").explain(
+        applicants(education=[None, "other"]), "yes", k=1, constraints=rules
+    )
+    assert result.summary["status"].tolist() == ["found", "not_found"]

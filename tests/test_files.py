@@ -7,6 +7,8 @@ import zipfile
 
 import pandas as pd
 import pytest
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
@@ -93,6 +95,8 @@ def test_excel_and_parquet(tmp_path):
         (CLEAN.partition("\n")[2], "no header"),
         (CLEAN.replace("status", "state"), "Did you mean 'state'"),
         (CLEAN.partition("\n")[0], "no rows"),
+        (CLEAN.replace("980.25,,", "980.25,"), "row 3 has 5 cells"),
+        (CLEAN.replace(",Bonn,F", ',"Bonn,F').replace("none", 'none"'), "quote in row 3"),
         ("", "empty"),
         (CLEAN.encode("utf-16-le"), "dataset.encoding"),
     ],
@@ -117,6 +121,45 @@ def test_the_user_corrects_what_was_understood(tmp_path):
 def test_a_level_named_total_is_a_record(tmp_path):
     text = "damage,cost,status\npartial,10,a\ntotal,70,b\npartial,20,a\ntotal,90,b\n"
     assert len(read(tmp_path, text).X) == 4
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "rating,cost,note,status\nGood,1,,a\nAverage,7,,b\nPoor,2,late,a\nAverage,9,,b\n",
+        "name,cost,home,status\nAnn,1,own,a\nBo,7,own,b\nCy,2,own,a\nTotal Care Ltd,9,own,b\n",
+        "age,cost,debt,status\n30,20,1,a\n40,25,1,b\n35,30,2,a\n50,75,,b\n",
+    ],
+)
+def test_records_that_resemble_totals_stay(tmp_path, text):
+    assert len(read(tmp_path, text).X) == 4
+
+
+def test_carried_columns_stay_as_typed(tmp_path):
+    text = "id,phone,a,status\n1.10,+49 170,1,x\n1.1,12E3,2,y\n"
+    X = read(tmp_path, text, ignore=["phone"]).X
+    assert X[["id", "phone"]].to_numpy().tolist() == [["1.10", "+49 170"], ["1.1", "12E3"]]
+
+
+def test_queries_do_not_borrow_the_decimal_mark_of_another_dialect(tmp_path):
+    (tmp_path / "q.csv").write_text("hours;income\n30;45.000\n")
+    with pytest.raises(cfx.CfxError, match=r"queries\.decimal"):
+        read_queries(tmp_path / "q.csv", read(tmp_path, CLEAN))
+    assert (
+        read_queries(tmp_path / "q.csv", read(tmp_path, CLEAN), decimal="comma")[0]["income"].item()
+        == 45000
+    )
+
+
+def test_a_wrapped_model_gets_the_cells_that_pandas_gave_it(tmp_path):
+    text = "month,home,status\n" + "01, own,a\n02,None,b\n11, rent,a\n12, own,b\n" * 5
+    (tmp_path / "seen.csv").write_text(text)
+    seen = pd.read_csv(tmp_path / "seen.csv")
+    encode = make_column_transformer((OneHotEncoder(), ["home"]), remainder="passthrough")
+    model = CalibratedClassifierCV(make_pipeline(encode, DecisionTreeClassifier()), cv=2)
+    model.fit(seen[["month", "home"]], seen["status"])
+    X = read(tmp_path, text, model=model).X.reset_index(drop=True)
+    pd.testing.assert_frame_equal(X, seen[["month", "home"]])
 
 
 def test_queries_take_the_training_files_spelling(tmp_path):

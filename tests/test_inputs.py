@@ -1,5 +1,7 @@
 """Faults of other tools, 14 to 21: users' data and models go in as they are."""
 
+from decimal import Decimal
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -212,3 +214,52 @@ def test_a_large_table_is_sampled_and_the_result_says_so(monkeypatch):
     monkeypatch.setattr("cfx.problem.training.MAX_ROWS", 100)
     result = cfx.Explainer(Bank(), loans()).explain(rejected(1))
     assert "sample of 100 of the 400" in result.about["notes"][0]
+
+
+def test_a_series_of_targets_goes_by_its_index():
+    queries = rejected(2)
+    targets = pd.Series(["yes", "no"], queries.index)[::-1]
+    assert explainer_for("glt").explain(queries, targets).summary["target"].tolist() == [
+        "yes",
+        "no",
+    ]
+
+
+def test_levels_given_as_another_type_are_recognised():
+    queries = rejected(2)
+    result = explainer_for("frontier").explain(queries.astype({"owner": str}), "yes")
+    pd.testing.assert_frame_equal(result.queries, queries, check_names=False)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda X: X.convert_dtypes(dtype_backend="pyarrow"),
+        lambda X: X.assign(income=X["income"].map(Decimal)),
+        lambda X: X.astype({"hours": pd.SparseDtype(int)}),
+        lambda X: X.assign(tags=[["a"]] * len(X), band=pd.cut(X["hours"], [0, 20, 50])),
+        lambda X: X.assign(CustomerNumber=range(len(X))),
+    ],
+)
+def test_unusual_columns(convert, tmp_path):
+    rules = cfx.Constraints(changeable=["income", "hours"])
+    explainer = explainer_for("frontier", X=convert(loans()))
+    result = explainer.explain(convert(rejected(2)), "yes", k=1, constraints=rules)
+    assert result.summary["found"].tolist() == [1, 1]
+    assert explainer.kinds.get("CustomerNumber", "carried") == "carried"
+    result.to_file(tmp_path / "r.parquet")
+    result.save(tmp_path / "r.cfx")
+
+
+def test_what_cannot_change_is_not_held_against_an_answer():
+    queries = rejected(2).assign(hours=[-40, 20], education=["school", "apprentice"], sex="f")
+    rules = cfx.Constraints(fixed=["hours", "education", "sex"], ranges={"income": (0, 200)})
+    result = explainer_for("frontier").explain(queries, "yes", k=1, constraints=rules)
+    assert result.summary["found"].tolist() == [1, 1]
+
+
+def test_a_function_that_returns_one_probability():
+    explainer = cfx.Explainer(
+        lambda X: Bank().predict_proba(X)[:, 1], loans(), task="classification"
+    )
+    assert 0.5 < explainer.explain(rejected(1), 1, k=1).scores["probability"].item() < 0.55

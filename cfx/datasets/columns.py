@@ -6,17 +6,18 @@ from typing import Any
 
 import pandas as pd
 
-from cfx.datasets.numbers import is_number, parse_numbers
+from cfx.datasets.numbers import is_number, parse_numbers, plain_numbers
 from cfx.errors import CfxError
 from cfx.problem.labels import folded
 from cfx.problem.schema import MAX_LEVELS, looks_like_id
-from cfx.result.export import FORMULA
 
 BLANKS = ("", "n/a", "n.a.", "na", "#n/a", "nan", "null", "<na>")
 BLANK_NUMBERS = ("-", "--", "–", "—", "?", ".", "none", "missing")  # these may be real levels
 BOOLEANS = {"true": True, "false": False, "wahr": True, "falsch": False}
 YES_NO = {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
 NEARLY_ALL = 0.6
+WHOLE = r"-?(?:0|[1-9]\d{0,17})"
+FRACTION = WHOLE + r"(?:\.\d+)?"
 
 
 @dataclass
@@ -27,37 +28,50 @@ class ColumnReader:
     notes: list[str]
 
     def read(self, cells: pd.Series, kind: str | None, levels: Sequence[Any] = ()) -> pd.Series:
-        """`levels` are the spellings that the model or the training file already uses."""
-        lowered = cells.str.lower()
-        known = {folded(level) for level in levels}
-        filled = ~lowered.isin([blank for blank in BLANKS if blank not in known or not blank])
+        """`levels` are the spellings that the model or the training file already uses.
+
+        Besides the schema's kinds, "modelled" marks a column that a saved model takes.
+        """
+        as_typed = kind == "carried" or (kind is None and looks_like_id(cells[cells != ""]))
         if levels and all(isinstance(level, str) for level in levels):
-            return self._levels(cells[filled], levels).reindex(cells.index)
-        flags = {**BOOLEANS, **YES_NO} if levels and isinstance(levels[0], bool) else BOOLEANS
-        if filled.any() and lowered[filled].isin(list(flags)).all():
-            return lowered[filled].map(flags).astype(bool).reindex(cells.index)
-        candidates = cells[filled & ~lowered.isin(BLANK_NUMBERS)]
+            known = {folded(level) for level in levels} - {""}
+            blank = cells.str.lower().isin([b for b in (*BLANKS, "none") if b not in known])
+            return self._levels(_text(cells[~blank]), levels).reindex(cells.index)
+        filled = cells[cells != ""]
+        if (
+            len(filled)
+            and filled.str.fullmatch(FRACTION if self._reads_points(as_typed) else WHOLE).all()
+        ):
+            return _spread(plain_numbers(filled), cells.index, as_typed)
+        if as_typed:
+            return _text(filled).reindex(cells.index)
+        filled = filled[~filled.str.lower().isin(BLANKS)]
+        lowered = filled.str.lower()
+        flags = BOOLEANS | YES_NO if levels and isinstance(levels[0], bool) else BOOLEANS
+        if len(filled) and lowered.isin(list(flags)).all():
+            return lowered.map(flags).astype(bool).reindex(cells.index)
+        candidates = filled[~lowered.isin(BLANK_NUMBERS)]
         if self._holds_numbers(candidates, "numeric" if levels else kind):
             numbers = parse_numbers(candidates, self.decimal, self.delimiter, self.source)
-            if (
-                len(numbers) < len(cells)
-                and numbers.dtype.kind == "i"
-                and (numbers.abs() > 2**53).any()
-            ):
-                numbers = numbers.astype("Int64")  # floats would lose their last digits
-            return numbers.reindex(cells.index)
-        text = cells[filled].str.replace(f"^'({FORMULA})", r"\1", regex=True)  # as cfx writes it
-        as_is = kind == "carried" or looks_like_id(text) or text.nunique() > MAX_LEVELS
-        return (text if as_is else self._levels(text, ())).reindex(cells.index)
+            return _spread(numbers, cells.index, False)
+        text = _text(filled)
+        return (text if text.nunique() > MAX_LEVELS else self._levels(text, ())).reindex(
+            cells.index
+        )
+
+    def _reads_points(self, as_typed: bool) -> bool:
+        """Whether 1.200 can only be a fraction here."""
+        return not as_typed and (
+            self.decimal == "." or (not self.decimal and self.delimiter != ";")
+        )
 
     def _holds_numbers(self, cells: pd.Series, kind: str | None) -> bool:
         numeric, stated = is_number(cells), kind in ("numeric", "whole")
-        # Leading zeros and very long digit strings are codes, which a number would damage.
-        if not stated and cells.str.fullmatch(r"0\d+|\d{19,}").any() and numeric.all():
-            return False
         if numeric.all():
-            return bool(len(cells)) or stated
-        if stated or (kind is None and numeric.mean() >= NEARLY_ALL and not looks_like_id(cells)):
+            # Leading zeros and very long digit strings are codes, which a number would damage.
+            codes = cells.str.fullmatch(r"0\d+|\d{19,}").any()
+            return stated or (len(cells) > 0 and (kind == "modelled" or not codes))
+        if stated or (kind != "categorical" and numeric.mean() >= NEARLY_ALL):
             row = numeric.idxmin()
             raise CfxError(
                 f"Column {cells.name!r} of {self.source} holds numbers, but row {row} has "
@@ -77,3 +91,16 @@ class ColumnReader:
             more = f", and {len(renamed) - 1} more like it" if len(renamed) > 1 else ""
             self.notes.append(f"In {cells.name} of {self.source}, read {old!r} as {new!r}{more}.")
         return cells.replace(renamed) if renamed else cells
+
+
+def _text(cells: pd.Series) -> pd.Series:
+    """Undoes the guard that cfx writes before formulas, and the mark on a sheet's numbers."""
+    return cells.str.replace(r"^'(\s*[=+\-@].*)$|^(-?\d+\.\d{3})e0$", r"\1\2", regex=True)
+
+
+def _spread(numbers: pd.Series, rows: pd.Index, exact: bool) -> pd.Series:
+    """Blanks turn integers into floats, as in pandas, unless that would damage them."""
+    gaps = len(numbers) < len(rows) and numbers.dtype.kind == "i"
+    if gaps and (exact or (numbers.abs() > 2**53).any()):
+        numbers = numbers.astype("Int64")
+    return numbers.reindex(rows)

@@ -19,7 +19,7 @@ class Dataset:
     id_column: Hashable | None = None
     image_shape: tuple[int, int] | None = None
     notes: list[str] = field(default_factory=list)  # what reading the file involved
-    decimal: str | None = None  # the file's decimal mark, where it shows one
+    decimal_marks: dict[Any, Any] = field(default_factory=dict)  # the file's, by its delimiter
 
 
 def fingerprint(*tables: pd.DataFrame | pd.Series | None) -> str:

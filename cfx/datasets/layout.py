@@ -1,13 +1,15 @@
 """Finding the table in a grid of cells: its header, and the rows that are not records."""
 
+import re
+
 import numpy as np
 import pandas as pd
 
-from cfx.datasets.numbers import is_number
+from cfx.datasets.numbers import is_number, numbers_in
 from cfx.errors import CfxError, listing
 from cfx.problem.labels import folded
 
-TOTAL = r"(?i)(?:grand |sub-? ?)?(?:tota+l(?:e?s|e)?|sum|(?:gesamt)?summe|gesamt|average)(?:\W.*)?"
+TOTAL = r"(?i)(?:grand |sub-? ?)?(?:tota+l(?:e?s|e)?|sum|(?:gesamt)?summe|gesamt|average)"
 SEARCHED_ROWS = 50
 
 
@@ -35,7 +37,7 @@ def _header_position(cells: pd.DataFrame) -> int:
     """The first row about as wide as the table; of two rows of names, the fuller."""
     head = cells.head(SEARCHED_ROWS)
     widths = (head != "").sum(axis=1).to_numpy()
-    numbers = head.apply(is_number).sum(axis=1).to_numpy()
+    numbers = numbers_in(head).sum(axis=1).to_numpy()
     top = int(np.argmax(widths > 0.6 * widths.max()))
     fuller = top + 1 < len(head) and widths[top + 1] > widths[top]
     return top + int(fuller and not numbers[top + 1] and numbers.any())
@@ -45,7 +47,7 @@ def _names(header: pd.Series, body: pd.DataFrame, source: str) -> list[str]:
     names = [" ".join(name.split()) for name in header]
     if (
         is_number(header).any()
-        and (is_number(header) == body.head(SEARCHED_ROWS).apply(is_number).any()).all()
+        and (is_number(header) == numbers_in(body.head(SEARCHED_ROWS)).any()).all()
         and not is_number(header).all()
     ):
         raise CfxError(f"{source} has no header: row {header.name} holds {listing(names, 4)}.")
@@ -68,22 +70,22 @@ def _without_footer(body: pd.DataFrame, source: str, notes: list[str]) -> pd.Dat
     """Drop totals, and lines of text under the table."""
     filled = body != ""
     count = filled.sum(axis=1)
-    sample = body.head(1000)
-    textual = sample.apply(is_number).sum() < 0.5 * (sample != "").sum()
+    sample = body.head(200)
+    textual = numbers_in(sample).sum() < 0.5 * (sample != "").sum()
     first = body.iloc[:, 0]
     lone = (count == 1) & filled.iloc[:, 0] & ~is_number(first) & (body.shape[1] > 2)
     dropped = lone[::-1].cummin()[::-1] | (lone & first.str.startswith("#"))
-    words = filled.loc[:, textual].sum(axis=1)
+    usual_words = filled.loc[:, textual & (filled.mean() > 0.5)]
     for name in [*body.columns[:1], *body.columns[1:][textual.iloc[1:]]]:
-        labelled = body[name].str.fullmatch(TOTAL)
-        # "Total loss" may be a real level; a total has no other text beside it, or is the last row.
-        alone = (words <= int(textual[name])) & (textual.sum() > 1 or not textual[name])
-        last = (
-            (body.index == body.index[~dropped].max())
-            & (labelled.sum() == 1)
-            & (name == body.columns[0])
-        )
-        dropped |= labelled & (alone | last)
+        labelled = body[name].str.fullmatch(rf"{TOTAL}(?:\W.*)?") & ~dropped
+        if not labelled.any():
+            continue
+        # "Average" may be a level and "Total Care" a name: a total has no other text beside it.
+        others = usual_words.drop(columns=name, errors="ignore")[labelled]
+        alone = not others.any(axis=None) and (others.shape[1] > 0 or not textual[name])
+        last = labelled.sum() == 1 and labelled[~dropped].iloc[-1]
+        if alone or (last and body[name][labelled].str.fullmatch(rf"{TOTAL}\W*").all()):
+            dropped |= labelled
     rest = body[~dropped]
     if len(rest) > 3 and _sums_the_rest(rest, textual):
         dropped[rest.index[-1]] = True
@@ -102,5 +104,25 @@ def _sums_the_rest(body: pd.DataFrame, textual: pd.Series) -> bool:
             matches.append(np.isclose(above.sum(), values.iloc[-1], rtol=1e-3))
         if len(matches) == 4:
             break
-    sparse = (body.iloc[-1] == "").any()
-    return sum(matches) >= (1 if sparse else 2) and 2 * sum(matches) >= len(matches)
+    wordless = (body.iloc[-1, 1:][textual.iloc[1:]] == "").all()
+    return 2 * sum(matches) > len(matches) and (sum(matches) > 1 or wordless)
+
+
+def check_rows_are_whole(
+    records: pd.DataFrame, counts: pd.Series, delimiter: str, source: str
+) -> None:
+    """A lost cell shifts the rest of its row, and a stray quote swallows whole rows."""
+    short = counts[records.index][lambda count: count < records.shape[1]]
+    if len(short):
+        raise CfxError(
+            f"In {source}, row {short.index[0]} has {short.iloc[0]} cells, but the header has "
+            f"{records.shape[1]}. Add a {delimiter!r} for each blank cell."
+        )
+    for name, cells in records.items():
+        lines = cells[cells.str.contains("\n", regex=False)]
+        swallowed = lines[lines.str.count(re.escape(delimiter)) >= max(records.shape[1] - 1, 2)]
+        if len(swallowed):
+            raise CfxError(
+                f"In {source}, a quote in row {swallowed.index[0]}, column {name!r}, runs on "
+                "over the next rows. Remove or close it."
+            )

@@ -22,6 +22,19 @@ def is_number(cells: pd.Series) -> pd.Series:
     return _bare(cells).str.fullmatch("|".join(f"(?:{form})" for form in _FORMS.values()))
 
 
+def numbers_in(cells: pd.DataFrame) -> pd.DataFrame:
+    """`is_number` for a small grid, in one pass however wide it is."""
+    flat = is_number(pd.Series(cells.to_numpy().ravel(), dtype=str)).to_numpy()
+    return pd.DataFrame(flat.reshape(cells.shape), cells.index, cells.columns)
+
+
+def plain_numbers(cells: pd.Series) -> pd.Series:
+    """Cells that hold digits and at most a decimal point, read exactly."""
+    if not cells.str.contains(r"[.eE]|\d{19}").any():
+        return cells.astype("int64[pyarrow]").astype("int64")
+    return cells.astype("float64[pyarrow]").astype(float)
+
+
 def shown_marks(cells: pd.Series) -> dict[str, int]:
     """Each decimal mark that some cell can only be read with, and the first such row."""
     cells = _bare(cells)
@@ -46,7 +59,7 @@ def parse_numbers(cells: pd.Series, decimal: str | None, delimiter: str, source:
         if unclear.any():
             raise CfxError(
                 f"{where} has {at(unclear.idxmax())}, which may be a fraction or thousands. "
-                "Set dataset.decimal to point or comma."
+                "Set dataset.decimal (or queries.decimal) to point or comma."
             )
     percent = bare.str.endswith("%")
     if percent.any() and not percent.all():
@@ -54,6 +67,4 @@ def parse_numbers(cells: pd.Series, decimal: str | None, delimiter: str, source:
     plain = bare.str.replace("." if mark == "," else ",", "").str.replace(",", ".").str.lstrip("+")
     if percent.any():
         return (plain.str.rstrip("%").astype("float64[pyarrow]").astype(float) / 100).round(14)
-    if plain.str.fullmatch(r"-?\d{1,18}").all():
-        return plain.astype("int64[pyarrow]").astype("int64")
-    return plain.astype("float64[pyarrow]").astype(float)
+    return plain_numbers(plain)

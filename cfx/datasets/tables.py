@@ -10,8 +10,8 @@ import pandas as pd
 
 from cfx.datasets.cells import sheet_cells, text_cells
 from cfx.datasets.columns import ColumnReader
-from cfx.datasets.layout import find_table
-from cfx.datasets.numbers import is_number, shown_marks
+from cfx.datasets.layout import check_rows_are_whole, find_table
+from cfx.datasets.numbers import numbers_in, shown_marks
 from cfx.errors import CfxError, cause_of, listing
 from cfx.problem.labels import folded
 
@@ -42,8 +42,9 @@ class Table:
         """The mark that the file's numbers show, if they agree on one."""
         if self.delimiter is None:
             return None
-        columns = [column.head(10_000) for _, column in self.frame.items()]
-        marks = {m for c in columns if is_number(c[c != ""]).mean() > 0.5 for m in shown_marks(c)}
+        head = self.frame.head(max(50, 100_000 // self.frame.shape[1]))
+        numeric = 2 * numbers_in(head).sum() > (head != "").sum()
+        marks = set(shown_marks(pd.Series(head.loc[:, numeric].to_numpy().ravel(), dtype=str)))
         return marks.pop() if len(marks) == 1 else None
 
     def typed(
@@ -71,12 +72,16 @@ def read_table(file: str | Path, *, sheet: str | None = None, encoding: str | No
         if suffix in PARQUET:
             frame = pd.read_parquet(path)
             frame = frame.reset_index(drop=not any(frame.index.names))
+            decimals = [n for n in frame if pd.api.types.infer_dtype(frame[n]) == "decimal"]
+            frame = frame.astype(dict.fromkeys(decimals, float))
             return Table(path.name, frame.set_axis(frame.index + 1), None, notes)
-        cells, delimiter = (
-            (sheet_cells(path, sheet, notes), ",")
-            if suffix in EXCEL
-            else text_cells(path, encoding)
-        )
+        if suffix in EXCEL:
+            return Table(
+                path.name, find_table(sheet_cells(path, sheet, notes), path.name, notes), ",", notes
+            )
+        cells, delimiter, counts = text_cells(path, encoding)
     except (OSError, ValueError, LookupError, zipfile.BadZipFile) as error:
         raise CfxError(f"Cannot read {path}: {cause_of(error)}") from error
-    return Table(path.name, find_table(cells, path.name, notes), delimiter, notes)
+    records = find_table(cells, path.name, notes)
+    check_rows_are_whole(records, counts, delimiter, path.name)
+    return Table(path.name, records, delimiter, notes)

@@ -58,7 +58,10 @@ def from_file(
         classes = pd.Series(model.classes_).tolist()
         levels[outcome_name] = classes if isinstance(classes[0], str | bool) else []
     mark = DECIMAL_MARKS[decimal] or table.decimal_mark()
-    X = table.typed(stated, levels, mark)
+    # A saved model's columns are read as it saw them, and the others are left as they are.
+    roles = dict.fromkeys((n for n in columns if needed and n != outcome_name), "carried") | stated
+    roles |= {name: "modelled" for name in needed if stated.get(name, "carried") == "carried"}
+    X = table.typed(roles, levels, mark)
     missing = [name for name in needed if name not in X or name == outcome_name]
     if missing:
         raise CfxError(f"The model needs columns that {table.source} lacks: {listing(missing)}.")
@@ -69,8 +72,9 @@ def from_file(
     # "numeric" only rules out categories: whole numbers still stay whole.
     hints = {n: k for n, k in stated.items() if n in X and (k != "numeric" or looks_like_id(X[n]))}
     kinds = infer_kinds(X, hints)
-    guesses = [name for name in X if kinds[name] == "carried" and _identifies(X[name])]
-    id_column = column(id, "id") if id else next(iter(guesses), None) if id is None else None
+    id_column = column(id, "id") if id else None
+    if id is None:
+        id_column = guess_id(X[[name for name in X if kinds[name] == "carried"]])
     kinds = {name: kind for name, kind in kinds.items() if kind == "carried"} | hints
     return Dataset(
         Path(path).stem,
@@ -80,12 +84,14 @@ def from_file(
         kinds=kinds,
         id_column=id_column,
         notes=table.notes,
-        decimal=mark,
+        decimal_marks={table.delimiter: mark},
     )
 
 
-def _identifies(column: pd.Series) -> bool:
-    return looks_like_id(column) and column.notna().all()
+def guess_id(table: pd.DataFrame) -> Hashable | None:
+    return next(
+        (n for n, cells in table.items() if looks_like_id(cells) and cells.notna().all()), None
+    )
 
 
 def _with_known_outcome(
@@ -116,6 +122,7 @@ def read_queries(
     *,
     sheet: str | None = None,
     encoding: str | None = None,
+    decimal: str | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Rows to explain, read like the training table, and notes on the reading."""
     table = read_table(path, sheet=sheet, encoding=encoding)
@@ -127,4 +134,10 @@ def read_queries(
         n: dataset.X[n].dropna().unique().tolist() for n in known if known[n] == "categorical"
     }
     kinds = {name: known.get(name, "carried") for name in table.frame}
-    return table.typed(kinds, levels, table.decimal_mark() or dataset.decimal), table.notes
+    for name in table.frame.columns.intersection(dataset.X.columns):
+        if kinds[name] == "carried" and dataset.X[name].dtype.kind in "fb":
+            kinds[name] = "modelled"
+    mark = (
+        DECIMAL_MARKS[decimal] or table.decimal_mark() or dataset.decimal_marks.get(table.delimiter)
+    )
+    return table.typed(kinds, levels, mark), table.notes

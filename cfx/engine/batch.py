@@ -11,11 +11,9 @@ import pandas as pd
 from cfx.engine.account import Account
 from cfx.errors import CfxError, listing
 from cfx.problem.blackbox import BlackBox, Outputs
-from cfx.problem.constraints import Constraints
 from cfx.problem.frames import Decoder, conform
 from cfx.problem.limits import Limits
 from cfx.problem.problem import Problem
-from cfx.problem.schema import NO_LEVEL
 from cfx.problem.space import Space
 from cfx.problem.target import Goal, Target
 from cfx.problem.training import Training
@@ -32,7 +30,7 @@ class Batch:
         training: Training,
         given: pd.DataFrame,
         targets: Sequence[Target],
-        constraints: Constraints,
+        limits: Limits,
         *,
         k: int | None,
         seed: int,
@@ -41,7 +39,7 @@ class Batch:
             raise CfxError(f"One call takes 1 to {MAX_QUERIES:,} queries, got {len(given):,}.")
         start = time.perf_counter()
         self.box, self.training, self.given, self.k = box, training, given, k
-        self.limits = Limits(constraints, training.schema)
+        self.limits = limits
         self.queries = conform(given, training.schema, "the queries")
         self.decoder = Decoder(training.schema, self.queries)
         self.accounts = [Account() for _ in range(len(given))]
@@ -81,7 +79,7 @@ class Batch:
     def _predict_queries(self) -> np.ndarray:
         """A row with a blank or a new level that the model refuses costs the others nothing."""
         matrix, schema = self.decoder.matrix, self.training.schema
-        odd = ~np.isfinite(matrix) | (schema.categorical & (matrix == NO_LEVEL))
+        odd = ~np.isfinite(matrix) | (schema.categorical & (matrix < 0))
         try:
             return self._predict(np.arange(len(matrix))).astype(float)
         except CfxError:
@@ -127,7 +125,7 @@ class Batch:
             complete = complete[~np.isnan(complete).any(axis=1)]
             if np.all([rule.holds(complete, space.x) for rule in rules], axis=0).any():
                 return
-        texts = listing(repr(rule.text) for rule in rules)
+        texts = listing(dict.fromkeys(repr(rule.text) for rule in rules))
         raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")
 
 

@@ -2,10 +2,10 @@
 
 import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import cache
-from itertools import islice
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
@@ -17,8 +17,7 @@ from cfx.problem.problem import Problem, Search
 from cfx.problem.target import Outcome
 
 MAX_CONCURRENT = 256
-# A search holds rows roughly in proportion to the features, so its memory grows with their square.
-CONCURRENT_CELLS = 400_000
+CONCURRENT_CELLS = 16_000_000  # searches keep what they score, so this bounds their memory
 _THREAD_POOLS = cache(ThreadpoolController)
 
 
@@ -30,21 +29,20 @@ def drive(
     together: bool,
     progress: Callable[[int, int], None] | None,
 ) -> None:
-    width = min(MAX_CONCURRENT, 1 + CONCURRENT_CELLS // len(batch.training.schema) ** 2)
-    waiting = iter(batch.problems)
-    active: list[_Running] = []
-    started = 0
+    waiting, active = deque(batch.problems), list[_Running]()
     try:
-        while active or started < len(batch.problems):
+        while active or waiting:
+            room = CONCURRENT_CELLS - sum(running.cells for running in active)
             with _one_thread():
-                for i in islice(waiting, (width if together else 1) - len(active)):
+                while waiting and room > 0 and len(active) < (MAX_CONCURRENT if together else 1):
+                    i = waiting.popleft()
                     active.append(_Running(batch, i, start(batch.problems[i]), budget))
                     active[-1].advance(None)
-                    started += 1
+                    room -= active[-1].cells
             _score([running for running in active if not running.done], batch)
             active = [running for running in active if not running.done]
             if progress:
-                progress(started - len(active), len(batch.problems))
+                progress(len(batch.problems) - len(waiting) - len(active), len(batch.problems))
     finally:
         for running in active:
             running.search.close()
@@ -77,6 +75,10 @@ class _Running:
         self.pending = np.empty((0, len(self.problem.x)))
         self.unaffordable = 0
         self.done = False
+
+    @property
+    def cells(self) -> int:
+        return (self.account.rows + len(self.pending)) * len(self.problem.x)
 
     def advance(self, outcome: Outcome | None) -> None:
         """Hand the search its outcome and take its next candidates, if the budget allows."""

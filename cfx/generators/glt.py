@@ -157,8 +157,8 @@ class Encoding:
         for j in np.flatnonzero(self._schema.categorical):
             encoder = TargetEncoder(target_type="continuous")
             encoder.fit(training.rows[:, [j]], outcome.astype(float))
-            # One spare entry at the end serves the code of a blank or new level.
-            table = np.full(len(self._schema.features[j].levels) + 1, encoder.target_mean_)
+            # Two spare entries at the end serve the negative codes of blanks and new levels.
+            table = np.full(len(self._schema.features[j].levels) + 2, encoder.target_mean_)
             table[encoder.categories_[0].astype(int)] = encoder.encodings_[0]
             self._by_code[j] = table
         raw = self._raw(training.rows)

@@ -51,6 +51,10 @@ class BlackBox:
 
         sample = table.sample(min(len(table), PROBE_ROWS), random_state=0)
         first = self._call(self._predict, sample)
+        if task == "classification" and first.ndim == 1 and _are_probabilities(first):
+            chance = self._predict
+            self._predict = lambda rows: np.outer(chance(rows), [-1, 1]) + np.array([1, 0])
+            first = self._call(self._predict, sample)
         if first.ndim == 2 and task != "regression":
             self._score, self.has_probabilities = self._predict, True
         elif (task or _guess_task(model, first, y)) == "regression":
@@ -187,6 +191,12 @@ def _blends(sample: pd.DataFrame, predictions: np.ndarray) -> pd.DataFrame:
         .reset_index(drop=True)
         for name, column in sample.items()
     })  # fmt: skip
+
+
+def _are_probabilities(output: np.ndarray) -> bool:
+    return output.dtype.kind == "f" and bool(
+        ((output >= 0) & (output <= 1)).all() and (output % 1).any()
+    )
 
 
 def holds_classes(values: pd.Series) -> bool:

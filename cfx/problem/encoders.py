@@ -8,6 +8,15 @@ from sklearn.compose import ColumnTransformer
 from sklearn.impute import SimpleImputer
 from sklearn.pipeline import Pipeline
 
+WRAPPED = (
+    "estimator",
+    "estimator_",
+    "best_estimator_",
+    "regressor_",
+    "estimators_",
+    "calibrated_classifiers_",
+)
+
 
 def fitted_columns(model: Any) -> list[Hashable] | None:
     names = getattr(model, "feature_names_in_", None)
@@ -23,10 +32,12 @@ def fitted_levels(model: Any, columns: list[Hashable] | None = None) -> dict[Has
     if isinstance(model, ColumnTransformer):
         parts = [fitted_levels(part) for _, part, _ in getattr(model, "transformers_", ())]
         return {name: levels for part in parts for name, levels in part.items()}
-    for wrapped in ("best_estimator_", "estimator_", "regressor_"):
-        if isinstance(getattr(model, wrapped, None), Pipeline):
-            return fitted_levels(getattr(model, wrapped), columns)
-    categories = getattr(model, "categories_", ())
+    if not hasattr(model, "categories_"):  # perhaps a wrapper: calibrated, tuned, voting, …
+        inner = [getattr(model, name, None) for name in WRAPPED]
+        members = [m for one in inner for m in (one[:10] if isinstance(one, list) else [one])]
+        parts = [fitted_levels(member, columns) for member in members if member is not None]
+        return {name: levels for part in parts for name, levels in part.items()}
+    categories = model.categories_
     if columns is None or len(categories) != len(columns):
         return {}
     pairs = zip(columns, categories, strict=True)

@@ -1,6 +1,7 @@
 """The edge between users' frames and the matrix: dtypes going in, exact cells coming out."""
 
 from collections.abc import Hashable, Mapping
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from pandas.api import types
 
 from cfx.errors import CfxError, listing
 from cfx.problem.distance import differs
+from cfx.problem.labels import find
 from cfx.problem.schema import Schema
 
 
@@ -38,7 +40,13 @@ def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
     missing = [name for name in schema.dtypes if name not in frame.columns]
     if missing:
         raise CfxError(f"Columns missing from {what}: {listing(missing)}. Found: {listing(frame)}.")
-    cast = {name: _cast(frame[name], dtype).array for name, dtype in schema.dtypes.items()}
+    levels = {
+        feature.name: feature.levels for feature in schema.features if len(feature.cells) == 1
+    }
+    cast = {
+        name: _cast(_retyped(frame[name], levels.get(name, [])), dtype).array
+        for name, dtype in schema.dtypes.items()
+    }
     return _frame(cast).set_axis(frame.index)
 
 
@@ -49,6 +57,16 @@ def _frame(arrays: Mapping[Hashable, Any]) -> pd.DataFrame:
         for name, array in arrays.items()
     }
     return pd.DataFrame(columns, copy=False)
+
+
+def _retyped(column: pd.Series, levels: list[Any]) -> pd.Series:
+    """Known levels that came as another type, such as "True" for True or 1.0 for "1"."""
+    meant = {}
+    for value in column.dropna().unique().tolist() if levels else ():
+        if isinstance(value, str) != isinstance(levels[0], str):
+            with suppress(CfxError):
+                meant[value] = levels[find(value, levels, "level")]
+    return column.astype(object).map(lambda value: meant.get(value, value)) if meant else column
 
 
 def _cast(column: pd.Series, dtype: Any) -> pd.Series:

@@ -1,6 +1,6 @@
 """Constraints checked against the schema and turned into arrays, once for all queries."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,9 @@ from cfx.problem.schema import Schema
 
 
 class Limits:
-    def __init__(self, constraints: Constraints, schema: Schema) -> None:
-        self.constraints, self.schema = constraints, schema
+    def __init__(self, constraints: Constraints, schema: Schema, unused: Sequence[Any]) -> None:
+        """`unused` are the user's columns that the model does not take, which never change."""
+        self.constraints, self.schema, self._unused = constraints, schema, unused
         d = len(schema)
         self.max_changes = min(constraints.max_changes or d, d)
         self.orders = {
@@ -39,16 +40,17 @@ class Limits:
         self.floor, self.ceiling = np.array(storable, float).T
         sources = list(constraints.rules or ())
         self.functions = [source for source in sources if callable(source)]
-        self.rules = [parse_rule(str(s), schema, self.orders) for s in sources if not callable(s)]
+        texts = [str(source) for source in sources if not callable(source)]
+        self.rules = [rule for text in texts for rule in parse_rule(text, schema, self.orders)]
 
     def _named(self, option: str) -> list[int]:
         names = getattr(self.constraints, option) or ()
-        positions = (self.schema.position(name, option) for name in names)
+        positions = (self.schema.position(name, option, self._unused) for name in names)
         return [j for j in positions if j is not None]
 
     def _each(self, option: str, categorical: bool | None = None) -> Iterator[tuple[int, Any]]:
         for name, value in self.constraints.each(option):
-            j = self.schema.position(name, option)
+            j = self.schema.position(name, option, self._unused)
             if j is None:
                 raise CfxError(f"{option} names {name!r}, which is carried and never changes.")
             if categorical not in (None, self.schema.categorical[j]):

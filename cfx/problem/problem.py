@@ -51,5 +51,21 @@ class Problem:
         terms = self.terms(rows)
         return merit_of(terms @ self.weights, (terms > 0) @ self.weights)
 
+    def plausible(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows are not outliers, counted for the summary.
+
+        A number beyond the training range is not held against a row if the constraints fix it,
+        make it one-way or give it a range.
+        """
+        limits, schema = self.space.limits, self.space.schema
+        excused = (
+            ~np.isnan(limits.low) | ~np.isnan(limits.high) | ~limits.free | (limits.direction != 0)
+        )
+        clipped = np.where(excused & ~schema.categorical, rows.clip(schema.low, schema.high), rows)
+        inliers = self.training.inliers(clipped)
+        self.counts["outliers_checked"] += len(inliers)
+        self.counts["outliers_dropped"] += int((~inliers).sum())
+        return inliers
+
     def best_first(self, rows: np.ndarray) -> np.ndarray:
         return rows[np.argsort(-self.merit(rows), kind="stable")]

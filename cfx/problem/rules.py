@@ -12,7 +12,7 @@ import numpy as np
 
 from cfx.errors import CfxError
 from cfx.problem.labels import find
-from cfx.problem.schema import NO_LEVEL, Schema
+from cfx.problem.schema import NEW_LEVEL, Schema
 
 # Candidates and the query in, a value for each candidate out. Truth is 1, 0, or 0.5 for unknown.
 Term = Callable[[np.ndarray, np.ndarray], Any]
@@ -39,7 +39,8 @@ class Rule:
             return np.broadcast_to(self.truth(rows, query) > 0, len(rows))
 
 
-def parse_rule(text: str, schema: Schema, orders: dict[int, list[int]]) -> Rule:
+def parse_rule(text: str, schema: Schema, orders: dict[int, list[int]]) -> list[Rule]:
+    """One rule for each part that must hold, since each can be mended on its own."""
     parser = _Parser(text, schema, orders)
     source = re.sub(r"`([^`]*)`", parser.alias, text).strip()
     source = re.sub(r"^if\b(.+?)\bthen\b(.+)$", r"not (\1) or (\2)", source, flags=re.DOTALL)
@@ -47,9 +48,25 @@ def parse_rule(text: str, schema: Schema, orders: dict[int, list[int]]) -> Rule:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError):
         raise parser.error("it is not a condition such as `a + b <= c`") from None
-    truth = parser.condition(tree)
-    simple = isinstance(tree, ast.Compare) and len(parser.slacks) == 1
-    return Rule(text, sorted(parser.features), truth, parser.slacks[0] if simple else None)
+    rules = []
+    for part in _conjuncts(tree):
+        parser.features, parser.slacks = set(), []
+        truth = parser.condition(part)
+        slack = (
+            parser.slacks[0] if isinstance(part, ast.Compare) and len(parser.slacks) == 1 else None
+        )
+        rules.append(Rule(text, sorted(parser.features), truth, slack))
+    return rules
+
+
+def _conjuncts(node: ast.expr) -> list[ast.expr]:
+    match node:
+        case ast.BoolOp(op=ast.And(), values=values):
+            return [part for value in values for part in _conjuncts(value)]
+        case ast.Compare(left=left, ops=ops, comparators=rights):
+            links = zip([left, *rights], ops, rights, strict=False)
+            return [ast.Compare(a, [op], [b]) for a, op, b in links]
+    return [node]
 
 
 class _Parser:
@@ -129,9 +146,9 @@ class _Parser:
         if ranked and j not in self.orders:
             raise self.error(f"the levels of {feature.name} have no order; state it in `order`")
         codes = self.orders[j] if ranked else list(range(len(feature.levels)))
-        rank = np.full(len(feature.levels) + 1, np.nan)
+        rank = np.full(len(feature.levels) + 3, np.nan)  # the spare entries serve negative codes
         rank[codes] = np.arange(len(codes))
-        rank[NO_LEVEL] = np.nan if ranked else NO_LEVEL
+        rank[[NEW_LEVEL, NEW_LEVEL - 1]] = np.nan if ranked else NEW_LEVEL
         if isinstance(node, ast.Constant):
             constant = rank[find(node.value, feature.levels, f"level of {feature.name}:")]
             return lambda rows, x: constant

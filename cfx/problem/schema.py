@@ -14,11 +14,13 @@ from cfx.errors import CfxError, check_choice, listing
 from cfx.problem.labels import find, plain
 
 KINDS = ("numeric", "whole", "categorical", "carried")
-NO_LEVEL = -1  # the code of a blank, or of a level that the training data lacks
+BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
 MAX_LEVELS = 1_000
 MAX_FEATURES = 2_000
 _ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|number|key|ref)\.?$)|[a-z](Id|ID)$"
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|number|key|ref)\.?$|^unnamed: 0$"
+    r"|^(customer|client|user|loan|account|applica\w+|member|patient|row|case)(id|no|number)$)"
+    r"|[a-z](Id|ID|No|Nr|Number|Key)$"
 )
 
 
@@ -48,9 +50,10 @@ class Feature:
             hot = frame[self.columns].to_numpy(float, na_value=np.nan)
             patterns = np.column_stack([cell.to_numpy(float) for cell in self.cells.values()])
             same = (hot[:, None, :] == patterns).all(axis=2)
-            return np.where(same.any(axis=1), same.argmax(axis=1), NO_LEVEL)
+            return np.where(same.any(axis=1), same.argmax(axis=1), NEW_LEVEL)
         codes = {level: code for code, level in enumerate(self.levels)}
-        return np.array([codes.get(value, NO_LEVEL) for value in frame[self.name].tolist()])
+        known = [codes.get(value, NEW_LEVEL) for value in frame[self.name].tolist()]
+        return np.where(frame[self.name].isna(), BLANK, known)
 
 
 class Schema:
@@ -62,7 +65,10 @@ class Schema:
         kinds: Mapping[Hashable, str],
         one_hot: Sequence[Sequence[Hashable]] = (),
     ) -> None:
-        self.dtypes = dict(table.dtypes.items())
+        # Sparse columns cannot take new values, so the model gets them dense.
+        self.dtypes = {
+            n: d.subtype if isinstance(d, pd.SparseDtype) else d for n, d in table.dtypes.items()
+        }
         self.carried = [name for name in table if kinds[name] == "carried"]
         blocks = {column: block for block in one_hot for column in block}
         self.features: list[Feature] = []
@@ -95,9 +101,9 @@ class Schema:
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         return np.column_stack([f.encode(frame) for f in self.features]).astype(float) + 0.0
 
-    def position(self, name: Any, where: str) -> int | None:
-        """The feature that holds a named column or block; None for a carried column."""
-        owners: dict[Hashable, int | None] = dict.fromkeys(self.carried)
+    def position(self, name: Any, where: str, unused: Sequence[Hashable] = ()) -> int | None:
+        """The feature that holds a named column or block; None for a carried or unused column."""
+        owners: dict[Hashable, int | None] = dict.fromkeys([*self.carried, *unused])
         for j, feature in enumerate(self.features):
             owners.update(dict.fromkeys([feature.name, *feature.columns], j))
         return list(owners.values())[find(name, list(owners), f"column in {where}:")]
@@ -121,16 +127,21 @@ def looks_like_id(column: pd.Series) -> bool:
     return str(column.name).lower() == "id" or filled.nunique() > 0.9 * len(filled)
 
 
+def _holds_numbers(filled: pd.Series) -> bool:
+    return types.is_numeric_dtype(filled) or types.infer_dtype(filled) == "decimal"
+
+
 def _infer_kind(column: pd.Series) -> str:
     filled = column.dropna().infer_objects()
-    if filled.empty or filled.dtype.kind in "mM" or looks_like_id(column):
+    if filled.empty or filled.dtype.kind in "mM" or not types.is_hashable(filled.iloc[0]):
         return "carried"
-    if types.infer_dtype(filled) in ("date", "datetime", "time", "period"):
+    if types.infer_dtype(filled) in ("date", "datetime", "time", "period") or looks_like_id(column):
         return "carried"
     if types.is_bool_dtype(filled) or isinstance(filled.dtype, pd.CategoricalDtype):
         return "categorical" if filled.nunique() <= MAX_LEVELS else "carried"
-    if types.is_numeric_dtype(filled):
-        return "whole" if (filled % 1 == 0).all() else "numeric"
+    if _holds_numbers(filled):
+        values = filled.to_numpy(float)
+        return "whole" if (values == values.round()).all() else "numeric"
     distinct = filled.nunique()
     free_text = distinct > MAX_LEVELS or distinct > max(20, len(filled) / 2)
     dates = filled.head(100).astype(str).str.match(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b").all()
@@ -138,7 +149,7 @@ def _infer_kind(column: pd.Series) -> str:
 
 
 def _numeric(column: pd.Series, kind: str) -> Feature:
-    if not types.is_numeric_dtype(column.dropna().infer_objects()):
+    if not _holds_numbers(column.dropna().infer_objects()):
         raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds {column.dtype} values.")
     values = column.to_numpy(float, na_value=np.nan)
     values = values[np.isfinite(values)]
@@ -152,7 +163,7 @@ def _numeric(column: pd.Series, kind: str) -> Feature:
         "whole" if whole else "numeric",
         float(values.min()),
         float(values.max()),
-        column.dtype,
+        getattr(column.dtype, "subtype", column.dtype),
         quantiles=np.quantile(sample, np.linspace(0, 1, 41)),
         resolution=1.0 if whole else 10.0 ** -max(next(exact, 300), 1),
     )

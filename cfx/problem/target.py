@@ -108,6 +108,7 @@ def targets_for(target: Any, count: int, regression: bool) -> list[Target]:
         return [target if isinstance(target, Target) else Target(target)] * count
     items = list(target)
     bounds = all(item is None or pd.api.types.is_number(item) for item in items)
+    bounds = bounds and not isinstance(target, pd.Series)
     if len(items) == 2 and bounds and (regression or isinstance(target, tuple)):
         return [Target(low=items[0], high=items[1])] * count
     if len(items) != count:

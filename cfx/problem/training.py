@@ -77,20 +77,22 @@ class Training:
         return np.flatnonzero(met)
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
-        """Numbers scaled to their range and categories one-hot; blanks take the median."""
+        """Numbers scaled to their range and categories one-hot; blanks take the usual value."""
         schema, numeric = self.schema, ~self.schema.categorical
-        columns, codes = self.shared("levels", self._common_levels)
+        columns, codes, commonest = self.shared("levels", self._common_levels)
+        rows = np.where(schema.categorical & (rows < 0), commonest, rows)
         scaled = ((schema.filled(rows) - schema.low) / schema.span)[:, numeric].clip(-1e6, 1e6)
         return np.hstack([rows[:, columns] == codes, scaled])
 
-    def _common_levels(self) -> tuple[np.ndarray, np.ndarray]:
-        pairs = []
+    def _common_levels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        pairs, commonest = [], np.zeros(len(self.schema))
         for j in np.flatnonzero(self.schema.categorical):
-            codes, counts = np.unique(self.rows[:, j], return_counts=True)
-            common = np.sort(codes[np.argsort(-counts, kind="stable")[:MAX_ONE_HOT_LEVELS]])
-            pairs += [(j, code) for code in common]
+            counts = np.bincount(self.rows[self.rows[:, j] >= 0, j].astype(int), minlength=1)
+            common = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT_LEVELS]
+            commonest[j] = common[0]
+            pairs += [(j, code) for code in np.sort(common)]
         columns, codes = np.array(pairs, int).reshape(-1, 2).T
-        return columns, codes
+        return columns, codes, commonest
 
     def outlier_model(self) -> OutlierModel:
         return self.shared("outliers", lambda: OutlierModel(self.embed(self.rows)))

@@ -4,6 +4,7 @@ from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
+from cfx.datasets.user_file import DECIMAL_MARKS
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
 from cfx.generators import Generator
@@ -20,6 +21,7 @@ class Queries:
     n: int | None
     path: str | None
     sheet: str | None
+    decimal: str | None
     pick: str
     test_share: float
     together: bool
@@ -27,6 +29,7 @@ class Queries:
     def __post_init__(self) -> None:
         if self.n is not None:
             check_number("queries.n", self.n, 1, whole=True)
+        check_choice("queries.decimal", self.decimal, DECIMAL_MARKS)
         check_choice("queries.pick", self.pick, ("held_out", "thesis"))
         check_number("queries.test_share", self.test_share, 0, 0.9, above=True)
         check_flag("queries.together", self.together)

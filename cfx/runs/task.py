@@ -11,7 +11,7 @@ from sklearn.metrics import accuracy_score, f1_score, r2_score
 from sklearn.model_selection import train_test_split
 
 from cfx.datasets.dataset import Dataset, fingerprint
-from cfx.datasets.user_file import read_queries
+from cfx.datasets.user_file import guess_id, read_queries
 from cfx.errors import CfxError, listing
 from cfx.explainer import Explainer
 from cfx.models import Saved
@@ -66,7 +66,11 @@ def read_inputs(settings: Settings, tracking_uri: str) -> Inputs:
     if settings.queries.path:
         encoding = settings.dataset.get("encoding")
         listed, notes = read_queries(
-            settings.queries.path, dataset, sheet=settings.queries.sheet, encoding=encoding
+            settings.queries.path,
+            dataset,
+            sheet=settings.queries.sheet,
+            encoding=encoding,
+            decimal=settings.queries.decimal,
         )
         dataset.notes.extend(notes)
         listed = listed.iloc[: settings.queries.n]
@@ -80,7 +84,9 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     kinds = infer_kinds(dataset.X, dataset.kinds)
     # A model that cfx fits never sees an ID, a date or free text.
     unused = [name for name in kinds if kinds[name] == "carried"]
-    if inputs.saved_model is not None:
+    if inputs.saved_model is not None and getattr(inputs.saved_model, "n_features_in_", 0) != len(
+        kinds
+    ) - len(unused):
         unused = [dataset.id_column]
     columns = fitted_columns(inputs.saved_model) or [n for n in kinds if n not in unused]
     X, y = dataset.X[columns].iloc[train], None if dataset.y is None else dataset.y.iloc[train]
@@ -100,8 +106,10 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
             notes.append(f"The model was tuned on a sample of {recipe.tuning_rows:,} rows.")  # type: ignore[attr-defined]
     stated = {name: kind for name, kind in dataset.kinds.items() if name in columns}
     unnamed = hasattr(model, "n_features_in_") and fitted_columns(model) is None
+    # A model that names its columns picks them itself, and constraints may name the others.
+    table = dataset.X.iloc[train] if fitted_columns(model) else X
     explainer = Explainer(
-        model, X, y, settings.generator, kinds=stated, task=dataset.task, as_arrays=unnamed
+        model, table, y, settings.generator, kinds=stated, task=dataset.task, as_arrays=unnamed
     )
     test = test[:TEST_ROWS]
     held_out = dataset.X.iloc[test]
@@ -116,8 +124,11 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
         queries, target = thesis_targets(held_out, explainer.box.regression, settings.target)
     else:
         queries, target = held_out_queries(settings, explainer, held_out, target)
-    if dataset.id_column in queries:
-        queries = queries.set_axis(pd.Index(queries[dataset.id_column]).rename(None))
+    id_column = dataset.id_column
+    if id_column not in queries and settings.dataset.get("id") is not False:
+        id_column = guess_id(queries.drop(columns=columns))
+    if id_column is not None and id_column in queries:
+        queries = queries.set_axis(pd.Index(queries[id_column]).rename(None))
     scores = {} if dataset.y is None else _test_scores(dataset.y.iloc[test], predictions, explainer)
     if scores and inputs.saved_model is not None:
         notes.append("The saved model's test score may rest on rows that it was trained on.")

@@ -143,10 +143,7 @@ class BayCon(Generator):
             return
         kept = rows[:0]
         for part in growing_slices(len(rows), 256, 4096):
-            inliers = problem.training.inliers(rows[part])
-            problem.counts["outliers_checked"] += len(inliers)
-            problem.counts["outliers_dropped"] += int((~inliers).sum())
-            kept = np.vstack([kept, rows[part][inliers]])
+            kept = np.vstack([kept, rows[part][problem.plausible(rows[part])]])
             if problem.k and len(np.unique(problem.space.changed(kept), axis=0)) >= problem.k:
                 break
         if len(rows) and not len(kept):

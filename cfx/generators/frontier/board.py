@@ -19,6 +19,9 @@ class Board:
         self.problem, self.committee, self._plausible = problem, committee, plausible
         # Sums of these tell sets of features apart; they stay exact in floating point.
         self.marks = np.random.default_rng(0).integers(1, 2**40, len(problem.x)).astype(float)
+        # If the query breaks a rule that cannot be mended directly, obeying is one more margin.
+        space = problem.space
+        self.must_mend = not space.obeys_rules(space.mend(space.x[None]))[0]
         self._positions: dict[bytes, int] = {}
         self._undone_keys: dict[int, list[bytes]] = {}
         self.rows = np.empty((0, len(problem.x)))
@@ -42,6 +45,9 @@ class Board:
         if self.committee:
             margins = self.committee(rows, margins)
             good = good & (margins >= 0).all(axis=1)
+        if self.must_mend:
+            obeys = problem.space.allows(rows)
+            margins, good = np.column_stack([margins, obeys - 1.0]), good & obeys
         terms = problem.terms(rows)
         changed = np.ceil(terms)
         size = changed.sum(axis=1)
@@ -108,11 +114,9 @@ class Board:
 
     def _check_density(self, positions: np.ndarray) -> None:
         positions = positions[self.density[positions] == UNCHECKED]
-        inliers = self.problem.training.inliers(self.rows[positions])
+        inliers = self.problem.plausible(self.rows[positions])
         self.density[positions] = np.where(inliers, INLIER, OUTLIER)
         self.good[positions] &= inliers
-        self.problem.counts["outliers_checked"] += len(inliers)
-        self.problem.counts["outliers_dropped"] += int((~inliers).sum())
 
 
 def places_within(groups: np.ndarray) -> np.ndarray:

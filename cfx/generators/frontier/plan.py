@@ -124,5 +124,5 @@ class Plan:
         rows = np.concatenate([self.board.rows[:0], *parts])
         if space.limits.rules or space.limits.functions:
             rows = space.mend(rows)
-            rows = rows[space.allows(rows)]
+            rows = rows if self.board.must_mend else rows[space.allows(rows)]
         return self.board.fresh(rows)
