@@ -84,6 +84,8 @@ def test_compare_matches_the_runs_own_files(cli):
     test = pd.read_csv("out/tests.csv").set_index("metric").loc["F_best"]
     assert (test["better"], test["queries"]) == ("frontier", len(best))
     assert test["p"] == pytest.approx(stats.wilcoxon(best["frontier"], best["glt"]).pvalue)
+    listed = pd.read_csv("out/runs.csv").set_index("id")["F"].to_dict()
+    assert listed == pytest.approx({run.info.run_id: run.data.metrics["F"] for run in runs})
     assert r"\pm" in Path("out/table.tex").read_text()
     assert {"table.md", "thesis_tests.csv", "best_F_by_rows.png"} <= {
         f.name for f in Path("out").iterdir()

@@ -109,16 +109,19 @@ class DiCE(Generator):
                 total_CFs=int(wanted),
                 permitted_range=table.narrowed_ranges(problem) or None,
                 **options,
-            ).cf_examples_list[0]
+            )
         except CfxError:
             raise
         except Exception as error:  # it raises when it finds nothing, and on some constraints
             problem.obstacle = f"DiCE gave up ({cause_of(error)})"
             return np.empty((0, len(problem.x)))
-        frame = (
-            found.final_cfs_df if found.final_cfs_df_sparse is None else found.final_cfs_df_sparse
-        )
-        return table.to_rows(frame, problem)
+        return table.to_rows(rows_found(found), problem)
+
+
+def rows_found(explanation: Any) -> pd.DataFrame:
+    """The rows that DiCE itself would show for its one query."""
+    (found,) = explanation.cf_examples_list
+    return found.final_cfs_df if found.final_cfs_df_sparse is None else found.final_cfs_df_sparse
 
 
 def _table_of(training: Training) -> "_Table":

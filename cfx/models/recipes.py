@@ -36,6 +36,10 @@ class Recipe(ABC):
     def rows_used(self, X: pd.DataFrame) -> int:
         return min(len(X), self.max_rows, MAX_CELLS // X.shape[1])
 
+    def sampling_notes(self, X: pd.DataFrame) -> list[str]:
+        used = self.rows_used(X)
+        return [f"The model learnt from a sample of {used:,} rows."] if used < len(X) else []
+
     def fit(
         self,
         X: pd.DataFrame,
@@ -135,6 +139,10 @@ class SVM(Recipe):
 
     def estimator(self, regression: bool, seed: int) -> Any:
         return svm.SVR() if regression else svm.SVC()
+
+    def sampling_notes(self, X: pd.DataFrame) -> list[str]:
+        tuning = f"The model was tuned on a sample of {self.tuning_rows:,} rows."
+        return super().sampling_notes(X) + ([tuning] if self.tuning_rows < len(X) else [])
 
     def tuned(self, pipeline: Pipeline, X: pd.DataFrame, y: pd.Series, seed: int) -> Pipeline:
         X, y = (part.sample(min(len(X), self.tuning_rows), random_state=seed) for part in (X, y))

@@ -3,6 +3,7 @@
 import random
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -16,15 +17,16 @@ from cfx.errors import CfxError, check_number
 from cfx.evaluation import evaluate
 from cfx.explainer import Explainer
 from cfx.generators import GLT, BayCon, Frontier
-from cfx.generators.dice import require_dice, silenced
+from cfx.generators.dice import require_dice, rows_found, silenced
 from cfx.metrics import measure, outliers, scores
 from cfx.problem.target import RangeGoal
 from cfx.result.export import check_format, write_table
 from cfx.runs.compare.tables import rounded
+from cfx.runs.inputs import read_inputs
 from cfx.runs.picking import held_out_queries
 from cfx.runs.planning import Job
 from cfx.runs.settings import Settings
-from cfx.runs.task import Task, prepare, read_inputs
+from cfx.runs.task import Task, prepare
 from cfx.runs.terminal import activity, show_table
 
 CONTENDERS = {
@@ -116,58 +118,46 @@ def _timed(
 
 def _dice_itself(task: Task, k: int, seed: int) -> dict[str, Any]:
     """dice-ml on the model as its users call it, with none of cfx in the timed part."""
-    import dice_ml
+    from raiutils.exceptions import UserConfigValidationException
 
-    explainer, model = task.explainer, task.explainer.model
-    regression = explainer.box.regression
-    if not regression and not explainer.box.has_probabilities:  # DiCE needs some
-        model = SimpleNamespace(
-            predict=model.predict, predict_proba=lambda X: softmax(explainer.box.score(X), axis=1)
-        )
+    explainer = task.explainer
     text = {name: object for name, kind in explainer.kinds.items() if kind == "categorical"}
-    numeric = [name for name in explainer.X if name not in text]
     batch = explainer.pose(task.queries, task.target, None, k=k, seed=seed)
-    table = explainer.X.astype(text).assign(cfx_outcome=0)
     seconds, found = [], [batch.queries.iloc[:0]]
     random.seed(seed)
     np.random.seed(seed)
     with silenced():
-        dice = dice_ml.Dice(
-            dice_ml.Data(
-                dataframe=table.assign(
-                    cfx_outcome=np.arange(len(table)) % max(len(explainer.box.classes), 1)
-                ),
-                continuous_features=numeric,
-                outcome_name="cfx_outcome",
-            ),
-            dice_ml.Model(
-                model, backend="sklearn", model_type="regressor" if regression else "classifier"
-            ),
-        )
+        dice = _dice_for(explainer, text)
         for i, goal in batch.goals.items():
-            wish = (
+            wish: dict[str, Any] = (
                 {"desired_range": [goal.low, goal.high]}
                 if isinstance(goal, RangeGoal)
                 else {"desired_class": goal.position}
             )
             query, start = batch.queries.iloc[[i]].astype(text), time.perf_counter()
-            try:
-                rows = dice.generate_counterfactuals(query, total_CFs=k, **wish).cf_examples_list[0]
-                answer = (
-                    rows.final_cfs_df
-                    if rows.final_cfs_df_sparse is None
-                    else rows.final_cfs_df_sparse
-                )
-                found.append(answer[list(explainer.X)].set_axis([i] * len(answer)))
-            except dice_ml.explainer_interfaces.explainer_base.UserConfigValidationException:
-                pass  # how DiCE says that it found nothing
+            with suppress(UserConfigValidationException):  # how DiCE says that it found nothing
+                rows = rows_found(dice.generate_counterfactuals(query, total_CFs=k, **wish))
+                found.append(rows[list(explainer.X)].set_axis([i] * len(rows)))
             seconds.append(time.perf_counter() - start)
     queries = batch.queries.reset_index(drop=True)
-    metrics = evaluate(
-        explainer, queries, pd.concat(found), task.target, metrics=(scores, outliers)
-    ).metrics
-    return {
-        "method": "dice random",
-        **{name: metrics[name] for name in QUALITY},
-        "seconds": float(np.median(seconds)),
-    }
+    judged = evaluate(explainer, queries, pd.concat(found), task.target, metrics=(scores, outliers))
+    quality = {name: judged.metrics[name] for name in QUALITY}
+    return {"method": "dice random", **quality, "seconds": float(np.median(seconds))}
+
+
+def _dice_for(explainer: Explainer, text: dict[Any, Any]) -> Any:
+    import dice_ml
+
+    box, model = explainer.box, explainer.model
+    if not box.regression and not box.has_probabilities:  # DiCE needs some
+        model = SimpleNamespace(
+            predict=model.predict, predict_proba=lambda X: softmax(box.score(X), axis=1)
+        )
+    outcomes = box.predict(explainer.X)
+    data = dice_ml.Data(
+        dataframe=explainer.X.astype(text).assign(cfx_outcome=outcomes),
+        continuous_features=[name for name in explainer.X if name not in text],
+        outcome_name="cfx_outcome",
+    )
+    kind = "regressor" if box.regression else "classifier"
+    return dice_ml.Dice(data, dice_ml.Model(model, backend="sklearn", model_type=kind))

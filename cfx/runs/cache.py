@@ -36,11 +36,11 @@ def _source_digest() -> str:
 
 
 class Cache:
-    def __init__(self, folder: Path, data_hash: str) -> None:
+    def __init__(self, folder: Path, data: Any) -> None:
         self.folder = folder
         # With its own place in the key, a store copied from elsewhere never has its pickles loaded.
         self._scope = (
-            data_hash,
+            data,
             versions(),
             _source_digest(),
             platform.node(),

@@ -14,11 +14,12 @@ from cfx.result import Result
 from cfx.runs.artifacts import query_keys, report_title, round_metrics, write_artifacts
 from cfx.runs.cache import versions
 from cfx.runs.composing import flattened
+from cfx.runs.inputs import Inputs, read_inputs
 from cfx.runs.planning import INCIDENTAL, Job
 from cfx.runs.secrets import scrub
 from cfx.runs.settings import Settings
 from cfx.runs.store import FORMAT_VERSION
-from cfx.runs.task import Inputs, Task, prepare, read_inputs
+from cfx.runs.task import Task, prepare
 from cfx.runs.terminal import activity, say
 from cfx.runs.tracking import Tracker
 from cfx.runs.understanding import headline, what_was_understood

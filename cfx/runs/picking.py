@@ -34,7 +34,7 @@ def held_out_queries(
         steps = np.where(outputs.predictions < np.median(truth), 1, -1) * truth.std(ddof=1)
         ends = np.sort([outputs.predictions + steps / 2, outputs.predictions + steps], axis=0)
         return rows.iloc[:count], [Target(low=low, high=high) for low, high in ends.T[:count]]
-    (wish,) = targets_for(tuple(target) if isinstance(target, list) else target, 1, box.regression)
+    (wish,) = targets_for(target, 1, box.regression)
     unmet = [
         i for i in range(len(rows))
         if not wish.resolve(box, outputs.predictions[i]).judge(outputs[[i]]).met[0]

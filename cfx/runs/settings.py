@@ -10,7 +10,7 @@ from cfx.errors import CfxError, check_choice, check_flag, check_number, listing
 from cfx.generators import Generator
 from cfx.metrics.case import Metric
 from cfx.models import Recipe, Saved
-from cfx.problem.constraints import Constraints
+from cfx.problem.constraints import Constraints, check_range
 from cfx.problem.target import Target
 from cfx.result.export import check_format
 from cfx.runs.composing import build, check_options, constructor_of
@@ -87,6 +87,9 @@ class Settings:
             if isinstance(config[name], dict):
                 check_options(name, config[name], kind)
                 built[name] = kind(**config[name])
+        if isinstance(config["target"], list):
+            check_range("target", config["target"])
+            built["target"] = tuple(config["target"])
         return cls(**config | built)
 
     def __post_init__(self) -> None:

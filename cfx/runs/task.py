@@ -1,7 +1,8 @@
-"""A job's data, black box, queries and targets."""
+"""From a job's inputs to its black box, queries and targets."""
 
 import inspect
-from dataclasses import dataclass, field
+from collections.abc import Hashable
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -10,33 +11,21 @@ import pandas as pd
 from sklearn.metrics import accuracy_score, f1_score, r2_score
 from sklearn.model_selection import train_test_split
 
-from cfx.datasets.dataset import Dataset, fingerprint
-from cfx.datasets.user_file import guess_id, read_queries
-from cfx.errors import CfxError, listing
+from cfx.datasets.dataset import Dataset
+from cfx.datasets.user_file import guess_id
+from cfx.errors import CfxError
 from cfx.explainer import Explainer
-from cfx.models import Saved
+from cfx.models import Recipe
 from cfx.problem.encoders import fitted_columns
 from cfx.problem.frames import conform
 from cfx.problem.schema import infer_kinds
-from cfx.problem.target import Target
 from cfx.runs.cache import Cache
-from cfx.runs.composing import build, constructor_of
-from cfx.runs.mlflow_models import load_mlflow_model
+from cfx.runs.inputs import Inputs
 from cfx.runs.picking import held_out_queries, thesis_rows, thesis_targets
 from cfx.runs.settings import Settings
 
 FEWEST_ROWS = 10
 TEST_ROWS = 20_000
-
-
-@dataclass(frozen=True)
-class Inputs:
-    """What a job reads, before anything is fitted."""
-
-    dataset: Dataset
-    saved_model: Any
-    listed_queries: pd.DataFrame | None
-    hashes: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -46,105 +35,68 @@ class Task:
     target: Any
     cache: Cache
     model_scores: dict[str, float]
-    notes: list[str] = field(default_factory=list)
-
-
-def read_inputs(settings: Settings, tracking_uri: str) -> Inputs:
-    model, hashes = None, {}
-    if isinstance(settings.model, Saved) and settings.model.is_mlflow:
-        model, hashes["model_hash"] = load_mlflow_model(settings.model.path, tracking_uri)
-    elif isinstance(settings.model, Saved):
-        model, hashes["model_hash"] = settings.model.load(), settings.model.fingerprint()
-    takes_model = (
-        "model" in inspect.signature(constructor_of("dataset", settings.dataset)).parameters
-    )
-    dataset = build("dataset", settings.dataset, **({"model": model} if takes_model else {}))
-    if dataset.y is None and model is None:
-        raise CfxError(f"dataset.outcome must name the column to predict: {listing(dataset.X)}.")
-    hashes["data_hash"] = fingerprint(dataset.X, dataset.y)
-    listed = None
-    if settings.queries.path:
-        encoding = settings.dataset.get("encoding")
-        listed, notes = read_queries(
-            settings.queries.path,
-            dataset,
-            sheet=settings.queries.sheet,
-            encoding=encoding,
-            decimal=settings.queries.decimal,
-        )
-        dataset.notes.extend(notes)
-        listed = listed.iloc[: settings.queries.n]
-        hashes["query_file_hash"] = fingerprint(listed)
-    return Inputs(dataset, model, listed, hashes)
+    notes: list[str]
 
 
 def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
-    dataset, notes = inputs.dataset, list[str]()
+    dataset, model, notes = inputs.dataset, inputs.saved_model, list[str]()
     train, test = _split(settings, inputs, notes)
     kinds = infer_kinds(dataset.X, dataset.kinds)
-    # A model that cfx fits never sees an ID, a date or free text.
-    unused = [name for name in kinds if kinds[name] == "carried"]
-    if inputs.saved_model is not None and getattr(inputs.saved_model, "n_features_in_", 0) != len(
-        kinds
-    ) - len(unused):
-        unused = [dataset.id_column]
-    columns = fitted_columns(inputs.saved_model) or [n for n in kinds if n not in unused]
-    X, y = dataset.X[columns].iloc[train], None if dataset.y is None else dataset.y.iloc[train]
-    cache = Cache(
-        cache_folder, inputs.hashes["data_hash"] + fingerprint(pd.Series(train)) + repr(columns)
-    )
-    model, recipe, seed = inputs.saved_model, settings.model, settings.model_seed
-    if not isinstance(recipe, Saved):
-        regression = dataset.task == "regression"
-        key = (repr(recipe), _source_of(recipe), kinds, regression, seed)
-        model = cache(key, lambda: recipe.fit(X, y, kinds, regression, seed))
-        if recipe.rows_used(X) < len(X):
-            notes.append(
-                f"The model learnt from a sample of {recipe.rows_used(X):,} of {len(X):,} rows."
-            )
-        if getattr(recipe, "tuning_rows", len(X)) < len(X):
-            notes.append(f"The model was tuned on a sample of {recipe.tuning_rows:,} rows.")  # type: ignore[attr-defined]
-    stated = {name: kind for name, kind in dataset.kinds.items() if name in columns}
-    unnamed = hasattr(model, "n_features_in_") and fitted_columns(model) is None
-    # A model that names its columns picks them itself, and constraints may name the others.
-    table = dataset.X.iloc[train] if fitted_columns(model) else X
+    columns = _model_columns(inputs, kinds)
+    X, y = dataset.X.iloc[train], None if dataset.y is None else dataset.y.iloc[train]
+    cache = Cache(cache_folder, (inputs.hashes["data_hash"], train, columns))
+    if isinstance(recipe := settings.model, Recipe):
+        # With its source in the key, a user's own recipe may be edited between runs.
+        source = inspect.getsource(inspect.getmodule(recipe) or type(recipe))
+        options = (kinds, dataset.task == "regression", settings.model_seed)
+        model = cache((repr(recipe), source, options), lambda: recipe.fit(X[columns], y, *options))
+        notes += recipe.sampling_notes(X[columns])
+    elif y is not None:
+        notes.append("The saved model's test score may rest on rows that it was trained on.")
+    named = fitted_columns(model) is not None
     explainer = Explainer(
-        model, table, y, settings.generator, kinds=stated, task=dataset.task, as_arrays=unnamed
+        model,
+        X if named else X[columns],  # constraints may name columns that the model does not use
+        y,
+        settings.generator,
+        kinds={name: kind for name, kind in dataset.kinds.items() if name in columns},
+        task=dataset.task,
+        as_arrays=hasattr(model, "n_features_in_") and not named,
     )
-    test = test[:TEST_ROWS]
-    held_out = dataset.X.iloc[test]
-    predictions = explainer.box.labels(explainer.box.predict(held_out[columns]))
-    target = dataset.wanted if settings.target is None else settings.target
-    if inputs.listed_queries is not None:
-        queries = inputs.listed_queries
-        conform(queries, explainer.training().schema, settings.queries.path or "")
-        if target is None and explainer.box.regression:
-            raise CfxError("Give a target, such as 'target=[100,200]' or 'target={higher_by:10%}'.")
-    elif settings.queries.pick == "thesis":
-        queries, target = thesis_targets(held_out, explainer.box.regression, settings.target)
-    else:
-        queries, target = held_out_queries(settings, explainer, held_out, target)
+    held_out = dataset.X.iloc[test[:TEST_ROWS]]
+    scores = {}
+    if dataset.y is not None:
+        scores = _test_scores(explainer, held_out[columns], dataset.y.iloc[test[:TEST_ROWS]])
+    queries, target = _queries(settings, inputs, explainer, held_out)
     id_column = dataset.id_column
     if id_column not in queries and settings.dataset.get("id") is not False:
         id_column = guess_id(queries.drop(columns=columns))
     if id_column is not None and id_column in queries:
         queries = queries.set_axis(pd.Index(queries[id_column]).rename(None))
-    scores = {} if dataset.y is None else _test_scores(dataset.y.iloc[test], predictions, explainer)
-    if scores and inputs.saved_model is not None:
-        notes.append("The saved model's test score may rest on rows that it was trained on.")
-    return Task(explainer, queries, _as_target(target), cache, scores, notes)
+    return Task(explainer, queries, target, cache, scores, notes)
 
 
-def _source_of(recipe: Any) -> str:
-    """A user's own recipe may be edited between runs."""
-    return inspect.getsource(inspect.getmodule(type(recipe)) or type(recipe))
+def _model_columns(inputs: Inputs, kinds: dict[Hashable, str]) -> list[Hashable]:
+    """A model that cfx fits never sees an ID, a date or free text."""
+    model = inputs.saved_model
+    features = [name for name in kinds if kinds[name] != "carried"]
+    if model is None or getattr(model, "n_features_in_", None) == len(features):
+        return fitted_columns(model) or features
+    return fitted_columns(model) or [name for name in kinds if name != inputs.dataset.id_column]
 
 
-def _as_target(target: Any) -> Any:
-    pair = (
-        isinstance(target, list) and len(target) == 2 and not isinstance(target[0], Target | tuple)
-    )
-    return tuple(target) if pair else target
+def _queries(
+    settings: Settings, inputs: Inputs, explainer: Explainer, held_out: pd.DataFrame
+) -> tuple[pd.DataFrame, Any]:
+    target = inputs.dataset.wanted if settings.target is None else settings.target
+    if inputs.listed_queries is None:
+        if settings.queries.pick == "thesis":
+            return thesis_targets(held_out, explainer.box.regression, settings.target)
+        return held_out_queries(settings, explainer, held_out, target)
+    conform(inputs.listed_queries, explainer.training().schema, str(settings.queries.path))
+    if target is None and explainer.box.regression:
+        raise CfxError("Give a target, such as 'target=[100,200]' or 'target={higher_by:10%}'.")
+    return inputs.listed_queries, target
 
 
 def _split(settings: Settings, inputs: Inputs, notes: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -170,10 +122,8 @@ def _split(settings: Settings, inputs: Inputs, notes: list[str]) -> tuple[np.nda
         rows, test_size=settings.queries.test_share, random_state=settings.model_seed
     )
     # With a model that is already fitted, every row helps to tell ranges and levels.
-    return (
-        rows if inputs.saved_model is not None and inputs.listed_queries is not None else train,
-        test,
-    )
+    needs_none_held_out = inputs.saved_model is not None and inputs.listed_queries is not None
+    return rows if needs_none_held_out else train, test
 
 
 def _among(dataset: Dataset, queries: pd.DataFrame) -> np.ndarray:
@@ -186,16 +136,13 @@ def _among(dataset: Dataset, queries: pd.DataFrame) -> np.ndarray:
     return np.isin(keys[: len(dataset.X)], keys[len(dataset.X) :])
 
 
-def _test_scores(truth: pd.Series, predictions: Any, explainer: Explainer) -> dict[str, float]:
-    if explainer.box.regression:
-        score = r2_score(truth, predictions) if len(truth) > 1 else np.nan
-        scores = {"model_test_score": score}
-    else:
+def _test_scores(explainer: Explainer, X: pd.DataFrame, truth: pd.Series) -> dict[str, float]:
+    predictions = explainer.box.labels(explainer.box.predict(X))
+    scores = {"model_test_rows": float(len(truth))}
+    if not explainer.box.regression:
         codes = pd.factorize(np.array([*truth, *predictions], object))[0].reshape(2, -1)
-        scores = {
-            "model_test_score": accuracy_score(*codes),
-            "model_test_f1": f1_score(*codes, average="macro"),
-        }
-    return {name: float(v) for name, v in scores.items() if np.isfinite(v)} | {
-        "model_test_rows": len(truth)
-    }
+        scores["model_test_score"] = accuracy_score(*codes)
+        scores["model_test_f1"] = f1_score(*codes, average="macro")
+    elif len(truth) > 1:
+        scores["model_test_score"] = r2_score(truth, predictions)
+    return scores

@@ -2,8 +2,9 @@
 
 from cfx.errors import listing
 from cfx.problem.labels import spoken
+from cfx.runs.inputs import Inputs
 from cfx.runs.settings import Settings
-from cfx.runs.task import Inputs, Task
+from cfx.runs.task import Task
 
 HEADLINE = (
     "coverage", "n_counterfactuals", "features_changed", "S_x", "S_y", "S_f", "F", "data_fidelity",

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogFormatter, MaxNLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from cfx.result.files import whole_file
 from cfx.runs.compare.study import REPEAT_KEYS, Study, fetch, label
@@ -37,7 +37,7 @@ def draw(study: Study, tracker: Tracker, out: Path) -> list[str]:
     names = []
     with rc_context(STYLE):
         for name, figure in _figures(study, tracker):
-            _add_legend(figure)
+            _finish(figure)
             with whole_file(out / f"{name}.png") as draft:
                 figure.savefig(draft, dpi=120)
             names.append(f"{name}.png")
@@ -90,15 +90,17 @@ def _looks(names: Any) -> dict[str, dict[str, Any]]:
     }
 
 
-def _add_legend(figure: Figure) -> None:
+def _finish(figure: Figure) -> None:
     entries: dict[str, Any] = {}
     for axes in figure.axes:
         handles, names = axes.get_legend_handles_labels()
         entries.update(zip(names, handles, strict=True))
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() == "log":  # the default labels are written as mathematics
+                low, high = axis.get_view_interval()
+                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
                 axis.set_major_formatter("{x:g}")
-                axis.set_minor_formatter(LogFormatter(minor_thresholds=(0, 0)))
+                axis.set_minor_formatter(NullFormatter())
     if entries:
         figure.legend(entries.values(), entries, loc="outside right upper", frameon=False)
 

@@ -61,8 +61,8 @@ def load_study(tracker: Tracker, name: str | None, progress: Callable[[int, int]
     tags = pd.DataFrame([run.data.tags for run in runs]).fillna("")
     varying = _varying(params)
     table = _arranged(params, tags, varying, notes)
-    table["id"] = [run.info.run_id for run in runs]
-    table["artifact_uri"] = [run.info.artifact_uri for run in runs]
+    table["id"] = [runs[position].info.run_id for position in table.index]
+    table["artifact_uri"] = [runs[position].info.artifact_uri for position in table.index]
     parts: list[list[pd.DataFrame]] = []
     for position in table.index:
         parts.append([part.assign(run=position) for part in _read_tables(tracker, runs[position])])
