@@ -6,4 +6,5 @@ k: 1
 queries: {n: 8}
 arms:
   - generator=frontier generator.robustness=0,1
-  - generator=baycon,glt,nice
+  - generator=baycon generator.decay=0.5,1  # at 1 it changes many pixels as readily as few
+  - generator=glt,nice

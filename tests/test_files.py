@@ -48,6 +48,8 @@ SAVED_AS = {
     "letter case": CLEAN.replace("status", "STATUS")
     .replace("40,Köln,True,good", "40,KÖLN,TRUE,Good")
     .encode(),
+    "a line of dashes": CLEAN.replace("\n001", "\n---,-,-,,--,\n001").encode(),
+    "a full stop": CLEAN.replace("38,Bonn,True,good", "38,Bonn,True,good.").encode(),
     "n/a": CLEAN.replace(",,", ",n/a,").encode(),
     "totals": f"{CLEAN}Total,22282.0,133,,,\n\nSource: the bank\n".encode(),
     "totals with no label": f"{CLEAN},22282.0,133,,,\n".encode(),

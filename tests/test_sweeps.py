@@ -30,7 +30,7 @@ from cfx.runs.planning import plan
 # Jobs for one seed and one dataset.
 STUDIES = {
     "gp_vs_rf": 2, "granularity": 7, "glt_vs_dice": 28, "baycon_vs_moc": 4, "ablation": 3,
-    "optimality": 8, "digits": 5, "leaderboard": 9, "tradeoff": 14,
+    "optimality": 8, "digits": 6, "leaderboard": 9, "tradeoff": 14,
 }  # fmt: skip
 
 

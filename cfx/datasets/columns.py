@@ -1,5 +1,6 @@
 """From a column of text cells to numbers, booleans or levels."""
 
+import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -82,15 +83,18 @@ class ColumnReader:
     def _levels(self, cells: pd.Series, known: Sequence[str]) -> pd.Series:
         """One spelling for each level: the known one, else the commonest."""
         spellings = cells.value_counts().index.tolist()
-        usual = {folded(level): level for level in reversed([*known, *spellings])}
-        renamed = {
-            s: usual[folded(s)] for s in spellings if s not in known and s != usual[folded(s)]
-        }
+        usual = {_gist(level): level for level in reversed([*known, *spellings])}
+        renamed = {s: usual[_gist(s)] for s in spellings if s not in known and s != usual[_gist(s)]}
         if renamed:
             old, new = next(iter(renamed.items()))
             more = f", and {len(renamed) - 1} more like it" if len(renamed) > 1 else ""
             self.notes.append(f"In {cells.name} of {self.source}, read {old!r} as {new!r}{more}.")
         return cells.replace(renamed) if renamed else cells
+
+
+def _gist(level: str) -> str:
+    """What is left without letter case, spacing, full-width forms and a closing full stop."""
+    return folded(unicodedata.normalize("NFKC", level)).removesuffix(".") or level
 
 
 def _text(cells: pd.Series) -> pd.Series:

@@ -10,6 +10,7 @@ from cfx.errors import CfxError, listing
 from cfx.problem.labels import folded
 
 TOTAL = r"(?i)(?:grand |sub-? ?)?(?:tota+l(?:e?s|e)?|sum|(?:gesamt)?summe|gesamt|average)"
+RULE = "[-–—=_]*"  # a row of nothing else is a line, not a record
 SEARCHED_ROWS = 50
 
 
@@ -30,7 +31,9 @@ def find_table(cells: pd.DataFrame, source: str, notes: list[str]) -> pd.DataFra
         raise CfxError(f"{source} has a header but no rows.")
     again = body.iloc[:, -1] == header.iloc[-1]
     again[again] = (body[again] == header).all(axis=1)
-    return _without_footer(body[~again].set_axis(names, axis=1), source, notes)
+    ruled = body.iloc[:, -1].str.fullmatch(RULE)
+    ruled[ruled] = body[ruled].apply(lambda cells: cells.str.fullmatch(RULE)).all(axis=1)
+    return _without_footer(body[~again & ~ruled].set_axis(names, axis=1), source, notes)
 
 
 def _header_position(cells: pd.DataFrame) -> int:

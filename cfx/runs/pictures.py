@@ -1,5 +1,6 @@
 """Queries and their counterfactuals as images, for data whose features are pixels."""
 
+import textwrap
 from pathlib import Path
 
 import numpy as np
@@ -33,5 +34,5 @@ def draw_pictures(result: Result, shape: tuple[int, int], path: Path) -> None:
         axes, ("query", "best answer", "ink added (blue)\nor removed (red)"), strict=True
     ):
         row[0].set_ylabel(label, fontsize=9)
-    figure.suptitle(result.about["generator"][:80], fontsize=10)
+    figure.suptitle(textwrap.shorten(result.about["generator"], 110, placeholder=" …"), fontsize=10)
     figure.savefig(path, dpi=110)
