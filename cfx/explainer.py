@@ -13,7 +13,7 @@ from cfx.engine.budget import Budget
 from cfx.engine.driver import drive
 from cfx.engine.rounding import with_round_values
 from cfx.engine.verify import verify
-from cfx.errors import CfxError, check_flag, check_number
+from cfx.errors import CfxError, check_flag, check_number, listing
 from cfx.generators import Generator, generator_named
 from cfx.problem.blackbox import BlackBox
 from cfx.problem.constraints import Constraints
@@ -65,6 +65,13 @@ class Explainer:
         self.takes_arrays = as_arrays or not isinstance(X_train, pd.DataFrame)
         schema = Schema(self.X, self.kinds)
         self.box = BlackBox(model, self.X, self.y, task=task, takes_arrays=self.takes_arrays)
+        self._notes: list[str] = []
+        if self.y is not None and self.box.classes and not set(self.y) & set(self.box.classes):
+            self._notes.append(
+                f"The outcomes ({listing(self.y.unique(), 5)}) are not the model's classes "
+                f"({listing(self.box.classes, 5)}), so its predictions stand in for them."
+            )
+            self.y = None
         self._trainings: dict[Any, Training] = {(): Training(schema, self.X, self.y, self.box)}
         self._own_setup_seconds = time.perf_counter() - start
         self.generator.prepare(self.training())
@@ -126,7 +133,7 @@ class Explainer:
             target = target.loc[given.index]
         targets = targets_for(target, len(given), self.box.regression)
         training = self.training(constraints.blocks)
-        limits = Limits(constraints, training.schema, [*self._given_columns, *given.columns])
+        limits = Limits(constraints, training.schema, [*self._given_columns, *given.columns], given)
         return Batch(self.box, training, given, targets, limits, k=k, seed=seed)
 
     def training(self, one_hot: Any = ()) -> Training:
@@ -156,7 +163,7 @@ class Explainer:
             "carried": list(batch.training.schema.carried),
             "levels": [name for name, kind in self.kinds.items() if kind == "categorical"],
             "setup_seconds": self.setup_seconds,
-            "notes": list(batch.training.notes),
+            "notes": self._notes + batch.training.notes,
         }
 
     def _read_kinds(self, stated: Mapping[Any, str]) -> dict[Any, str]:

@@ -17,6 +17,7 @@ round_values: null  # null: only for generators that make up unround numbers
 queries:
   n: null           # null: 10 held-out rows, or every row of `path`
   path: null
+  id: null          # the ID column of `path`, if the training table lacks it
   sheet: null
   decimal: null     # point or comma
   pick: held_out    # or thesis: the protocol of the BayCon thesis

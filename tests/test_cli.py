@@ -110,6 +110,10 @@ def test_actionable_constraints(cli):
         ("dataset=wine model.n_estimators=many", "n_estimators"),
         ("constraints.fixed=[v(g)]", "inner quotes"),
         ("generator._target_=no.such.Thing", "Cannot load"),
+        ("constraints.fixed=[age] constraints.fixed=[job]", "given twice"),
+        ("model.path=m.pkl", "needs model=saved"),
+        ("model=saved model.path=123", "model.path must be"),
+        ("tracking.folder=123", "tracking.folder must be"),
         ("comapre", "Did you mean 'compare'"),
         ("--nonsense", "--help"),
         ("compare", "No sweep"),
@@ -181,6 +185,50 @@ def test_a_fitted_model_never_sees_the_queries_and_inputs_are_never_overwritten(
     before = Path("applicants.csv").read_bytes()
     assert "input files" in cli(*own_files[1], "out=./applicants.csv", code=1)
     assert Path("applicants.csv").read_bytes() == before
+
+
+def test_outcomes_that_are_not_the_models_classes_give_no_false_scores(cli, own_files):
+    model, arguments = own_files
+    model.classes_ = (model.classes_ == "yes").astype(int)
+    joblib.dump(model, "m.joblib")
+    printed = cli(*arguments, "model=saved", "model.path=m.joblib", "target=1", "metrics=all")
+    assert "are not the model's classes (0, 1)" in printed
+    assert not {"model_test_score", "retrain_validity"} & set(runs_in()[0].data.metrics)
+
+
+def test_lightgbm_with_categories_an_id_of_the_queries_and_a_plain_constraints_file(cli):
+    from lightgbm import LGBMClassifier
+
+    X = loans().rename(columns={"hours": "weekly hours"})
+    model = LGBMClassifier(verbose=-1).fit(
+        X.astype({"education": "category"}), points(loans()) >= 100
+    )
+    joblib.dump(model, "m.joblib")
+    X.to_csv("t.csv", index=False)
+    X[points(loans()) < 80].head(2).assign(who=["Ann", "Bo"]).to_csv("q.csv", index=False)
+    Path("conf/constraints").mkdir(parents=True)
+    Path("conf/constraints/mine.yaml").write_text("fixed: [weekly hours]")
+    files = "dataset=file dataset.path=t.csv model=saved model.path=m.joblib queries.path=q.csv"
+    printed = cli(*files.split(), "queries.id=who", "constraints=mine", "metrics=basic")
+    assert "ID: who" in printed and "Query Ann" in printed
+    assert " → " in printed and "weekly_hours: " not in printed
+
+
+def test_resume_rewrites_an_output_that_another_job_replaced(cli):
+    cli(*QUICK, "out=a.csv")
+    first = Path("a.csv").read_bytes()
+    Path("a.csv").chmod(0o600)
+    assert "already finished" in cli(*QUICK, "out=a.csv", "resume=true")
+    cli(*QUICK, "out=a.csv", "k=1")
+    cli(*QUICK, "out=a.csv", "resume=true")
+    assert Path("a.csv").read_bytes() == first
+    assert Path("a.csv").stat().st_mode & 0o777 == 0o600
+
+
+def test_an_error_does_not_quote_the_environment(cli, monkeypatch):
+    monkeypatch.setenv("WANTED", "hunter2")
+    assert "hunter2" not in cli(*QUICK, "target=${oc.env:WANTED}", code=1)
+    assert "oc.env:WANTED" in runs_in()[0].data.tags["cfx.error"]
 
 
 def test_fitted_models_are_reused_until_the_data_or_settings_change(cli, own_files):

@@ -215,3 +215,30 @@ def test_a_blank_leaves_a_rule_undecided_but_a_new_level_does_not():
         applicants(education=[None, "other"]), "yes", k=1, constraints=rules
     )
     assert result.summary["status"].tolist() == ["found", "not_found"]
+
+
+@pytest.mark.parametrize(
+    "rule",
+    [
+        "income <= 2 * cap",
+        "if plan == 'basic' then income <= 70",
+        lambda rows: rows["income"] <= 2 * rows["cap"],
+    ],
+)
+def test_a_rule_reads_columns_that_the_model_does_not_take(rule):
+    queries = applicants(cap=[35, 50], plan=["Basic", "gold"])
+    constraints = Constraints(changeable=["income"], rules=[rule])
+    result = explainer_for("frontier").explain(queries, "yes", k=1, constraints=constraints)
+    assert result.summary["found"].tolist() == [0, 1]  # both need an income of 80
+
+
+def test_a_level_outside_the_order_is_no_way_round_a_rule():
+    constraints = Constraints(
+        changeable=["education"],
+        order={"education": ["school", "degree"]},
+        rules=["education <= 'school'"],
+    )
+    result = explainer_for("frontier").explain(
+        applicants(income=70.0), "yes", constraints=constraints
+    )
+    assert result.summary["status"].tolist() == ["not_found"]

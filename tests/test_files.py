@@ -53,6 +53,8 @@ SAVED_AS = {
     "n/a": CLEAN.replace(",,", ",n/a,").encode(),
     "totals": f"{CLEAN}Total,22282.0,133,,,\n\nSource: the bank\n".encode(),
     "totals with no label": f"{CLEAN},22282.0,133,,,\n".encode(),
+    "subtotals": CLEAN.replace("\n003", "\n,2180.75,35,Bonn Total,,\n003").encode(),
+    "more summaries": f"{CLEAN}Mean,4456.4,33.25,-,,\nCount,5,4,,,\n".encode(),
     "the header again": CLEAN.replace("\n003", f"\n{CLEAN.split()[0]}\n003").encode(),
 }
 
@@ -99,6 +101,10 @@ def test_excel_and_parquet(tmp_path):
         (CLEAN.partition("\n")[0], "no rows"),
         (CLEAN.replace("980.25,,", "980.25,"), "row 3 has 5 cells"),
         (CLEAN.replace(",Bonn,F", ',"Bonn,F').replace("none", 'none"'), "quote in row 3"),
+        ("a,status\n9.500,good\n950,bad\n", "'9.500' in row 2.*dataset.decimal"),
+        ("a\tstatus\n9.512\tgood\n950\tbad\n", "'9.512' in row 2.*dataset.decimal"),
+        (CLEAN.replace("980.25", "20 30"), "row 3 has '20 30'"),
+        (CLEAN.replace("980.25", "$980").replace("2100.0", "¥2100"), "mixes currencies"),
         ("", "empty"),
         (CLEAN.encode("utf-16-le"), "dataset.encoding"),
     ],
@@ -130,11 +136,42 @@ def test_a_level_named_total_is_a_record(tmp_path):
     [
         "rating,cost,note,status\nGood,1,,a\nAverage,7,,b\nPoor,2,late,a\nAverage,9,,b\n",
         "name,cost,home,status\nAnn,1,own,a\nBo,7,own,b\nCy,2,own,a\nTotal Care Ltd,9,own,b\n",
+        "rating,cost,status\nGood,1,a\nPoor,7,b\nPoor,2,a\nAverage,9,b\n",
+        "rating,cost,status\nGood,1,0\nPoor,7,1\nPoor,2,0\nAverage,9,1\n",
         "age,cost,debt,status\n30,20,1,a\n40,25,1,b\n35,30,2,a\n50,75,,b\n",
     ],
 )
 def test_records_that_resemble_totals_stay(tmp_path, text):
     assert len(read(tmp_path, text).X) == 4
+
+
+def test_subtotals_in_the_only_text_column(tmp_path):
+    text = "home,cost,status\nown,1,0\nown,2,1\nown Total,3,1\nrent,4,1\nGrand Total,7,2\n"
+    assert read(tmp_path, text).X["cost"].tolist() == [1, 2, 4]
+
+
+def test_a_point_in_a_whole_column_of_queries_is_not_guessed(tmp_path):
+    (tmp_path / "q.csv").write_text("hours,city\n1.234,Bonn\n")
+    with pytest.raises(cfx.CfxError, match=r"'1.234' in row 2.*queries\.decimal"):
+        read_queries(tmp_path / "q.csv", read(tmp_path, CLEAN))
+
+
+def test_parquet_queries_are_respelled_and_new_levels_named(tmp_path):
+    pd.DataFrame({"city": ["bonn ", None, "Ulm"]}).to_parquet(tmp_path / "q.parquet")
+    queries, notes = read_queries(tmp_path / "q.parquet", read(tmp_path, CLEAN))
+    assert queries["city"].dropna().tolist() == ["Bonn", "Ulm"]
+    assert "row 3 has 'Ulm'" in notes[-1]
+
+
+def test_a_sheets_dates_stay_dates_and_its_formulas_need_values(tmp_path):
+    table = pd.DataFrame({"day": pd.to_datetime(["2024-01-31", None]), "a": [1.25, 2.125]})
+    table.to_excel(tmp_path / "t.xlsx", index=False)
+    X = from_file(tmp_path / "t.xlsx").X.reset_index(drop=True)
+    pd.testing.assert_frame_equal(X, table)
+    for cells, message in (([1.5, "=2*3"], "formula in B3"), (["9.500", "950"], "decimal")):
+        table.assign(a=cells, b=0.5).to_excel(tmp_path / "t.xlsx", index=False)
+        with pytest.raises(cfx.CfxError, match=message):
+            from_file(tmp_path / "t.xlsx")
 
 
 def test_carried_columns_stay_as_typed(tmp_path):

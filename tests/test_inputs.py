@@ -263,3 +263,29 @@ def test_a_function_that_returns_one_probability():
         lambda X: Bank().predict_proba(X)[:, 1], loans(), task="classification"
     )
     assert 0.5 < explainer.explain(rejected(1), 1, k=1).scores["probability"].item() < 0.55
+
+
+@pytest.mark.parametrize("name", ["frontier", "exhaustive"])
+def test_a_query_far_beyond_the_training_range_gets_the_shortest_move(name):
+    X = loans()[["income"]]
+    explainer = explainer_for(name, lambda rows: (rows["income"] <= 60).to_numpy(), X)
+    result = explainer.explain(pd.DataFrame({"income": [250.0]}), True, k=1)
+    assert result.counterfactuals["income"].tolist() == [60]
+    assert result.scores["S_x"].tolist() == [0]
+
+
+def test_a_function_with_its_probabilities_the_wrong_way_round_is_refused():
+    X = loans()
+    y = np.where(points(X) >= 100, "approved", "rejected")
+    with pytest.raises(cfx.CfxError, match="single one as that of 'rejected'"):
+        cfx.Explainer(lambda rows: Bank().predict_proba(rows)[:, 1], X, y, task="classification")
+    assert cfx.Explainer(lambda rows: Bank().predict_proba(rows)[:, ::-1], X, y).box.classes
+
+
+def test_dates_given_as_text_reach_the_model_as_dates():
+    X = loans().assign(day=pd.Timestamp("2024-01-31"))
+    explainer = cfx.Explainer(lambda rows: points(rows) + rows["day"].dt.month > 100, X)
+    result = explainer.explain(rejected().assign(day="2024-03-01"), True, k=1)
+    assert result.counterfactuals["day"].dt.month.tolist() == [3, 3, 3]
+    with pytest.raises(cfx.CfxError, match=r"holds dates.*'1/3/24'"):
+        explainer.explain(rejected().assign(day="1/3/24"), True)

@@ -130,7 +130,9 @@ def test_a_failing_job_is_recorded_and_the_rest_go_on(cli):
 
 def test_resume_runs_only_what_is_missing(cli):
     cli("-m", *QUICK, "generator.l=2,3")
-    assert "2 skipped, 1 finished" in cli("-m", *QUICK, "generator.l=2,3,10", "resume=true")
+    assert "2 skipped, 1 finished" in cli(
+        "-m", *QUICK, "generator.l=2,3,10", "seed=0", "resume=true"
+    )
     assert sorted(run.data.metrics["setting.generator.l"] for run in runs_in()) == [2, 3, 10]
     assert "against_generator.l.png" in cli("compare", "--out", "out")
     assert pd.read_csv("out/table.csv")["method"].tolist() == ["glt l=2", "glt l=3", "glt l=10"]

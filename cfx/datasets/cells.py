@@ -5,8 +5,9 @@ import datetime
 import io
 import re
 import warnings
-from contextlib import closing
-from itertools import islice
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +16,7 @@ import numpy as np
 import openpyxl
 import pandas as pd
 from charset_normalizer import from_bytes
+from openpyxl.cell.read_only import EMPTY_CELL
 
 from cfx.errors import CfxError, cause_of, unknown
 
@@ -57,22 +59,50 @@ def text_cells(path: Path, encoding: str | None) -> tuple[pd.DataFrame, str, pd.
 
 def sheet_cells(path: Path, sheet: str | None, notes: list[str]) -> pd.DataFrame:
     """Through openpyxl, because pandas would turn errors such as #DIV/0! into blanks."""
-    with (
-        warnings.catch_warnings(action="ignore"),
-        closing(openpyxl.load_workbook(path, read_only=True, data_only=True)) as book,
-    ):
+    with _workbook(path, formulas=False) as book:
         if sheet is not None and str(sheet) not in book.sheetnames:
             raise unknown("sheet", sheet, book.sheetnames)
         visible = [page for page in book.worksheets if page.sheet_state == "visible"]
-        grids = {}
+        grids, valueless = {}, dict[str, set[str]]()
         for page in visible if sheet is None else [book[str(sheet)]]:
             page.reset_dimensions()  # some programs state them wrongly
-            rows = [[_cell_text(value) for value in row] for row in page.values]
+            rows, valueless[page.title] = [], set()
+            for row in page.rows:
+                rows.append([_cell_text(cell.value) for cell in row])
+                valueless[page.title].update(_valueless(row))
             grids[page.title] = _tidy(pd.DataFrame(rows, dtype=str))
     name = max(grids, key=lambda name: (grids[name] != "").to_numpy().sum())
     if len(grids) > 1:
         notes.append(f"Read the largest sheet, {name!r}, of {path.name}; `sheet` picks another.")
+    if valueless[name]:
+        _refuse_uncomputed(path, name, valueless[name])
     return grids[name]
+
+
+@contextmanager
+def _workbook(path: Path, *, formulas: bool) -> Iterator[Any]:
+    with (
+        warnings.catch_warnings(action="ignore"),
+        closing(openpyxl.load_workbook(path, read_only=True, data_only=not formulas)) as book,
+    ):
+        yield book
+
+
+def _valueless(row: Any) -> Iterator[str]:
+    """Cells that are stored without a value. A formula that gave "" is stored as text."""
+    stored = (cell for cell in row if cell.value is None and cell is not EMPTY_CELL)
+    return (cell.coordinate for cell in stored if cell.data_type == "n")
+
+
+def _refuse_uncomputed(path: Path, sheet: str, valueless: set[str]) -> None:
+    with _workbook(path, formulas=True) as book:
+        book[sheet].reset_dimensions()
+        for cell in chain.from_iterable(book[sheet].rows):
+            if cell.data_type == "f" and cell.coordinate in valueless:
+                raise CfxError(
+                    f"In {path.name}, the formula in {cell.coordinate} was never computed. "
+                    "Open the file in a spreadsheet program and save it."
+                )
 
 
 def _cell_text(value: Any) -> str:

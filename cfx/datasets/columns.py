@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,13 +20,15 @@ YES_NO = {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False
 NEARLY_ALL = 0.6
 WHOLE = r"-?(?:0|[1-9]\d{0,17})"
 FRACTION = WHOLE + r"(?:\.\d+)?"
+DATE = r"\d{4}-\d\d-\d\d(?: [\d:.]+)?"
+SHEET = ""  # the delimiter of a worksheet
 
 
 @dataclass
 class ColumnReader:
     source: str
     decimal: str | None
-    delimiter: str
+    delimiter: str | None
     notes: list[str]
 
     def read(self, cells: pd.Series, kind: str | None, levels: Sequence[Any] = ()) -> pd.Series:
@@ -37,13 +40,14 @@ class ColumnReader:
         if levels and all(isinstance(level, str) for level in levels):
             known = {folded(level) for level in levels} - {""}
             blank = cells.str.lower().isin([b for b in (*BLANKS, "none") if b not in known])
-            return self._levels(_text(cells[~blank]), levels).reindex(cells.index)
+            return self.spelled(_text(cells[~blank]), levels).reindex(cells.index)
         filled = cells[cells != ""]
-        if (
-            len(filled)
-            and filled.str.fullmatch(FRACTION if self._reads_points(as_typed) else WHOLE).all()
-        ):
+        plain = FRACTION if self.decimal == "." and not as_typed else WHOLE
+        if len(filled) and filled.str.fullmatch(plain).all():
             return _spread(plain_numbers(filled), cells.index, as_typed)
+        if self.delimiter == SHEET and len(filled) and filled.str.fullmatch(DATE).all():
+            with suppress(ValueError):  # text that only resembles a date
+                return pd.to_datetime(filled, format="ISO8601").reindex(cells.index)
         if as_typed:
             return _text(filled).reindex(cells.index)
         filled = filled[~filled.str.lower().isin(BLANKS)]
@@ -53,17 +57,12 @@ class ColumnReader:
             return lowered.map(flags).astype(bool).reindex(cells.index)
         candidates = filled[~lowered.isin(BLANK_NUMBERS)]
         if self._holds_numbers(candidates, "numeric" if levels else kind):
-            numbers = parse_numbers(candidates, self.decimal, self.delimiter, self.source)
+            points = self.delimiter == "," and kind != "whole"
+            numbers = parse_numbers(candidates, self.decimal, self.source, points=points)
             return _spread(numbers, cells.index, False)
         text = _text(filled)
-        return (text if text.nunique() > MAX_LEVELS else self._levels(text, ())).reindex(
+        return (text if text.nunique() > MAX_LEVELS else self.spelled(text, ())).reindex(
             cells.index
-        )
-
-    def _reads_points(self, as_typed: bool) -> bool:
-        """Whether 1.200 can only be a fraction here."""
-        return not as_typed and (
-            self.decimal == "." or (not self.decimal and self.delimiter != ";")
         )
 
     def _holds_numbers(self, cells: pd.Series, kind: str | None) -> bool:
@@ -80,7 +79,7 @@ class ColumnReader:
             )
         return False
 
-    def _levels(self, cells: pd.Series, known: Sequence[str]) -> pd.Series:
+    def spelled(self, cells: pd.Series, known: Sequence[str]) -> pd.Series:
         """One spelling for each level: the known one, else the commonest."""
         spellings = cells.value_counts().index.tolist()
         usual = {_gist(level): level for level in reversed([*known, *spellings])}

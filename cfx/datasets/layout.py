@@ -1,4 +1,4 @@
-"""Finding the table in a grid of cells: its header, and the rows that are not records."""
+"""Finding the table in a grid of cells: its header and its records."""
 
 import re
 
@@ -6,11 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cfx.datasets.numbers import is_number, numbers_in
+from cfx.datasets.totals import RULE, totals_and_notes
 from cfx.errors import CfxError, listing
 from cfx.problem.labels import folded
 
-TOTAL = r"(?i)(?:grand |sub-? ?)?(?:tota+l(?:e?s|e)?|sum|(?:gesamt)?summe|gesamt|average)"
-RULE = "[-–—=_]*"  # a row of nothing else is a line, not a record
 SEARCHED_ROWS = 50
 
 
@@ -27,13 +26,19 @@ def find_table(cells: pd.DataFrame, source: str, notes: list[str]) -> pd.DataFra
     used = (header != "") | (body != "").any()
     header, body = header[used], body.loc[:, used]
     names = _names(header, body, source)
-    if body.empty:
-        raise CfxError(f"{source} has a header but no rows.")
     again = body.iloc[:, -1] == header.iloc[-1]
     again[again] = (body[again] == header).all(axis=1)
     ruled = body.iloc[:, -1].str.fullmatch(RULE)
     ruled[ruled] = body[ruled].apply(lambda cells: cells.str.fullmatch(RULE)).all(axis=1)
-    return _without_footer(body[~again & ~ruled].set_axis(names, axis=1), source, notes)
+    body = body[~again & ~ruled].set_axis(names, axis=1)
+    if body.empty:
+        raise CfxError(f"{source} has a header but no rows.")
+    dropped = totals_and_notes(body)
+    if dropped.all():
+        raise CfxError(f"{source} has only totals or notes under its header.")
+    if dropped.any():
+        notes.append(f"Left out totals or notes in row {listing(body.index[dropped])} of {source}.")
+    return body[~dropped]
 
 
 def _header_position(cells: pd.DataFrame) -> int:
@@ -67,48 +72,6 @@ def _names(header: pd.Series, body: pd.DataFrame, source: str) -> list[str]:
     if len(repeated):
         raise CfxError(f"In {source}, row {header.name} names {repeated[0]!r} twice.")
     return names
-
-
-def _without_footer(body: pd.DataFrame, source: str, notes: list[str]) -> pd.DataFrame:
-    """Drop totals, and lines of text under the table."""
-    filled = body != ""
-    count = filled.sum(axis=1)
-    sample = body.head(200)
-    textual = numbers_in(sample).sum() < 0.5 * (sample != "").sum()
-    first = body.iloc[:, 0]
-    lone = (count == 1) & filled.iloc[:, 0] & ~is_number(first) & (body.shape[1] > 2)
-    dropped = lone[::-1].cummin()[::-1] | (lone & first.str.startswith("#"))
-    usual_words = filled.loc[:, textual & (filled.mean() > 0.5)]
-    for name in [*body.columns[:1], *body.columns[1:][textual.iloc[1:]]]:
-        labelled = body[name].str.fullmatch(rf"{TOTAL}(?:\W.*)?") & ~dropped
-        if not labelled.any():
-            continue
-        # "Average" may be a level and "Total Care" a name: a total has no other text beside it.
-        others = usual_words.drop(columns=name, errors="ignore")[labelled]
-        alone = not others.any(axis=None) and (others.shape[1] > 0 or not textual[name])
-        last = labelled.sum() == 1 and labelled[~dropped].iloc[-1]
-        if alone or (last and body[name][labelled].str.fullmatch(rf"{TOTAL}\W*").all()):
-            dropped |= labelled
-    rest = body[~dropped]
-    if len(rest) > 3 and _sums_the_rest(rest, textual):
-        dropped[rest.index[-1]] = True
-    if dropped.any():
-        notes.append(f"Left out totals or notes in row {listing(body.index[dropped])} of {source}.")
-    return body[~dropped]
-
-
-def _sums_the_rest(body: pd.DataFrame, textual: pd.Series) -> bool:
-    """Whether the last row holds, in most of its numbers, the sum of the rows above."""
-    matches = []
-    for name in body.columns[~textual & (body.iloc[-1] != "")]:
-        values = pd.to_numeric(body[name].str.replace(",", "."), errors="coerce")
-        above = values.iloc[:-1]
-        if (above.fillna(0) != 0).sum() > 2 and pd.notna(values.iloc[-1]):
-            matches.append(np.isclose(above.sum(), values.iloc[-1], rtol=1e-3))
-        if len(matches) == 4:
-            break
-    wordless = (body.iloc[-1, 1:][textual.iloc[1:]] == "").all()
-    return 2 * sum(matches) > len(matches) and (sum(matches) > 1 or wordless)
 
 
 def check_rows_are_whole(

@@ -4,7 +4,8 @@ import pandas as pd
 
 from cfx.errors import CfxError
 
-_DECORATION = "[$€£¥\\s\u00a0\u202f'’]"
+_CURRENCIES = "$€£¥"
+_GAP = "[\\s\u00a0\u202f'’]"
 _FORMS = {
     ".": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?%?",
     ",": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?%?",
@@ -14,7 +15,9 @@ _FORMS = {
 def _bare(cells: pd.Series) -> pd.Series:
     if cells.str.fullmatch(r"[-\d.,]*").all():
         return cells
-    cells = cells.str.replace(_DECORATION, "", regex=True).str.replace("−", "-")
+    apart = cells.str.contains(rf"\d{_GAP}+(?:\d\d?(?:\D|$)|\d{{4}})")  # 20 30 is not 2030
+    bare = cells.str.replace(f"[{_CURRENCIES}]|{_GAP}", "", regex=True).str.replace("−", "-")
+    cells = bare.mask(apart, cells)
     return cells.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
 
@@ -44,8 +47,12 @@ def shown_marks(cells: pd.Series) -> dict[str, int]:
     return {mark: rows.idxmax() for mark, rows in only.items() if rows.any()}
 
 
-def parse_numbers(cells: pd.Series, decimal: str | None, delimiter: str, source: str) -> pd.Series:
-    """Filled cells that all look like numbers. `decimal` serves where the column shows no mark."""
+def parse_numbers(cells: pd.Series, decimal: str | None, source: str, *, points: bool) -> pd.Series:
+    """Filled cells that all look like numbers.
+
+    `decimal` serves where the column shows no mark. Failing that, `points` reads 1.234 as a
+    fraction, though not 1.200: programs seldom write such zeros, and people often do.
+    """
 
     def at(row: int) -> str:
         return f"{cells[row]!r} in row {row}"
@@ -55,12 +62,16 @@ def parse_numbers(cells: pd.Series, decimal: str | None, delimiter: str, source:
         raise CfxError(f"{where} mixes decimal marks: {at(shown['.'])} and {at(shown[','])}.")
     mark = next(iter(shown), decimal)
     if mark is None:
-        unclear = bare.str.contains("[.,]" if delimiter == ";" else ",")
+        unclear = bare.str.contains(r",|\.\d\d0" if points else "[.,]")
         if unclear.any():
             raise CfxError(
                 f"{where} has {at(unclear.idxmax())}, which may be a fraction or thousands. "
                 "Set dataset.decimal (or queries.decimal) to point or comma."
             )
+    signs = (cells.str.contains(sign, regex=False) for sign in _CURRENCIES)
+    priced = [rows.idxmax() for rows in signs if rows.any()]
+    if len(priced) > 1:
+        raise CfxError(f"{where} mixes currencies: {at(priced[0])} and {at(priced[1])}.")
     percent = bare.str.endswith("%")
     if percent.any() and not percent.all():
         raise CfxError(f"{where} mixes {at(percent.idxmax())} and {at(percent.idxmin())}.")

@@ -9,7 +9,7 @@ from typing import Any
 import pandas as pd
 
 from cfx.datasets.cells import sheet_cells, text_cells
-from cfx.datasets.columns import ColumnReader
+from cfx.datasets.columns import SHEET, ColumnReader
 from cfx.datasets.layout import check_rows_are_whole, find_table
 from cfx.datasets.numbers import numbers_in, shown_marks
 from cfx.errors import CfxError, cause_of, listing
@@ -45,15 +45,20 @@ class Table:
         head = self.frame.head(max(50, 100_000 // self.frame.shape[1]))
         numeric = 2 * numbers_in(head).sum() > (head != "").sum()
         marks = set(shown_marks(pd.Series(head.loc[:, numeric].to_numpy().ravel(), dtype=str)))
+        if self.delimiter == SHEET:
+            marks.discard(".")  # its stored numbers say nothing of those typed as text
         return marks.pop() if len(marks) == 1 else None
 
     def typed(
         self, kinds: Mapping[Any, str], levels: Mapping[Any, Sequence[Any]], decimal: str | None
     ) -> pd.DataFrame:
         """Consumes the text column by column, so that a large file is not held twice."""
-        if self.delimiter is None:
-            return self.frame
         reader = ColumnReader(self.source, decimal, self.delimiter, self.notes)
+        if self.delimiter is None:
+            for name in self.frame.select_dtypes("str").columns.intersection(levels):
+                if all(isinstance(level, str) for level in levels[name]):
+                    self.frame[name] = reader.spelled(self.frame[name], levels[name])
+            return self.frame
         columns = {
             name: reader.read(self.frame.pop(name), kinds.get(name), levels.get(name, ()))
             for name in list(self.frame)
@@ -76,9 +81,8 @@ def read_table(file: str | Path, *, sheet: str | None = None, encoding: str | No
             frame = frame.astype(dict.fromkeys(decimals, float))
             return Table(path.name, frame.set_axis(frame.index + 1), None, notes)
         if suffix in EXCEL:
-            return Table(
-                path.name, find_table(sheet_cells(path, sheet, notes), path.name, notes), ",", notes
-            )
+            records = find_table(sheet_cells(path, sheet, notes), path.name, notes)
+            return Table(path.name, records, SHEET, notes)
         cells, delimiter, counts = text_cells(path, encoding)
     except (OSError, ValueError, LookupError, zipfile.BadZipFile) as error:
         raise CfxError(f"Cannot read {path}: {cause_of(error)}") from error

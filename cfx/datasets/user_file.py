@@ -7,11 +7,11 @@ from typing import Any
 import pandas as pd
 
 from cfx.datasets.dataset import Dataset
-from cfx.datasets.tables import read_table
+from cfx.datasets.tables import Table, read_table
 from cfx.errors import CfxError, check_choice, listing
 from cfx.problem.blackbox import TASKS, holds_classes
 from cfx.problem.constraints import as_list
-from cfx.problem.encoders import fitted_columns, fitted_levels
+from cfx.problem.encoders import fitted_columns, fitted_levels, takes_categories
 from cfx.problem.labels import find
 from cfx.problem.schema import infer_kinds, looks_like_id
 
@@ -69,6 +69,10 @@ def from_file(
     if y is not None:
         X, y = _with_known_outcome(X, y, table.notes)
         task = task or (None if model is not None else _task_of(y))
+        if y.dtype.kind not in "fiu" and len(lone := y[~y.duplicated(keep=False)]):
+            table.notes.append(f"Only row {lone.index[0]} has the outcome {lone.iloc[0]!r}.")
+    if takes_categories(model):
+        X = X.astype(dict.fromkeys(X.select_dtypes("str").columns.intersection(needed), "category"))
     # "numeric" only rules out categories: whole numbers still stay whole.
     hints = {n: k for n, k in stated.items() if n in X and (k != "numeric" or looks_like_id(X[n]))}
     kinds = infer_kinds(X, hints)
@@ -137,7 +141,21 @@ def read_queries(
     for name in table.frame.columns.intersection(dataset.X.columns):
         if kinds[name] == "carried" and dataset.X[name].dtype.kind in "fb":
             kinds[name] = "modelled"
-    mark = (
-        DECIMAL_MARKS[decimal] or table.decimal_mark() or dataset.decimal_marks.get(table.delimiter)
-    )
-    return table.typed(kinds, levels, mark), table.notes
+    mark = DECIMAL_MARKS[decimal] or table.decimal_mark() or _borrowed_mark(table, dataset, kinds)
+    queries = table.typed(kinds, levels, mark)
+    for name in queries.columns.intersection(levels):
+        new = queries[name].dropna()[lambda cells: ~cells.isin(levels[cells.name])]
+        if len(new):
+            table.notes.append(
+                f"In {name} of {table.source}, row {new.index[0]} has {new.tolist()[0]!r}, "
+                "which the training table never has."
+            )
+    return queries, table.notes
+
+
+def _borrowed_mark(table: Table, dataset: Dataset, kinds: dict[Hashable, str]) -> str | None:
+    """The training file's decimal mark, unless it would make 20 of a whole column's 20.000."""
+    mark = dataset.decimal_marks.get(table.delimiter)
+    whole = (table.frame[name] for name in kinds if kinds[name] == "whole")
+    unfit = mark and any(cells.str.contains(mark, regex=False).any() for cells in whole)
+    return None if unfit else mark

@@ -32,8 +32,7 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     summary.insert(4, "probability", batch.probabilities)
     summary["has_miss"] = np.isin(np.arange(count), graded.owners[misses])
     shown = scores.drop(columns=["valid", "merit"])
-    extra = batch.given.drop(columns=list(batch.queries))
-    queries = pd.concat([batch.queries, extra], axis=1) if extra.size else batch.queries
+    queries = pd.concat([batch.queries, batch.extra], axis=1) if batch.extra.size else batch.queries
     return Result(
         queries=queries.set_axis(labels),
         counterfactuals=graded.frame.iloc[kept].set_axis(index),

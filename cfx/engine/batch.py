@@ -41,6 +41,7 @@ class Batch:
         self.box, self.training, self.given, self.k = box, training, given, k
         self.limits = limits
         self.queries = conform(given, training.schema, "the queries")
+        self.extra = given.drop(columns=list(self.queries))
         self.decoder = Decoder(training.schema, self.queries)
         self.accounts = [Account() for _ in range(len(given))]
         self._refuse_contradictory_rules()
@@ -61,7 +62,8 @@ class Batch:
             account.seconds += (time.perf_counter() - start) / len(given)
 
     def space(self, i: int) -> Space:
-        return Space(self.limits, self.decoder.matrix[i], partial(_decode_one, self.decoder, i))
+        decode = partial(_decode_one, self.decoder, self.extra, i)
+        return Space(self.limits, self.decoder.matrix[i], self.limits.constants[i], decode)
 
     def charge(self, owners: np.ndarray, calls: int, seconds: float) -> None:
         """Share model calls among the queries whose rows were in them."""
@@ -123,11 +125,13 @@ class Batch:
             random = np.where(space.schema.whole, random.round(), random)
             complete = np.vstack([self.decoder.matrix, real, space.mend(random)])
             complete = complete[~np.isnan(complete).any(axis=1)]
-            if np.all([rule.holds(complete, space.x) for rule in rules], axis=0).any():
+            if np.all([rule.holds(complete, space.facts) for rule in rules], axis=0).any():
                 return
         texts = listing(dict.fromkeys(repr(rule.text) for rule in rules))
         raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")
 
 
-def _decode_one(decoder: Decoder, i: int, rows: np.ndarray) -> pd.DataFrame:
-    return decoder.decode(rows, np.full(len(rows), i))
+def _decode_one(decoder: Decoder, extra: pd.DataFrame, i: int, rows: np.ndarray) -> pd.DataFrame:
+    owners = np.full(len(rows), i)
+    frame = decoder.decode(rows, owners)
+    return frame.join(extra.iloc[owners].reset_index(drop=True)) if extra.size else frame

@@ -9,7 +9,13 @@ import pandas as pd
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.problem.blackbox import Outputs
-from cfx.problem.distance import first_occurrences, gower_terms, merit_of, similarity_scores
+from cfx.problem.distance import (
+    first_occurrences,
+    gower_terms,
+    merit_of,
+    ranking_terms,
+    similarity_scores,
+)
 from cfx.problem.target import ClassGoal
 
 
@@ -75,6 +81,7 @@ def grade(
     terms = gower_terms(batch.training.schema, matrix, batch.decoder.matrix[owners])
     s_x, s_f = similarity_scores(terms)
     weights = batch.limits.weights
+    moved = ranking_terms(batch.training.schema, matrix, batch.decoder.matrix[owners]) * weights
     return pd.DataFrame({
         "valid": valid,
         "prediction": box.labels(predictions),
@@ -84,7 +91,7 @@ def grade(
         "S_f": s_f,
         "F": s_x * s_y * s_f,
         "changed": (terms > 0).sum(axis=1),
-        "merit": merit_of((terms * weights).sum(1), ((terms > 0) * weights).sum(1)).round(14),
+        "merit": merit_of(moved.sum(1), ((terms > 0) * weights).sum(1)).round(14),
     })  # fmt: skip
 
 

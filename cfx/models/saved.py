@@ -17,6 +17,10 @@ class Saved:
     path: str
     trusted: Sequence[str] = ()  # types that a skops file may hold beyond skops' own safe list
 
+    def __post_init__(self) -> None:
+        if not isinstance(self.path, str):
+            raise CfxError(f"model.path must be a file's name or a URI, got {self.path!r}.")
+
     @property
     def is_mlflow(self) -> bool:
         return ":/" in self.path[2:] or (Path(self.path).expanduser() / "MLmodel").is_file()

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.stats import mannwhitneyu
 
 from cfx.errors import CfxError, cause_of, check_choice, listing
 
@@ -67,6 +68,8 @@ class BlackBox:
             if self.has_probabilities or not one_vs_one:
                 self._score = getattr(model, method, None)
         self.classes = _classes(model, first, y)
+        if first.ndim == 2 and y is not None and not hasattr(model, "classes_"):
+            _check_class_order(first, self.classes, y.sample(len(sample), random_state=0))
         self._learn_decision_rule(sample, self._positions(first))
 
     @property
@@ -177,6 +180,20 @@ class BlackBox:
         elif len(self.classes) == 2 and np.ptp(predictions):
             lead = np.diff(self.strengths(scores))[:, 0]
             self.cutoff = (lead[predictions == 0].max() + lead[predictions == 1].min()) / 2
+
+
+def _check_class_order(chances: np.ndarray, classes: list[Any], truth: pd.Series) -> None:
+    """A function does not say which probability is whose, but the known outcomes can tell."""
+    for label, its in zip(classes, chances.T, strict=True):
+        members = truth.isin([label]).to_numpy()
+        if members.all() or not members.any():
+            continue
+        test = mannwhitneyu(its[members], its[~members], alternative="less")
+        if test.pvalue < 1e-4 and test.statistic < 0.4 * members.sum() * (~members).sum():
+            raise CfxError(
+                "The model's probabilities contradict y_train. cfx reads them in the order "
+                f"{listing(classes)}, and a single one as that of {classes[-1]!r}. Return them so."
+            )
 
 
 def _blends(sample: pd.DataFrame, predictions: np.ndarray) -> pd.DataFrame:

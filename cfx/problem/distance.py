@@ -26,6 +26,18 @@ def gower_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.nd
         return np.fmin(np.abs(rows - others) / schema.gower_scale, differs(rows, others))
 
 
+def ranking_term(ranges: np.ndarray) -> np.ndarray:
+    """A number's Gower term, except that of two moves beyond the cap, the shorter still wins."""
+    return np.where(ranges > 1, 1 - 1e-6 / np.maximum(ranges, 1), ranges)
+
+
+def ranking_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        ranges = np.abs(rows - others) / schema.span
+    far = ~schema.categorical & (ranges > 1)
+    return np.where(far, ranking_term(ranges), gower_terms(schema, rows, others))
+
+
 def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """S_x and S_f."""
     return 1 - terms.mean(axis=-1), 1 - (terms > 0).mean(axis=-1)

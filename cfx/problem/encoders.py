@@ -1,4 +1,4 @@
-"""What a scikit-learn model reveals about the columns it was fitted on."""
+"""What a model reveals about the columns it was fitted on."""
 
 from collections.abc import Hashable
 from typing import Any
@@ -21,6 +21,11 @@ WRAPPED = (
 def fitted_columns(model: Any) -> list[Hashable] | None:
     names = getattr(model, "feature_names_in_", None)
     return None if names is None else [str(name) for name in names]
+
+
+def takes_categories(model: Any) -> bool:
+    """Whether this is LightGBM fitted on pandas categories, whose codes it matches up itself."""
+    return bool(getattr(getattr(model, "booster_", None), "pandas_categorical", None))
 
 
 def fitted_levels(model: Any, columns: list[Hashable] | None = None) -> dict[Hashable, list[Any]]:

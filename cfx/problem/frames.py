@@ -78,15 +78,14 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
         return column
     if types.is_string_dtype(dtype):
         return column.astype(dtype)
+    if dtype.kind == "M" and types.is_string_dtype(column):
+        dates = pd.to_datetime(column, format="ISO8601", errors="coerce")
+        column = _all_parsed(dates, column, "dates such as 2024-12-31")
     number = types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype)
     if number and not types.is_numeric_dtype(column):
-        parsed = pd.to_numeric(column.astype(object), errors="coerce")
-        bad = column[parsed.isna().to_numpy() & column.notna().to_numpy()]
-        if len(bad):
-            raise CfxError(
-                f"Column {column.name!r} holds numbers, but row {bad.index[0]} has {bad.iloc[0]!r}."
-            )
-        column = parsed
+        column = _all_parsed(
+            pd.to_numeric(column.astype(object), errors="coerce"), column, "numbers"
+        )
     try:
         cast = column.astype(dtype)
         if cast.dropna().tolist() == column.dropna().tolist():
@@ -96,6 +95,15 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
     if number:
         return column.astype("Int64" if types.is_integer_dtype(column) else float)
     return column.astype(object)
+
+
+def _all_parsed(parsed: pd.Series, column: pd.Series, what: str) -> pd.Series:
+    bad = column[parsed.isna().to_numpy() & column.notna().to_numpy()]
+    if len(bad):
+        raise CfxError(
+            f"Column {column.name!r} holds {what}, but row {bad.index[0]} has {bad.iloc[0]!r}."
+        )
+    return parsed
 
 
 class Decoder:

@@ -25,6 +25,7 @@ def find(value: Any, options: Sequence[Any], what: str) -> int:
     tests = (
         lambda option: option == value,
         lambda option: folded(option) in spellings,
+        lambda option: folded(option).replace(" ", "_") == folded(value).replace(" ", "_"),
         lambda option: _number(option) == _number(value),
     )
     for test in tests:

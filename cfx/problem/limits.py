@@ -4,16 +4,19 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfx.errors import CfxError, check_number
 from cfx.problem.constraints import Constraints, as_list
 from cfx.problem.labels import find
-from cfx.problem.rules import parse_rule
+from cfx.problem.rules import Vocabulary, parse_rule
 from cfx.problem.schema import Schema
 
 
 class Limits:
-    def __init__(self, constraints: Constraints, schema: Schema, unused: Sequence[Any]) -> None:
+    def __init__(
+        self, constraints: Constraints, schema: Schema, unused: Sequence[Any], queries: pd.DataFrame
+    ) -> None:
         """`unused` are the user's columns that the model does not take, which never change."""
         self.constraints, self.schema, self._unused = constraints, schema, unused
         d = len(schema)
@@ -38,10 +41,19 @@ class Limits:
         )
         storable = [_dtype_bounds(feature.dtype) for feature in schema.features]
         self.floor, self.ceiling = np.array(storable, float).T
-        sources = list(constraints.rules or ())
+        self._read_rules(queries)
+
+    def _read_rules(self, queries: pd.DataFrame) -> None:
+        sources = list(self.constraints.rules or ())
         self.functions = [source for source in sources if callable(source)]
         texts = [str(source) for source in sources if not callable(source)]
-        self.rules = [rule for text in texts for rule in parse_rule(text, schema, self.orders)]
+        vocabulary = Vocabulary(self.schema, self.orders, queries)
+        self.rules = [rule for text in texts for rule in parse_rule(text, vocabulary)]
+        self.constants = np.column_stack([np.empty((len(queries), 0)), *vocabulary.constants])
+        # A level outside the order would leave a rule undecided, and so escape it.
+        for j in {j for rule in self.rules for j in rule.ranked}:
+            order = np.array(self.orders[j], float)
+            self.choices[j] = np.intersect1d(order, self.choices.get(j, order))
 
     def _named(self, option: str) -> list[int]:
         names = getattr(self.constraints, option) or ()

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfx.problem.distance import gower_terms, merit_of
+from cfx.problem.distance import gower_terms, merit_of, ranking_terms
 from cfx.problem.space import Space
 from cfx.problem.target import Goal, Outcome
 from cfx.problem.training import Training
@@ -44,7 +44,9 @@ class Problem:
         self.answers = np.array(rows[: self.k], float).reshape(-1, len(self.x))
 
     def terms(self, rows: np.ndarray) -> np.ndarray:
-        return gower_terms(self.space.schema, rows, self.x)
+        """Gower terms. Where they can reach their cap, they also break its ties."""
+        terms = ranking_terms if self.space.reaches_far else gower_terms
+        return terms(self.space.schema, rows, self.x)
 
     def merit(self, rows: np.ndarray) -> np.ndarray:
         """The F that each row would have if valid, with features weighted by their costs."""

@@ -4,17 +4,19 @@ import ast
 import operator
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfx.errors import CfxError
-from cfx.problem.labels import find
+from cfx.problem.labels import find, folded
 from cfx.problem.schema import NEW_LEVEL, Schema
 
-# Candidates and the query in, a value for each candidate out. Truth is 1, 0, or 0.5 for unknown.
+# Candidates and the query (then its constants) in, a value for each candidate out.
+# Truth is 1, 0, or 0.5 for unknown.
 Term = Callable[[np.ndarray, np.ndarray], Any]
 
 _ARITHMETIC: dict[type, Callable[..., Any]] = {
@@ -30,6 +32,7 @@ _COMPARISONS: dict[type, Callable[..., Any]] = {
 class Rule:
     text: str
     features: list[int]
+    ranked: list[int]  # those of them whose levels it compares by their order
     truth: Term
     slack: Term | None = None  # left minus right, for a rule that is one comparison
 
@@ -39,9 +42,19 @@ class Rule:
             return np.broadcast_to(self.truth(rows, query) > 0, len(rows))
 
 
-def parse_rule(text: str, schema: Schema, orders: dict[int, list[int]]) -> list[Rule]:
+@dataclass
+class Vocabulary:
+    """What rules may name. Parsing fills `constants`, each with a number for every query."""
+
+    schema: Schema
+    orders: dict[int, list[int]]
+    queries: pd.DataFrame
+    constants: list[np.ndarray] = field(default_factory=list)
+
+
+def parse_rule(text: str, vocabulary: Vocabulary) -> list[Rule]:
     """One rule for each part that must hold, since each can be mended on its own."""
-    parser = _Parser(text, schema, orders)
+    parser = _Parser(text, vocabulary)
     source = re.sub(r"`([^`]*)`", parser.alias, text).strip()
     source = re.sub(r"^if\b(.+?)\bthen\b(.+)$", r"not (\1) or (\2)", source, flags=re.DOTALL)
     try:
@@ -50,12 +63,12 @@ def parse_rule(text: str, schema: Schema, orders: dict[int, list[int]]) -> list[
         raise parser.error("it is not a condition such as `a + b <= c`") from None
     rules = []
     for part in _conjuncts(tree):
-        parser.features, parser.slacks = set(), []
+        parser.features, parser.ranked, parser.slacks = set(), set(), []
         truth = parser.condition(part)
         slack = (
             parser.slacks[0] if isinstance(part, ast.Compare) and len(parser.slacks) == 1 else None
         )
-        rules.append(Rule(text, sorted(parser.features), truth, slack))
+        rules.append(Rule(text, sorted(parser.features), sorted(parser.ranked), truth, slack))
     return rules
 
 
@@ -70,8 +83,10 @@ def _conjuncts(node: ast.expr) -> list[ast.expr]:
 
 
 class _Parser:
-    def __init__(self, text: str, schema: Schema, orders: dict[int, list[int]]) -> None:
-        self.text, self.schema, self.orders = text, schema, orders
+    def __init__(self, text: str, vocabulary: Vocabulary) -> None:
+        self.text, self.vocabulary = text, vocabulary
+        self.schema, self.orders = vocabulary.schema, vocabulary.orders
+        self.ranked: set[int] = set()
         self.aliases: dict[str, str] = {}
         self.features: set[int] = set()
         self.slacks: list[Term] = []
@@ -104,7 +119,12 @@ class _Parser:
                 return _joined(isinstance(op, ast.NotIn), parts)
         if type(op) not in _COMPARISONS:
             raise self.error("compare with <, <=, >, >=, ==, != or in [...]")
-        columns = [j for j in map(self.column, (left, right)) if j is not None]
+        carried = self.column(left)
+        worded = isinstance(right, ast.Constant) and isinstance(right.value, str | bool)
+        if isinstance(carried, pd.Series) and worded and isinstance(op, ast.Eq | ast.NotEq):
+            same = carried.astype(object).map(folded) == folded(ast.literal_eval(right))
+            return self.constant(np.where(carried.isna(), 0.5, same == isinstance(op, ast.Eq)))
+        columns = [j for j in map(self.column, (left, right)) if isinstance(j, int)]
         categorical = [j for j in columns if self.schema.categorical[j]]
         if categorical:
             ranked = not isinstance(op, ast.Eq | ast.NotEq)
@@ -121,19 +141,25 @@ class _Parser:
 
         return truth
 
-    def column(self, node: ast.expr) -> int | None:
-        """The feature in `name` or `old(name)`."""
+    def column(self, node: ast.expr) -> int | pd.Series | None:
+        """The feature in `name` or `old(name)`, or the queries' cells if it is not a feature."""
         match node:
             case (
                 ast.Name(id=name)
                 | ast.Call(func=ast.Name(id="old"), args=[ast.Name(id=name)], keywords=[])
             ):
                 name = self.aliases.get(name, name)
-                j = self.schema.position(name, f"the rule {self.text!r}")
+                queries, where = self.vocabulary.queries, f"the rule {self.text!r}"
+                j = self.schema.position(name, where, list(queries))
                 if j is None:
-                    raise self.error(f"{name} is carried through, not a feature")
+                    return queries.iloc[:, find(name, list(queries), f"column in {where}:")]
                 return j
         return None
+
+    def constant(self, by_query: np.ndarray) -> Term:
+        place = len(self.schema) + len(self.vocabulary.constants)
+        self.vocabulary.constants.append(by_query)
+        return lambda rows, x: x[place]
 
     def cells(self, node: ast.expr, j: int) -> Term:
         if isinstance(node, ast.Call):
@@ -152,8 +178,10 @@ class _Parser:
         if isinstance(node, ast.Constant):
             constant = rank[find(node.value, feature.levels, f"level of {feature.name}:")]
             return lambda rows, x: constant
-        if self.column(node) != j:
+        if not isinstance(column := self.column(node), int) or column != j:
             raise self.error(f"compare {feature.name} with a quoted level or its old() value")
+        if ranked and isinstance(node, ast.Name):
+            self.ranked.add(j)
         cells = self.cells(node, j)
         return lambda rows, x: rank[np.asarray(cells(rows, x), int)]
 
@@ -168,6 +196,11 @@ class _Parser:
                 a, b, apply = self.number(left), self.number(right), _ARITHMETIC[type(op)]
                 return lambda rows, x: apply(a(rows, x), b(rows, x))
         j = self.column(node)
+        if isinstance(j, pd.Series):
+            numbers = pd.to_numeric(j.astype(object), errors="coerce")
+            if len(words := j[numbers.isna().to_numpy() & j.notna().to_numpy()]):
+                raise self.error(f"{j.name} of query {words.index[0]} is {words.iloc[0]!r}")
+            return self.constant(numbers.to_numpy(float))
         if j is None or self.schema.categorical[j]:
             raise self.error(f"`{ast.unparse(node)}` is not a number or a numeric column")
         return self.cells(node, j)

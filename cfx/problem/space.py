@@ -17,8 +17,13 @@ class Space:
     """A cell may always stay as it is. A cell that changes must meet its feature's limits."""
 
     def __init__(
-        self, limits: Limits, x: np.ndarray, decode: Callable[[np.ndarray], pd.DataFrame]
+        self,
+        limits: Limits,
+        x: np.ndarray,
+        constants: np.ndarray,
+        decode: Callable[[np.ndarray], pd.DataFrame],
     ) -> None:
+        self.facts = np.concatenate([x, constants])  # the query as rules read it
         self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
         self.max_changes = limits.max_changes
         schema, numeric = self.schema, ~self.schema.categorical
@@ -34,6 +39,7 @@ class Space:
         high = np.where(limits.direction < 0, np.fmin(self._reach[1], start), self._reach[1])
         self.low = np.where(schema.whole, np.ceil(low), low)
         self.high = np.where(schema.whole, np.floor(high), high)
+        self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
         self._origin = np.nan_to_num(start)
         self._choices = dict(limits.choices)
         for j in np.flatnonzero(schema.categorical & (limits.direction != 0)).tolist():
@@ -111,7 +117,7 @@ class Space:
     def obeys_rules(self, rows: np.ndarray) -> np.ndarray:
         fine = np.ones(len(rows), bool)
         for rule in self.limits.rules:
-            fine &= rule.holds(rows, self.x)
+            fine &= rule.holds(rows, self.facts)
         for function in self.limits.functions if len(rows) else ():
             try:
                 fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
@@ -159,13 +165,13 @@ class Space:
         """Rows that break a rule, with one more of its features moved so that it holds."""
         rows = rows.copy()
         for rule in self.limits.rules:
-            broken = np.flatnonzero(~rule.holds(rows, self.x))
+            broken = np.flatnonzero(~rule.holds(rows, self.facts))
             for trial in self._repairs(rule, rows[broken]) if len(broken) else ():
-                pending = ~rule.holds(rows[broken], self.x)
+                pending = ~rule.holds(rows[broken], self.facts)
                 if not pending.any():
                     break
                 fits = self.changed(trial).sum(axis=1) <= self.max_changes
-                mended = pending & fits & rule.holds(trial, self.x)
+                mended = pending & fits & rule.holds(trial, self.facts)
                 rows[broken[mended]] = trial[mended]
         return rows
 
@@ -190,8 +196,10 @@ class Space:
         nudged = rows.copy()
         nudged[:, j] += self.schema.span[j]
         with np.errstate(all="ignore"):
-            slack = rule.slack(rows, self.x)
-            root = rows[:, j] - slack * self.schema.span[j] / (rule.slack(nudged, self.x) - slack)
+            slack = rule.slack(rows, self.facts)
+            root = rows[:, j] - slack * self.schema.span[j] / (
+                rule.slack(nudged, self.facts) - slack
+            )
         root = np.array([float(f"{value:.13g}") for value in root])
         above = np.searchsorted(grid, root)
         return [*(grid.take(above + offset, mode="clip") for offset in (0, -1, 1)), root]

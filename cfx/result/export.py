@@ -131,6 +131,7 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
         name
         for name, column in table.items()
         if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+        or (column.dtype == object and any(type(v) is int and abs(v) >= 2**63 for v in column))
         or isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex)
     ]
     table.astype(dict.fromkeys(mixed, str)).rename(columns=str).to_parquet(path, index=False)

@@ -26,6 +26,11 @@ _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the YAML inside the package; a checkout holds it beside.
 HOME = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 GROUPS = ("dataset", "model", "generator", "metrics", "constraints")
+NEEDS_CHOICE = {
+    "dataset.path": "dataset=file",
+    "dataset.outcome": "dataset=file",
+    "model.path": "model=saved",
+}
 LAUNCHERS = ["serial", "joblib", "dask"]
 
 
@@ -110,6 +115,8 @@ def _explained(error: Exception, arguments: Sequence[str]) -> CfxError:
             f"constraints, or write conf/{name and name[0]}.yaml."
         )
     if wrong := re.match(r"Could not override '([^']+)'", str(error)):
+        if wrong[1] in NEEDS_CHOICE:
+            return CfxError(f"{wrong[1]} needs {NEEDS_CHOICE[wrong[1]]}.")
         chosen = [a for a in arguments if a.partition("=")[0] in (*GROUPS, "experiment")]
         config = compose(chosen) if len(chosen) < len(arguments) else DictConfig({})
         known = list(flattened(OmegaConf.to_container(config)))
@@ -157,9 +164,11 @@ def check_options(group: str, node: dict[str, Any], constructor: Any) -> None:
 
 def constructor_of(group: str, node: dict[str, Any]) -> Any:
     """The `_target_` of a config node, once its options are known to fit."""
+    if "_target_" not in node:
+        raise CfxError(f"The config of {group} needs a _target_: the class or function to call.")
     try:
         constructor = hydra.utils.get_object(node["_target_"])
-    except (ImportError, KeyError, TypeError, ValueError) as error:
+    except (ImportError, TypeError, ValueError) as error:
         raise CfxError(f"Cannot load the _target_ of {group}: {cause_of(error)}") from error
     check_options(group, node, constructor)
     return constructor

@@ -12,7 +12,7 @@ Point = dict[str, str]
 
 
 def grid_of(arguments: Sequence[str]) -> Grid:
-    grid = {}
+    grid: Grid = {}
     for override in parse(arguments):
         if not override.is_sweep_override():
             values = ["" if override.is_delete() else override.get_value_element_as_str()]
@@ -20,7 +20,10 @@ def grid_of(arguments: Sequence[str]) -> Grid:
             values = list(itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1))
         else:
             raise CfxError(f"Sweep {override.key_or_group} over a list of values or a range().")
-        grid[override.get_key_element()] = values
+        key = override.get_key_element()
+        if key.startswith("constraints.") and grid.get(key, values) != values:
+            raise CfxError(f"{key} is given twice, and the first would be lost. Join the two.")
+        grid[key] = values
     return grid
 
 

@@ -16,7 +16,6 @@ from cfx.runs.cache import versions
 from cfx.runs.composing import flattened
 from cfx.runs.inputs import Inputs, read_inputs
 from cfx.runs.planning import INCIDENTAL, Job
-from cfx.runs.secrets import scrub
 from cfx.runs.settings import Settings
 from cfx.runs.store import FORMAT_VERSION
 from cfx.runs.task import Task, prepare
@@ -39,9 +38,9 @@ def run_job(job: Job) -> Ending:
         return _run(job)
     except Exception as error:
         if os.environ.get("CFX_TRACEBACK"):
-            say(traceback.format_exc())
+            say(job.safe(traceback.format_exc()))
         hint = "" if isinstance(error, CfxError) else " (CFX_TRACEBACK=1 shows where)"
-        return Ending(job.name, "failed", error=scrub(cause_of(error)) + hint)
+        return Ending(job.name, "failed", error=job.safe(cause_of(error)) + hint)
 
 
 def _run(job: Job) -> Ending:
@@ -56,7 +55,9 @@ def _run(job: Job) -> Ending:
     except CfxError:
         if not job.in_sweep:
             raise
-        with tracker.run(experiment, job.name, tags):  # the sweep's record shows the failure
+        with tracker.run(
+            experiment, job.name, tags, job.safe
+        ):  # the sweep's record shows the failure
             raise
     tags |= {f"cfx.{name}": digest for name, digest in inputs.hashes.items()}
     tags |= {"cfx.job": _identity(job, inputs)} | {f"version.{k}": v for k, v in versions().items()}
@@ -65,7 +66,7 @@ def _run(job: Job) -> Ending:
     params = flattened(job.public_config) | job.choices
     result = None
     try:
-        with tracker.run(experiment, job.name, tags) as run_id:
+        with tracker.run(experiment, job.name, tags, job.safe) as run_id:
             tracker.log(run_id, params=params)
             with activity("Fitting the model", shown):
                 task = prepare(settings, inputs, tracker.folder / "cache")
@@ -90,17 +91,28 @@ def _identity(job: Job, inputs: Inputs) -> str:
     return hashlib.sha256(repr((config, job.choices, inputs.hashes)).encode()).hexdigest()[:24]
 
 
+def _output_digests(job: Job) -> dict[str, str]:
+    """Tags that tell whether the files in `out` and `report` are still this job's."""
+    files = {
+        name: Path(job.config[name]).expanduser() for name in ("out", "report") if job.config[name]
+    }
+    return {
+        f"cfx.{name}_hash": hashlib.sha256(file.read_bytes()).hexdigest()[:16]
+        if file.is_file()
+        else ""
+        for name, file in files.items()
+    }
+
+
 def _done_already(tracker: Tracker, experiment: str, identity: str, job: Job, resume: bool) -> bool:
     """Also clears away what a killed attempt at this job left behind."""
-    outputs = [
-        Path(job.config[name]).expanduser() for name in ("out", "report") if job.config[name]
-    ]
+    outputs = _output_digests(job) if resume else {}
     done = False
     for run in tracker.runs(experiment, f"tags.`cfx.job` = '{identity}'"):
         ours = run.data.tags.get("cfx.launch") == job.launch
         with tracker.errors():
             if run.info.status == "FINISHED":
-                if not done and (ours or (resume and all(path.exists() for path in outputs))):
+                if not done and (ours or (resume and outputs.items() <= run.data.tags.items())):
                     tracker.client.set_tag(run.info.run_id, "cfx.launch", job.launch)
                     done = True
             elif ours:
@@ -165,7 +177,9 @@ def _record(
         run_id,
         metrics=[(name, value, 0) for name, value in (metrics | axes).items()]
         + round_metrics(result),
-        tags={"cfx.queries_hash": digest} | ({"cfx.notes": " ".join(notes)} if notes else {}),
+        tags={"cfx.queries_hash": digest}
+        | _output_digests(job)
+        | ({"cfx.notes": " ".join(notes)} if notes else {}),
     )
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
         write_artifacts(Path(folder), result, measured, job.public_config, inputs.dataset)

@@ -16,11 +16,12 @@ from omegaconf import DictConfig, OmegaConf
 from cfx.errors import CfxError
 from cfx.runs.composing import GROUPS, compose, parse, resolved
 from cfx.runs.grids import Grid, Point, grid_of, points_of
-from cfx.runs.secrets import public
+from cfx.runs.secrets import public, redact, scrub
 from cfx.runs.settings import Settings
 
 # Options that say where and how a job runs, not what it computes.
 INCIDENTAL = ("hydra", "resume", "tracking", "out", "report", "arms", "experiment")
+REPEAT_KEYS = ("seed", "split_seed")
 
 
 @dataclass(frozen=True)
@@ -36,6 +37,10 @@ class Job:
     varying: list[str]
     server: str | None
     in_sweep: bool
+
+    def safe(self, text: str) -> str:
+        """Text without anything that the public config hides."""
+        return scrub(redact(text, self.config, self.public_config))
 
 
 @dataclass(frozen=True)
@@ -139,11 +144,12 @@ def _name(config: dict[str, Any], choices: dict[str, str], keys: list[str]) -> s
 
 
 def _sweep_name(given: Grid, varying: list[str]) -> str:
-    """A sweep gets an experiment of its own, which a rerun with more values finds again."""
+    """A sweep's own experiment, which a rerun with more values or seeds finds again."""
+    varying = [key for key in varying if key not in REPEAT_KEYS]
     fixed = sorted(
         (key, values)
         for key, values in given.items()
-        if key not in varying and not key.lstrip("+").startswith(INCIDENTAL)
+        if key not in (*varying, *REPEAT_KEYS) and not key.lstrip("+").startswith(INCIDENTAL)
     )
     digest = hashlib.sha256(repr(fixed).encode()).hexdigest()[:6]
     return "-".join(["sweep", *sorted(key.lstrip("+") for key in varying), digest])

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 HIDDEN = "***"
+SHORTEST_SECRET = 4
 _SECRET_KEY = re.compile(r"(?i)passw|secret|token|credential|(api|access|private)_?key")
 
 
@@ -11,6 +12,18 @@ def scrub(text: str) -> str:
     """Text without the user names, passwords and query strings of any URL in it."""
     text = re.sub(r"(?<=://)\S*@", f"{HIDDEN}@", text)
     return re.sub(r"(://[^\s?]+\?)[^\s'\"]*=[^\s'\"]*", rf"\1{HIDDEN}", text)
+
+
+def redact(text: str, resolved: Any, shown: Any) -> str:
+    """Text with each hidden value of a config replaced by what `public` shows for it."""
+    if isinstance(resolved, dict) and isinstance(shown, dict):
+        resolved, shown = list(resolved.values()), list(shown.values())
+    if isinstance(resolved, list) and isinstance(shown, list):
+        for pair in zip(resolved, shown, strict=True):
+            text = redact(text, *pair)
+    elif isinstance(resolved, str) and resolved != shown and len(resolved) >= SHORTEST_SECRET:
+        text = text.replace(resolved, str(shown))
+    return text
 
 
 def public(resolved: Any, raw: Any) -> Any:

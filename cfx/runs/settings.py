@@ -20,6 +20,7 @@ from cfx.runs.composing import build, check_options, constructor_of
 class Queries:
     n: int | None
     path: str | None
+    id: str | None
     sheet: str | None
     decimal: str | None
     pick: str
@@ -40,6 +41,10 @@ class Tracking:
     uri: str | None
     folder: str
     experiment: str | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.folder, str):
+            raise CfxError(f"tracking.folder must be a path such as ./runs, got {self.folder!r}.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -71,9 +76,9 @@ class Settings:
         if extra := [key for key in config if key not in names]:
             raise unknown("option", extra[0], names)
         constructor_of("dataset", config["dataset"])
-        built = {
-            group: build(group, config[group]) for group in ("model", "generator", "constraints")
-        }
+        built = {group: build(group, config[group]) for group in ("model", "generator")}
+        if isinstance(stated := config["constraints"], dict):
+            built["constraints"] = build("constraints", {"_target_": "cfx.Constraints"} | stated)
         built["metrics"] = [
             build(f"metrics.{name}", node) for name, node in config["metrics"].items() if node
         ]

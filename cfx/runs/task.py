@@ -18,6 +18,7 @@ from cfx.explainer import Explainer
 from cfx.models import Recipe
 from cfx.problem.encoders import fitted_columns
 from cfx.problem.frames import conform
+from cfx.problem.labels import find
 from cfx.problem.schema import infer_kinds
 from cfx.runs.cache import Cache
 from cfx.runs.inputs import Inputs
@@ -32,6 +33,7 @@ TEST_ROWS = 20_000
 class Task:
     explainer: Explainer
     queries: pd.DataFrame
+    id_column: Hashable | None
     target: Any
     cache: Cache
     model_scores: dict[str, float]
@@ -65,15 +67,23 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     )
     held_out = dataset.X.iloc[test[:TEST_ROWS]]
     scores = {}
-    if dataset.y is not None:
+    if dataset.y is not None and explainer.y is not None:
         scores = _test_scores(explainer, held_out[columns], dataset.y.iloc[test[:TEST_ROWS]])
     queries, target = _queries(settings, inputs, explainer, held_out)
-    id_column = dataset.id_column
-    if id_column not in queries and settings.dataset.get("id") is not False:
-        id_column = guess_id(queries.drop(columns=columns))
-    if id_column is not None and id_column in queries:
+    id_column = _id_column(settings, dataset, queries, columns)
+    if id_column is not None:
         queries = queries.set_axis(pd.Index(queries[id_column]).rename(None))
-    return Task(explainer, queries, target, cache, scores, notes)
+    return Task(explainer, queries, id_column, target, cache, scores, notes)
+
+
+def _id_column(
+    settings: Settings, dataset: Dataset, queries: pd.DataFrame, features: list[Hashable]
+) -> Hashable | None:
+    if settings.queries.id is not None:
+        return queries.columns[find(settings.queries.id, list(queries), "column in queries.id:")]
+    if dataset.id_column in queries or settings.dataset.get("id") is False:
+        return dataset.id_column
+    return guess_id(queries.drop(columns=features))
 
 
 def _model_columns(inputs: Inputs, kinds: dict[Hashable, str]) -> list[Hashable]:

@@ -4,7 +4,7 @@ import itertools
 import re
 import time
 import uuid
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -88,7 +88,13 @@ class Tracker:
                     return found
 
     @contextmanager
-    def run(self, experiment_id: str, name: str, tags: Mapping[str, str]) -> Iterator[str]:
+    def run(
+        self,
+        experiment_id: str,
+        name: str,
+        tags: Mapping[str, str],
+        safe: Callable[[str], str] = scrub,
+    ) -> Iterator[str]:
         with self.errors():
             run_id = self.client.create_run(
                 experiment_id, tags=dict(tags), run_name=name
@@ -102,7 +108,7 @@ class Tracker:
                 failed = isinstance(error, Exception)
                 self.client.set_terminated(run_id, "FAILED" if failed else "KILLED")
                 if failed:
-                    self.client.set_tag(run_id, "cfx.error", scrub(cause_of(error))[:4000])
+                    self.client.set_tag(run_id, "cfx.error", safe(cause_of(error))[:4000])
             raise
 
     def log(

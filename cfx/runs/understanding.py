@@ -24,11 +24,11 @@ def what_was_understood(settings: Settings, inputs: Inputs, task: Task) -> str:
         for name, word in words.items():
             if columns := [c for c, its in explainer.kinds.items() if its == name]:
                 lines.append(f"  {word}: {listing(columns, 60)}")
-        lines.append(f"  ID: {dataset.id_column or 'none, so rows go by their number in the file'}")
+        lines.append(f"  ID: {task.id_column or 'none, so rows go by their number in the file'}")
         left = [
             c
             for c in dataset.X
-            if explainer.kinds.get(c, "carried") == "carried" and c != dataset.id_column
+            if explainer.kinds.get(c, "carried") == "carried" and c != task.id_column
         ]
         if left:
             lines.append(f"  Left out (carried through, never changed): {listing(left, 60)}")

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfx.generators.frontier.board import Board, places_within
-from cfx.problem.distance import merit_of
+from cfx.problem.distance import merit_of, ranking_term
 from cfx.problem.problem import Problem
 
 MOST_LEVELS = 64
@@ -22,7 +22,7 @@ class Moves:
         self._offset = self.value - schema.filled(space.x)[self.feature]
         measurable = self.numeric & ~np.isnan(space.x[self.feature])
         self.term = np.where(
-            measurable, np.minimum(np.abs(self._offset) / schema.span[self.feature], 1), 1
+            measurable, ranking_term(np.abs(self._offset) / schema.span[self.feature]), 1
         )
         self.weight = problem.weights[self.feature]
         self.merit = merit_of(self.term * self.weight, self.weight)

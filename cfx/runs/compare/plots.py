@@ -14,8 +14,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from cfx.result.files import whole_file
-from cfx.runs.compare.study import REPEAT_KEYS, Study, fetch, label
+from cfx.runs.compare.study import Study, fetch, label
 from cfx.runs.compare.tables import summary
+from cfx.runs.planning import REPEAT_KEYS
 from cfx.runs.tracking import Tracker
 
 MOST_PANELS = 16

@@ -14,11 +14,10 @@ from mlflow.utils.file_utils import local_file_uri_to_path
 
 from cfx.errors import CfxError, unknown
 from cfx.runs.composing import GROUPS
-from cfx.runs.planning import INCIDENTAL
+from cfx.runs.planning import INCIDENTAL, REPEAT_KEYS
 from cfx.runs.tracking import Tracker
 
 METHOD_KEYS = ("generator", "budget", "round_values")
-REPEAT_KEYS = ("seed", "split_seed")
 INPUT_HASHES = ("data_hash", "model_hash", "query_file_hash")
 MAX_RUNS = 20_000
 
