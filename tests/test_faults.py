@@ -71,7 +71,9 @@ def test_answers_survive_a_store_that_cannot_grow(cli):
         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (100_000, 100_000))
         Path("open").touch()
         assert process.wait() == 1
-    assert "The answers are kept in" in Path("process.log").read_text()
+    printed = Path("process.log").read_text()
+    assert "The answers are kept in" in printed and "failed: OperationalError: d" in printed
+    assert "Traceback" not in printed
     assert len(rescued().scores) == 10
     assert statuses().count("FINISHED") == 1
     cli(*QUICK)
@@ -137,7 +139,9 @@ def test_a_store_of_format_1_opens_whole(cli):
         saved = cfx.Result.load(artifact(run, "result.cfx"))
         assert saved.scores["F"].mean() == pytest.approx(run.data.metrics["F"])
         assert len(pd.read_csv(artifact(run, "counterfactuals.csv"))) == 10
-    cli(*QUICK, "tracking.folder=old")
+    sweep = "sweep-generator.l-9e7529"
+    cli(*QUICK, "seed=1", "generator.l=3", f"tracking.experiment={sweep}", "tracking.folder=old")
+    assert "What varies: generator.l, seed." in cli("compare", sweep, "tracking.folder=old")
 
 
 def test_a_result_of_format_1_opens_whole():

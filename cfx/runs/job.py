@@ -55,9 +55,8 @@ def _run(job: Job) -> Ending:
     except CfxError:
         if not job.in_sweep:
             raise
-        with tracker.run(
-            experiment, job.name, tags, job.safe
-        ):  # the sweep's record shows the failure
+        # The sweep's record shows the failure.
+        with tracker.run(experiment, job.name, tags, job.safe):
             raise
     tags |= {f"cfx.{name}": digest for name, digest in inputs.hashes.items()}
     tags |= {"cfx.job": _identity(job, inputs)} | {f"version.{k}": v for k, v in versions().items()}

@@ -1,6 +1,7 @@
 """Runs in MLflow. FINISHED is set last, so only a whole run has it."""
 
 import itertools
+import logging
 import re
 import time
 import uuid
@@ -18,6 +19,9 @@ from cfx.runs.secrets import scrub
 from cfx.runs.store import FORMAT_VERSION, artifact_root, open_store
 
 MAX_PARAM_LENGTH = 6_000
+
+# MLflow logs a database error's whole traceback before raising it.
+logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
 
 
 class Tracker:
@@ -37,7 +41,9 @@ class Tracker:
             raise
         except Exception as error:
             place = self.server or self.folder
-            raise CfxError(scrub(f"MLflow at {place} failed: {cause_of(error)[:400]}")) from error
+            # The database's own error, which SQLAlchemy's wording can bury.
+            cause = cause_of(getattr(error.__cause__, "orig", None) or error)
+            raise CfxError(scrub(f"MLflow at {place} failed: {cause[:400]}")) from error
 
     def _lock(self) -> Any:
         return nullcontext() if self.server else FileLock(self.folder / "store.lock")

@@ -96,6 +96,7 @@ def _experiment(tracker: Tracker, name: str | None) -> tuple[Experiment, str | N
 
 def _varying(params: pd.DataFrame) -> list[str]:
     """Settings that differ, other than through the choice of their group."""
+    params = params.replace("None", "")  # an option that a run predates was not set in it
     keys = []
     for key in sorted(params, key=lambda key: (key not in GROUPS, key)):
         group = key.split(".")[0]
