@@ -1,5 +1,5 @@
-# Random search, plus neighbourhoods, plus Bayesian optimisation. Each spends the same budget of
-# model rows, nearly all of it in rounds, where the three differ.
+# Random search, plus neighbourhoods, plus Bayesian optimisation. Each has the same budget of
+# model rows, nearly all of it for rounds, where the three differ.
 defaults:
   - override /generator: baycon
   - override /metrics: closeness

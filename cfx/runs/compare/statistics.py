@@ -18,8 +18,9 @@ TESTED = {
 }
 MOST_METHODS = 30  # beyond this, each method is tested against the best alone
 PAIRED_CAPTION = (
-    "The best method against each other one: two-sided Wilcoxon signed-rank tests with the query "
-    "as the unit, Holm-corrected over the pairs of a task and metric"
+    "The method with the best mean against each other one: two-sided Wilcoxon signed-rank tests "
+    "with the query as the unit, Holm-corrected over the pairs of a task and metric. "
+    "Where losses outnumber wins, a small p may favour the other"
 )
 THESIS_CAPTION = (
     "The thesis's own test: Mann-Whitney U on each query's top n rows, n being the smaller count. "
@@ -45,7 +46,7 @@ def paired_tests(study: Study) -> pd.DataFrame:
             pairs = list(combinations(ranked, 2))
             tests = [
                 {"task": task, "metric": metric, "better": a, "other": b, "is_best": a == ranked[0]}
-                | _wilcoxon((values[a] - values[b]).dropna())
+                | _wilcoxon((values[a] - values[b]).dropna(), TESTED[metric])
                 for a, b in (pairs if len(ranked) <= MOST_METHODS else pairs[: len(ranked) - 1])
             ]
             corrected = holm(np.array([test["p_raw"] for test in tests]))
@@ -53,12 +54,16 @@ def paired_tests(study: Study) -> pd.DataFrame:
     return pd.DataFrame(results)
 
 
-def _wilcoxon(differences: pd.Series) -> dict[str, float]:
+def _wilcoxon(differences: pd.Series, good_sign: int) -> dict[str, float]:
     differing = differences.round(12)[lambda d: d != 0]
     # With ties, SciPy's default would try every permutation of a small sample, which is slow.
     method = "exact" if len(differing) <= 25 else "asymptotic"
     p = stats.wilcoxon(differing, method=method).pvalue if len(differing) else 1.0
-    return {"queries": len(differences), "difference": differences.mean(), "p_raw": float(p)}
+    wins = int((differing * good_sign > 0).sum())
+    return {
+        "queries": len(differences), "wins": wins, "losses": len(differing) - wins,
+        "difference": differences.mean(), "p_raw": float(p),
+    }  # fmt: skip
 
 
 def against_the_best(tests: pd.DataFrame) -> pd.DataFrame:
@@ -90,11 +95,12 @@ def thesis_tests(study: Study) -> pd.DataFrame:
 
 def add_distance_from_optimum(study: Study) -> None:
     """Where the exhaustive search ran, measure every method against its best F."""
-    rows = study.by_query.join(study.runs["task"], on="run")
+    rows = study.by_query.join(study.runs[["task", "repeat"]], on="run")
     exact = rows["run"].map(study.params["generator"]) == "exhaustive"
     if not exact.any() or "F_best" not in rows:
         return
-    optimum = rows[exact].groupby(["task", "key"])["F_best"].max().rename("optimum")
-    gap = (rows.join(optimum, on=["task", "key"])["optimum"] - rows["F_best"]).dropna()
+    problem = ["task", "repeat", "key"]  # in another repeat, the same row meets another model
+    optimum = rows[exact].groupby(problem)["F_best"].max().rename("optimum")
+    gap = (rows.join(optimum, on=problem)["optimum"] - rows["F_best"]).dropna()
     study.metrics["optimum_gap"] = gap.groupby(rows["run"]).mean()
     study.metrics["at_optimum"] = (gap <= 1e-9).groupby(rows["run"]).mean()
