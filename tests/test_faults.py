@@ -5,6 +5,8 @@ import os
 import resource
 import shutil
 import signal
+import subprocess
+import sys
 import zipfile
 from pathlib import Path
 
@@ -50,6 +52,12 @@ def test_a_stopped_sweep_keeps_what_finished_and_resumes(cli, stop, left):
     Path("open").touch()
     assert "1 skipped, 2 finished" in cli(*sweep, "resume=true")
     assert statuses() == ["FINISHED"] * 3 + ["KILLED"]
+
+
+def test_a_run_finishes_when_its_reader_has_left(workdir):
+    with subprocess.Popen([sys.executable, "-m", "cfx", *QUICK], stdout=subprocess.PIPE) as process:
+        process.stdout.close()
+    assert (process.returncode, statuses()) == (0, ["FINISHED"])
 
 
 def test_a_kill_while_the_store_is_created(cli):

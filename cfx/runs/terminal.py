@@ -1,5 +1,7 @@
 """What the command line shows."""
 
+import os
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -16,7 +18,14 @@ QUIET_SECONDS = 5
 
 
 def say(text: str = "") -> None:
-    print("\n".join(printable(line) for line in scrub(text).split("\n")), flush=True)
+    _write("".join(printable(line) + "\n" for line in scrub(text).split("\n")))
+
+
+def _write(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:  # a reader such as `head` has left, and the work must go on
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
 def complain(text: str) -> None:
@@ -32,7 +41,10 @@ def show_table(frame: pd.DataFrame, title: str = "") -> None:
     console = Console()
     needed = Console(width=10_000).measure(table).maximum
     # A table cut to the width of a pipe would lose digits.
-    Console(width=console.width if console.is_terminal else needed).print(table)
+    console.width = console.width if console.is_terminal else needed
+    with console.capture() as drawn:
+        console.print(table)
+    _write(drawn.get())
 
 
 @contextmanager
