@@ -209,5 +209,6 @@ def _surrogate_error(study: Study, tracker: Tracker) -> Figure:
                 pd.DataFrame(points, columns=["round", "error"]).groupby("round")["error"].mean()
             )
             axes.plot(errors.index, errors, **look | {"marker": ""})
-        axes.set(title=task, xlabel="round", ylabel="surrogate's mean absolute error")
+        axes.set(title=task, xlabel="round, over the queries still searching")
+        axes.set(ylabel="surrogate's mean absolute error")
     return figure
