@@ -67,7 +67,7 @@ class Tracker:
             )
             tags = {
                 "cfx.format_version": str(FORMAT_VERSION),
-                "mlflow.experimentKind": "custom_model_development",  # opens on runs, not traces
+                "mlflow.experimentKind": "custom_model_development",  # runs, not GenAI traces
             }
             try:
                 return self.client.create_experiment(name, location, tags)
