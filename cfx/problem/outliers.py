@@ -8,7 +8,8 @@ from cfx.problem.distance import first_occurrences
 NEIGHBOURS = 20
 THRESHOLD = 1.5
 FEW_ROWS = 64
-TOO_CLOSE_TO_CALL = 0.05
+CANDIDATES = 32
+ROUNDING, SINGLE_PRECISION = 1e-9, 1e-5
 
 
 class OutlierModel:
@@ -34,21 +35,30 @@ class OutlierModel:
     def inliers(self, points: np.ndarray) -> np.ndarray:
         if self._count < 2 or not len(points):
             return np.ones(len(points), bool)
-        factor, unsure = np.zeros(len(points)), np.ones(len(points), bool)
-        if len(points) <= FEW_ROWS:
-            distances, neighbours = self._rough_neighbours(points)
-            factor = self._factor(distances, neighbours)
-            # Single precision cannot order neighbours that are very close together.
-            unsure = (np.abs(factor - THRESHOLD) < TOO_CLOSE_TO_CALL) | (distances.max(1) < 0.01)
+        low, high = np.zeros(len(points)), np.full(len(points), np.inf)
+        if len(points) <= FEW_ROWS and len(self._points) > CANDIDATES:
+            low, high = self._factor_bounds(points)
+        unsure = (low <= THRESHOLD + ROUNDING) & (high >= THRESHOLD - ROUNDING)
         if unsure.any():
-            factor[unsure] = self._factor(*self._index.kneighbors(points[unsure]))
-        return factor <= THRESHOLD
+            high[unsure] = self._factor(*self._index.kneighbors(points[unsure]))
+        return high <= THRESHOLD
 
-    def _rough_neighbours(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def _factor_bounds(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The least and greatest factor, whichever rows fill the places that are tied for."""
         farness = (self._centre - points).astype(np.float32) @ self._columns
         farness += self._half_squares
-        neighbours = np.argpartition(farness, self._count - 1, axis=1)[:, : self._count]
-        return np.linalg.norm(self._points[neighbours] - points[:, None], axis=2), neighbours
+        near = np.argpartition(farness, CANDIDATES - 1, axis=1)[:, :CANDIDATES]
+        offsets = self._points[near] - points[:, None]
+        squares = np.einsum("ijk,ijk->ij", offsets, offsets)
+        beyond = squares - np.sort(squares, axis=1)[:, NEIGHBOURS - 1, None]
+        certain, tied = beyond < -ROUNDING, np.abs(beyond) <= ROUNDING
+        parts = np.array([self._density[near], np.maximum(np.sqrt(squares), self._radius[near])])
+        known, places = parts.sum(axis=2, where=certain), NEIGHBOURS - certain.sum(axis=1)
+        low = (known + places * parts.min(axis=2, where=tied, initial=np.inf)).prod(axis=0)
+        high = (known + places * parts.max(axis=2, where=tied, initial=0)).prod(axis=0)
+        overlooked = beyond.max(axis=1) < SINGLE_PRECISION  # other rows may be just as near
+        low[overlooked], high[overlooked] = 0, np.inf
+        return low / NEIGHBOURS**2, high / NEIGHBOURS**2
 
     def _factor(self, distances: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
         return self._density[neighbours].mean(axis=1) / self._density_at(distances, neighbours)
