@@ -52,6 +52,7 @@ class OutlierModel:
         squares = np.einsum("ijk,ijk->ij", offsets, offsets)
         beyond = squares - np.sort(squares, axis=1)[:, NEIGHBOURS - 1, None]
         certain, tied = beyond < -ROUNDING, np.abs(beyond) <= ROUNDING
+        # The factor is the neighbours' mean density times their mean reach; each is bounded alone.
         parts = np.array([self._density[near], np.maximum(np.sqrt(squares), self._radius[near])])
         known, places = parts.sum(axis=2, where=certain), NEIGHBOURS - certain.sum(axis=1)
         low = (known + places * parts.min(axis=2, where=tied, initial=np.inf)).prod(axis=0)
