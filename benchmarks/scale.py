@@ -37,7 +37,7 @@ for name, table in (("table", X.assign(y=y)[:rows]), ("queries", asked)):
 """
 COPY_RUNS = """
 import sys, pathlib
-from cfx.runs.tracking import Tracker
+from cfx.tracking.tracker import Tracker
 
 tracker = Tracker(pathlib.Path("mlruns"), None)
 originals = tracker.runs(tracker.experiment_id("seed"), "")

@@ -1,11 +1,11 @@
 """What is the least that would have to change for this model to decide otherwise?"""
 
 from cfx import generators, metrics
+from cfx.constraints.declared import Constraints
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError
 from cfx.evaluation import Evaluation, evaluate
 from cfx.explainer import Explainer
-from cfx.problem.constraints import Constraints
 from cfx.problem.target import Target
 from cfx.result import Result
 from cfx.version import __version__

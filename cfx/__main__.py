@@ -1,4 +1,4 @@
-from cfx.runs.cli import main
+from cfx.cli.main import main
 
 if __name__ == "__main__":
     main()

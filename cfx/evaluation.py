@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfx.constraints.declared import Constraints
 from cfx.engine.assemble import assemble
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
@@ -15,11 +16,10 @@ from cfx.errors import CfxError
 from cfx.explainer import Explainer
 from cfx.metrics import data_fidelity, diversity, measure, outliers, scores
 from cfx.metrics.case import Metric
-from cfx.problem.constraints import Constraints
-from cfx.problem.frames import as_frame, conform
-from cfx.problem.schema import NEW_LEVEL
 from cfx.result import Result
-from cfx.result.text import changed_cells
+from cfx.result.tables import changed_cells
+from cfx.table.frames import as_frame, conform
+from cfx.table.schema import NEW_LEVEL
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfx.blackbox.box import BlackBox
+from cfx.blackbox.encoders import fitted_columns, fitted_levels
+from cfx.constraints.declared import Constraints
+from cfx.constraints.limits import Limits
 from cfx.engine.assemble import assemble
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
@@ -15,17 +19,13 @@ from cfx.engine.rounding import with_round_values
 from cfx.engine.verify import verify
 from cfx.errors import CfxError, check_flag, check_number, listing
 from cfx.generators import Generator, generator_named
-from cfx.problem.blackbox import BlackBox
-from cfx.problem.constraints import Constraints
-from cfx.problem.encoders import fitted_columns, fitted_levels
-from cfx.problem.frames import as_frame
-from cfx.problem.labels import find
-from cfx.problem.limits import Limits
 from cfx.problem.problem import Problem, Search
-from cfx.problem.schema import MAX_LEVELS, Schema, infer_kinds
 from cfx.problem.target import targets_for
 from cfx.problem.training import Training
 from cfx.result import Result
+from cfx.table.frames import as_frame
+from cfx.table.labels import find
+from cfx.table.schema import MAX_LEVELS, Schema, infer_kinds
 from cfx.version import __version__
 
 

@@ -13,7 +13,7 @@ for name in ("MLFLOW_TRACKING_URI", "CFX_DATA_DIR", "CFX_TRACEBACK"):
 
 @pytest.fixture(scope="session")
 def template_store(tmp_path_factory):
-    from cfx.runs.store import open_store
+    from cfx.tracking.store import open_store
 
     folder = tmp_path_factory.mktemp("template") / "mlruns"
     open_store(folder)
@@ -32,7 +32,7 @@ def workdir(tmp_path, monkeypatch, template_store):
 @pytest.fixture
 def cli(workdir, capsys):
     """Runs the command line in this process, and returns what it printed."""
-    from cfx.runs.cli import main
+    from cfx.cli.main import main
 
     def run(*arguments, code=0):
         ended = 0

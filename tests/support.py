@@ -90,7 +90,7 @@ def assert_answered(result, name):
 
 
 def runs_in(folder="mlruns", server=None):
-    from cfx.runs.tracking import Tracker
+    from cfx.tracking.tracker import Tracker
 
     tracker = Tracker(Path(folder), server)
     experiments = tracker.client.search_experiments()

@@ -15,10 +15,10 @@ from support import QUICK, ROOT, artifact, loans, points, runs_in
 
 import cfx
 from cfx.generators import BY_NAME
-from cfx.runs.composing import GROUPS, build, compose, hydra_ready, resolved
-from cfx.runs.planning import plan
-from cfx.runs.secrets import public, scrub
-from cfx.runs.ui import server_environment
+from cfx.jobs.composing import GROUPS, build, compose, hydra_ready, resolved
+from cfx.secrets import public, scrub
+from cfx.studies.planning import plan
+from cfx.tracking.ui import server_environment
 
 REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}
 
@@ -63,7 +63,7 @@ def test_every_model_follows_the_task(cli, model, dataset, least):
 
 
 def test_baycon_logs_its_rounds_as_steps(cli):
-    from cfx.runs.tracking import Tracker
+    from cfx.tracking.tracker import Tracker
 
     cli(*QUICK, "generator=baycon", "generator.max_rounds=3")
     client, run_id = Tracker(Path("mlruns"), None).client, runs_in()[0].info.run_id
@@ -164,7 +164,7 @@ def test_saved_models(cli, own_files, path):
     if "." not in path:
         mlflow.sklearn.save_model(model, "folder", pip_requirements=[])
     if path.endswith(":"):
-        from cfx.runs.tracking import Tracker
+        from cfx.tracking.tracker import Tracker
 
         tracker = Tracker(Path("mlruns"), None)
         with tracker.run(tracker.experiment_id("models"), "model", {}) as run_id:
@@ -258,7 +258,7 @@ def test_a_default_run_opens_no_connection_and_telemetry_is_off(workdir):
         "sys.addaudithook(refuse)\n"
         "import cfx\n"
         "assert not {'mlflow', 'hydra'} & set(sys.modules)\n"
-        "from cfx.runs.cli import main\n"
+        "from cfx.cli.main import main\n"
         "main(['metrics=closeness', 'queries.n=1'])\n"
         "assert os.environ['MLFLOW_DISABLE_TELEMETRY'] == 'true'\n"
     )

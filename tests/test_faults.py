@@ -25,7 +25,7 @@ from support import (
 )
 
 import cfx
-from cfx.runs.tracking import Tracker
+from cfx.tracking.tracker import Tracker
 
 
 def statuses():

@@ -9,14 +9,14 @@ from sklearn.neighbors import LocalOutlierFactor
 from support import Bank, loans, points, rejected
 
 import cfx
+from cfx.blackbox.box import Outputs
 from cfx.generators.baycon.surrogates import expected_improvement, forest_belief, process_belief
 from cfx.generators.glt import _best_under_cap, log_lrs, paths
 from cfx.generators.moc import dominance
 from cfx.metrics.fidelity import mark
-from cfx.problem.blackbox import Outputs
-from cfx.problem.outliers import OutlierModel
 from cfx.problem.target import RangeGoal
-from cfx.runs.compare.statistics import holm
+from cfx.studies.compare.statistics import holm
+from cfx.table.outliers import OutlierModel
 
 
 def test_glt_table_3():

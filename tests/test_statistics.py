@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pandas as pd
 import pytest
 
-from cfx.runs.compare.statistics import add_distance_from_optimum, paired_tests
+from cfx.studies.compare.statistics import add_distance_from_optimum, paired_tests
 
 
 def study_of(*runs):

@@ -24,8 +24,8 @@ from support import (
     write_gated_generator,
 )
 
-from cfx.runs.composing import hydra_ready
-from cfx.runs.planning import plan
+from cfx.jobs.composing import hydra_ready
+from cfx.studies.planning import plan
 
 # Jobs for one seed and one dataset.
 STUDIES = {

@@ -22,7 +22,7 @@ from support import (
 )
 
 import cfx
-from cfx.datasets.tables import read_table
+from cfx.files.reading import read_table
 
 NUMBERS = loans()[["income", "hours"]]
 

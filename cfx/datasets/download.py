@@ -11,7 +11,7 @@ import pooch
 from sklearn.datasets import fetch_openml
 
 from cfx.errors import CfxError, cause_of
-from cfx.result.files import whole_file
+from cfx.files.whole import whole_file
 
 Fetch = Callable[[Path], None]  # writes the dataset's file to the given path
 

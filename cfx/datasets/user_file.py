@@ -6,14 +6,14 @@ from typing import Any
 
 import pandas as pd
 
+from cfx.blackbox.box import TASKS, holds_classes
+from cfx.blackbox.encoders import fitted_columns, fitted_levels, takes_categories
+from cfx.constraints.declared import as_list
 from cfx.datasets.dataset import Dataset
-from cfx.datasets.tables import Table, read_table
 from cfx.errors import CfxError, check_choice, listing
-from cfx.problem.blackbox import TASKS, holds_classes
-from cfx.problem.constraints import as_list
-from cfx.problem.encoders import fitted_columns, fitted_levels, takes_categories
-from cfx.problem.labels import find
-from cfx.problem.schema import infer_kinds, looks_like_id
+from cfx.files.reading import Table, read_table
+from cfx.table.labels import find
+from cfx.table.schema import infer_kinds, looks_like_id
 
 DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
 MAX_CLASSES = 100

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfx.problem.distance import similarity_scores
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome
+from cfx.table.distance import similarity_scores
 
 
 @dataclass

@@ -8,15 +8,15 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
+from cfx.blackbox.box import BlackBox, Outputs
+from cfx.constraints.limits import Limits
+from cfx.constraints.space import Space
 from cfx.engine.account import Account
 from cfx.errors import CfxError, listing
-from cfx.problem.blackbox import BlackBox, Outputs
-from cfx.problem.frames import Decoder, conform
-from cfx.problem.limits import Limits
 from cfx.problem.problem import Problem
-from cfx.problem.space import Space
 from cfx.problem.target import Goal, Target
 from cfx.problem.training import Training
+from cfx.table.frames import Decoder, conform
 
 MAX_QUERIES = 1_000_000
 

@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cfx.problem.distance import row_keys
-from cfx.problem.grid import round_step, to_multiple
 from cfx.problem.problem import Problem, Search
+from cfx.table.distance import row_keys
+from cfx.table.grid import round_step, to_multiple
 
 
 def with_round_values(search: Search, problem: Problem) -> Search:

@@ -6,17 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from cfx.blackbox.box import Outputs
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
-from cfx.problem.blackbox import Outputs
-from cfx.problem.distance import (
+from cfx.problem.target import ClassGoal
+from cfx.table.distance import (
     first_occurrences,
     gower_terms,
     merit_of,
     ranking_terms,
     similarity_scores,
 )
-from cfx.problem.target import ClassGoal
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from cfx.problem.distance import first_occurrences, gower_terms, row_keys
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
+from cfx.table.distance import first_occurrences, gower_terms, row_keys
 
 # Two answers that change the same features count as different from this Gower term on.
 NOTICEABLE = 0.05

@@ -8,8 +8,8 @@ import numpy as np
 
 from cfx.errors import CfxError, check_counts
 from cfx.generators.base import Generator, pick_varied
-from cfx.problem.distance import merit_of
 from cfx.problem.problem import Problem, Search
+from cfx.table.distance import merit_of
 
 ROWS_PER_CALL = 4096
 

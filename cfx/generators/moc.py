@@ -11,9 +11,9 @@ from scipy.spatial.distance import cdist
 
 from cfx.errors import check_counts, check_number
 from cfx.generators.base import Generator, pick_varied
-from cfx.problem.distance import first_occurrences
 from cfx.problem.problem import Problem, Search
 from cfx.problem.target import Outcome
+from cfx.table.distance import first_occurrences
 
 REFERENCE_ROWS = 1_000
 CURVE_POINTS = 8

@@ -10,9 +10,9 @@ import numpy as np
 from cfx.errors import check_choice, check_counts
 from cfx.generators.base import Generator, pick_varied
 from cfx.generators.nearest import unlike_neighbours
-from cfx.problem.distance import differs
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
+from cfx.table.distance import differs
 
 
 @dataclass(frozen=True, kw_only=True)

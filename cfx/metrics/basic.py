@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfx.metrics.case import Case, Values
-from cfx.problem.distance import gower_terms
+from cfx.table.distance import gower_terms
 
 DIVERSITY_ROWS = 50
 

@@ -8,8 +8,8 @@ from typing import Any
 
 import joblib
 
+from cfx.constraints.declared import as_list
 from cfx.errors import CfxError, cause_of
-from cfx.problem.constraints import as_list
 
 
 @dataclass(frozen=True, kw_only=True)

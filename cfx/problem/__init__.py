@@ -1,1 +1,1 @@
-"""What is asked: the table, the model, the target and the constraints."""
+"""What a generator is asked: the goal, the training rows and one query's problem."""

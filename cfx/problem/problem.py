@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfx.problem.distance import gower_terms, merit_of, ranking_terms
-from cfx.problem.space import Space
+from cfx.constraints.space import Space
 from cfx.problem.target import Goal, Outcome
 from cfx.problem.training import Training
+from cfx.table.distance import gower_terms, merit_of, ranking_terms
 
 # A search hands out candidates and receives their outcome: `outcome = yield candidates`.
 Search = Generator[np.ndarray, Outcome, None]

@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from cfx.blackbox.box import BlackBox, Outputs
+from cfx.constraints.declared import as_list, check_range
 from cfx.errors import CfxError, check_number, listing
-from cfx.problem.blackbox import BlackBox, Outputs
-from cfx.problem.constraints import as_list, check_range
-from cfx.problem.labels import find, spoken
+from cfx.table.labels import find, spoken
 
 THETA = 1e-12  # keeps S_y finite for a query that lies on a bound
 

@@ -7,10 +7,10 @@ from typing import Any, TypeVar
 import numpy as np
 import pandas as pd
 
-from cfx.problem.blackbox import BlackBox, Outputs
-from cfx.problem.outliers import OutlierModel
-from cfx.problem.schema import Schema
+from cfx.blackbox.box import BlackBox, Outputs
 from cfx.problem.target import ClassGoal, Goal
+from cfx.table.outliers import OutlierModel
+from cfx.table.schema import Schema
 
 MAX_ROWS = 30_000
 MAX_CELLS = 5_000_000

@@ -11,11 +11,11 @@ from typing import Any
 import pandas as pd
 
 from cfx.errors import CfxError, cause_of
-from cfx.problem.labels import plain
-from cfx.result.files import whole_file
+from cfx.files.whole import whole_file
+from cfx.table.labels import plain
 
 FORMAT_VERSION = 1
-Tables = dict[str, pd.DataFrame]
+Frames = dict[str, pd.DataFrame]
 
 # Cells that JSON has no form for. Timestamp comes before date, which it derives from.
 _TAGGED: dict[str, tuple[type, Any]] = {
@@ -26,7 +26,7 @@ _TAGGED: dict[str, tuple[type, Any]] = {
 }
 
 
-def save(tables: Tables, about: dict[str, Any], path: Path) -> None:
+def save(tables: Frames, about: dict[str, Any], path: Path) -> None:
     layouts = {}
     with whole_file(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, table in tables.items():
@@ -44,7 +44,7 @@ def save(tables: Tables, about: dict[str, Any], path: Path) -> None:
         archive.writestr("manifest.json", _dumps(manifest))
 
 
-def load(path: Path) -> tuple[Tables, dict[str, Any]]:
+def load(path: Path) -> tuple[Frames, dict[str, Any]]:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _loads(archive.read("manifest.json"))

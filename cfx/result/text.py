@@ -1,37 +1,13 @@
 """A result in words."""
 
-import re
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from cfx.problem.labels import plain, spoken
-
-if TYPE_CHECKING:
-    from cfx.result.result import Result
+from cfx.result.tables import Tables, changed_cells
+from cfx.table.labels import plain, printable, spoken
 
 OPTIONS_PRINTED = 10
-
-
-def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
-    """The row's position, the feature, and both values, for each cell that differs."""
-    cells = []
-    for name in rows:
-        before, after = (pd.Series(a) for a in (queries[name].array.take(owners), rows[name].array))
-        blanks = before.isna().to_numpy(), after.isna().to_numpy()
-        both = ~(blanks[0] | blanks[1])
-        differ = blanks[0] != blanks[1]
-        differ[both] = before[both].to_numpy(object) != after[both].to_numpy(object)
-        pairs = zip(before[differ].tolist(), after[differ].tolist(), strict=True)
-        if before.dtype == np.float32:  # widening would show 0.3 as 0.30000001
-            pairs = ((float(str(np.float32(a))), float(str(np.float32(b)))) for a, b in pairs)  # type: ignore[assignment]
-        cells += [
-            (row, name, *pair) for row, pair in zip(np.flatnonzero(differ), pairs, strict=True)
-        ]
-    cells.sort(key=lambda cell: cell[0])
-    table = pd.DataFrame(cells, columns=["row", "feature", "before", "after"], dtype=object)
-    return table.astype({"row": int})
 
 
 def contrast(before: Any, after: Any) -> tuple[str, str]:
@@ -40,7 +16,7 @@ def contrast(before: Any, after: Any) -> tuple[str, str]:
     return short if short[0] != short[1] else (repr(before), repr(after))
 
 
-def changes_by_row(result: "Result", misses: bool = False) -> list[list[dict[str, Any]]]:
+def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, Any]]]:
     rows = result.nearest_misses if misses else result.counterfactuals
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
     changes: list[list[dict[str, Any]]] = [[] for _ in range(len(rows))]
@@ -63,7 +39,7 @@ def verdict(prediction: Any, probability: float, target: str) -> str:
     return f"{spoken(prediction)} ({100 * probability:.3g}% {target.split(' with probability')[0]})"
 
 
-def story(result: "Result") -> list[dict[str, Any]]:
+def story(result: Tables) -> list[dict[str, Any]]:
     """Each query with its options, as plain data for the terminal and the report."""
     queries = [
         {
@@ -102,7 +78,7 @@ def story(result: "Result") -> list[dict[str, Any]]:
     return queries
 
 
-def describe(result: "Result", most: int) -> str:
+def describe(result: Tables, most: int) -> str:
     counts = result.summary["status"].value_counts()
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
     lines = [f"{len(result.scores)} counterfactuals for {len(result.summary)} queries: {statuses}"]
@@ -124,8 +100,3 @@ def describe(result: "Result", most: int) -> str:
     if len(result.summary) > most:
         lines += ["", f"… and {len(result.summary) - most} more queries"]
     return "\n".join(printable(line) for line in lines)
-
-
-def printable(text: str) -> str:
-    """Control characters in users' text must not drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -3,9 +3,9 @@
 import numpy as np
 from scipy.special import ndtr, ndtri
 
-from cfx.problem.grid import roundest_between
 from cfx.problem.problem import Problem
-from cfx.problem.schema import Feature
+from cfx.table.grid import roundest_between
+from cfx.table.schema import Feature
 
 
 class Sampler:

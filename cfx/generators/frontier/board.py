@@ -5,9 +5,9 @@ from itertools import chain
 import numpy as np
 
 from cfx.generators.frontier.committee import Margins
-from cfx.problem.distance import merit_of, row_keys
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome
+from cfx.table.distance import merit_of, row_keys
 
 UNCHECKED, INLIER, OUTLIER = 0, 1, 2
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from cfx.generators.frontier.board import OUTLIER, Board, places_within
 from cfx.generators.frontier.moves import Moves
-from cfx.problem.distance import merit_of
 from cfx.problem.target import ClassGoal
+from cfx.table.distance import merit_of
 
 USEFUL_MOVES = 300
 ROWS_PER_SET = 6

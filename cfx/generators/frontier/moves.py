@@ -3,8 +3,8 @@
 import numpy as np
 
 from cfx.generators.frontier.board import Board, places_within
-from cfx.problem.distance import merit_of, ranking_term
 from cfx.problem.problem import Problem
+from cfx.table.distance import merit_of, ranking_term
 
 MOST_LEVELS = 64
 

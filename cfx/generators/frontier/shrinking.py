@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfx.generators.frontier.board import Board, places_within
-from cfx.problem.grid import round_step, to_multiple
+from cfx.table.grid import round_step, to_multiple
 
 
 def fewer_changes(board: Board, position: int, usefulness: np.ndarray) -> np.ndarray:

@@ -1,3 +1,3 @@
-_target_: cfx.runs.launchers.on_dask
+_target_: cfx.studies.launchers.on_dask
 _partial_: true
 address: ???  # the scheduler, such as tcp://host:8786

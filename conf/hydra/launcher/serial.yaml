@@ -1,2 +1,2 @@
-_target_: cfx.runs.launchers.serial
+_target_: cfx.studies.launchers.serial
 _partial_: true

@@ -1,0 +1,1 @@
+"""The user's model: an adapter for each library, behind one checked interface."""

@@ -1,0 +1,141 @@
+"""Constraints checked against the schema and turned into arrays, once for all queries."""
+
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.constraints.declared import Constraints, as_list
+from cfx.constraints.rules import Vocabulary, parse_rule
+from cfx.errors import CfxError, check_number
+from cfx.table.labels import find
+from cfx.table.schema import Schema
+
+
+class Limits:
+    def __init__(
+        self, constraints: Constraints, schema: Schema, unused: Sequence[Any], queries: pd.DataFrame
+    ) -> None:
+        """`unused` are the user's columns that the model does not take, which never change."""
+        self.constraints, self.schema, self._unused = constraints, schema, unused
+        d = len(schema)
+        self.max_changes = min(constraints.max_changes or d, d)
+        self.orders = {
+            j: list(range(len(f.levels))) for j, f in enumerate(schema.features) if f.ordered
+        }
+        for j, levels in self._each("order", categorical=True):
+            self.orders[j] = self._codes(j, levels)
+        self.free = self._read_free()
+        self.direction = self._read_directions()
+        self.low, self.high = self._read_ranges()  # NaN where the training range applies
+        self.steps = dict(self._read_steps())
+        self.choices = dict(self._read_allowed())
+        costs = np.ones(d)
+        for j, cost in self._each("costs"):
+            costs[j] = cost
+        self.weights = costs / costs.sum()
+        self.has_costs = bool(np.ptp(costs))
+        self.single_precision = np.array(
+            [str(f.dtype).lower() == "float32" for f in schema.features]
+        )
+        storable = [_dtype_bounds(feature.dtype) for feature in schema.features]
+        self.floor, self.ceiling = np.array(storable, float).T
+        self._read_rules(queries)
+
+    def _read_rules(self, queries: pd.DataFrame) -> None:
+        sources = list(self.constraints.rules or ())
+        self.functions = [source for source in sources if callable(source)]
+        texts = [str(source) for source in sources if not callable(source)]
+        vocabulary = Vocabulary(self.schema, self.orders, queries)
+        self.rules = [rule for text in texts for rule in parse_rule(text, vocabulary)]
+        self.constants = np.column_stack([np.empty((len(queries), 0)), *vocabulary.constants])
+        # A level outside the order would leave a rule undecided, and so escape it.
+        for j in {j for rule in self.rules for j in rule.ranked}:
+            order = np.array(self.orders[j], float)
+            self.choices[j] = np.intersect1d(order, self.choices.get(j, order))
+
+    def _named(self, option: str) -> list[int]:
+        names = getattr(self.constraints, option) or ()
+        positions = (self.schema.position(name, option, self._unused) for name in names)
+        return [j for j in positions if j is not None]
+
+    def _each(self, option: str, categorical: bool | None = None) -> Iterator[tuple[int, Any]]:
+        for name, value in self.constraints.each(option):
+            j = self.schema.position(name, option, self._unused)
+            if j is None:
+                raise CfxError(f"{option} names {name!r}, which is carried and never changes.")
+            if categorical not in (None, self.schema.categorical[j]):
+                kind = self.schema.features[j].kind
+                raise CfxError(f"{option} does not apply to {name!r}, which is {kind}.")
+            yield j, value
+
+    def _codes(self, j: int, levels: Any) -> list[int]:
+        feature = self.schema.features[j]
+        return [find(v, feature.levels, f"level of {feature.name}:") for v in as_list(levels)]
+
+    def _refuse_overlap(self, first: str, second: str) -> None:
+        both = set(self._named(first)) & set(self._named(second))
+        if both:
+            name = self.schema.names[min(both)]
+            raise CfxError(f"Contradictory constraints: {name!r} is in {first} and in {second}.")
+
+    def _read_free(self) -> np.ndarray:
+        self._refuse_overlap("fixed", "changeable")
+        free = np.full(len(self.schema), self.constraints.changeable is None)
+        free[self._named("changeable")] = True
+        free[self._named("fixed")] = False
+        return free
+
+    def _read_directions(self) -> np.ndarray:
+        self._refuse_overlap("increase_only", "decrease_only")
+        direction = np.zeros(len(self.schema), int)
+        for option, sign in (("increase_only", 1), ("decrease_only", -1)):
+            for j in self._named(option):
+                if self.schema.categorical[j] and j not in self.orders:
+                    raise CfxError(
+                        f"{option} needs the order of the levels of {self.schema.names[j]!r}: "
+                        "list them, lowest first, in `order`."
+                    )
+                direction[j] = sign
+        return direction
+
+    def _read_ranges(self) -> tuple[np.ndarray, np.ndarray]:
+        bounds = np.full((len(self.schema), 2), np.nan)
+        for j, pair in self._each("ranges", categorical=False):
+            bounds[j] = [np.nan if b is None or np.isinf(b) else b for b in pair]
+            if self.schema.whole[j] and np.ceil(bounds[j, 0]) > np.floor(bounds[j, 1]):
+                raise CfxError(f"The range of {self.schema.names[j]!r} holds no whole number.")
+        return bounds[:, 0], bounds[:, 1]
+
+    def _read_steps(self) -> Iterator[tuple[int, float]]:
+        for j, step in self._each("steps", categorical=False):
+            if self.schema.whole[j] and step % 1:
+                raise CfxError(f"{self.schema.names[j]!r} is whole; its step cannot be {step}.")
+            yield j, float(step)
+
+    def _read_allowed(self) -> Iterator[tuple[int, np.ndarray]]:
+        for j, values in self._each("allowed"):
+            name = self.schema.names[j]
+            if self.schema.categorical[j]:
+                yield j, np.unique(self._codes(j, values)).astype(float)
+                continue
+            for value in as_list(values):
+                check_number(f"Each allowed value of {name!r}", value)
+            numbers = np.unique(as_list(values)).astype(float)
+            if ((numbers < self.low[j]) | (numbers > self.high[j])).all():
+                raise CfxError(
+                    f"Contradictory constraints: {name!r} has no allowed value in range."
+                )
+            if np.isnan(self.low[j]):
+                self.low[j] = numbers[0]
+            if np.isnan(self.high[j]):
+                self.high[j] = numbers[-1]
+            yield j, numbers
+
+
+def _dtype_bounds(dtype: Any) -> tuple[float, float]:
+    if getattr(dtype, "kind", "f") not in "iu":
+        return -np.inf, np.inf
+    bounds = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
+    return bounds.min, np.floor(np.nextafter(bounds.max + 1.0, 0))

@@ -1,0 +1,205 @@
+"""The rows that one query is allowed to become."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from cfx.constraints.limits import Limits
+from cfx.constraints.rules import Rule
+from cfx.errors import CfxError, cause_of
+from cfx.table.distance import differs
+from cfx.table.grid import GRID_STEPS, round_values
+
+
+class Space:
+    """A cell may always stay as it is. A cell that changes must meet its feature's limits."""
+
+    def __init__(
+        self,
+        limits: Limits,
+        x: np.ndarray,
+        constants: np.ndarray,
+        decode: Callable[[np.ndarray], pd.DataFrame],
+    ) -> None:
+        self.facts = np.concatenate([x, constants])  # the query as rules read it
+        self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
+        self.max_changes = limits.max_changes
+        schema, numeric = self.schema, ~self.schema.categorical
+        start = np.where(numeric & np.isfinite(x), x, np.nan)
+        # A side with no stated bound reaches as far as the training data, or the query, does.
+        low = np.fmin(np.fmin(schema.low, start), limits.high)
+        high = np.fmax(np.fmax(schema.high, start), limits.low)
+        self._reach = (
+            np.maximum(np.where(np.isnan(limits.low), low, limits.low), limits.floor),
+            np.minimum(np.where(np.isnan(limits.high), high, limits.high), limits.ceiling),
+        )
+        low = np.where(limits.direction > 0, np.fmax(self._reach[0], start), self._reach[0])
+        high = np.where(limits.direction < 0, np.fmin(self._reach[1], start), self._reach[1])
+        self.low = np.where(schema.whole, np.ceil(low), low)
+        self.high = np.where(schema.whole, np.floor(high), high)
+        self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
+        self._origin = np.nan_to_num(start)
+        self._choices = dict(limits.choices)
+        for j in np.flatnonzero(schema.categorical & (limits.direction != 0)).tolist():
+            order = limits.orders[j][:: limits.direction[j]]
+            onward = order[order.index(int(x[j])) :] if x[j] in order else []
+            self._choices[j] = np.intersect1d(onward, self._choices.get(j, onward)).astype(float)
+        # Nobody can tell which way a move from a blank goes.
+        self._free = limits.free & ~(np.isnan(x) & (limits.direction != 0))
+
+    @cached_property
+    def values(self) -> list[np.ndarray]:
+        """For each feature, the levels or round numbers it may change to, ascending."""
+        return [self._values(j) for j in range(len(self.x))]
+
+    @cached_property
+    def movable(self) -> np.ndarray:
+        return np.flatnonzero([len(values) for values in self.values])
+
+    def release(self) -> None:
+        """Forget the value lists, which would add up over thousands of finished queries."""
+        self.__dict__.pop("values", None)
+
+    def _values(self, j: int) -> np.ndarray:
+        low, high = self.low[j], self.high[j]
+        if not self._free[j] or low > high:
+            return np.empty(0)
+        if j in self._choices:
+            values = self._choices[j]
+            values = values[self._on_step(j, values)] if j in self.limits.steps else values
+        elif self.schema.categorical[j]:
+            values = np.arange(high + 1)
+        elif j in self.limits.steps:
+            count = int(min(2 * (high - low) / self.limits.steps[j] + 2, 4 * GRID_STEPS))
+            values = np.unique(self._to_step(j, np.linspace(low, high, count)))
+        else:
+            values = round_values(self.schema.features[j], self._reach[0][j], self._reach[1][j])
+        if self.limits.single_precision[j]:
+            values = np.unique(values.astype(np.float32)).astype(float)
+        return values[(low <= values) & (values <= high) & (values != self.x[j])]
+
+    def _to_step(self, j: int, values: np.ndarray) -> np.ndarray:
+        step, origin = self.limits.steps[j], self._origin[j]
+        fewest = np.ceil((self.low[j] - origin) / step - 1e-9)
+        most = np.floor((self.high[j] - origin) / step + 1e-9)
+        count = np.clip(np.round((values - origin) / step), fewest, most)
+        moved = np.round(origin + count * step, 10 - int(np.log10(step)))
+        return np.where(count == 0, origin, moved)
+
+    def _on_step(self, j: int, values: np.ndarray) -> np.ndarray:
+        count = (values - self._origin[j]) / self.limits.steps[j]
+        return np.abs(count - np.round(count)) < 1e-4
+
+    def changed(self, rows: np.ndarray) -> np.ndarray:
+        return differs(rows, self.x)
+
+    def reachable(self, rows: np.ndarray) -> np.ndarray:
+        """Cell by cell: may the feature change to this value?"""
+        fine = self._free & (self.low <= rows) & (rows <= self.high)
+        fine &= ~self.schema.whole | (rows == np.round(rows))
+        for j in self.limits.steps:
+            fine[:, j] &= self._on_step(j, rows[:, j])
+        for j, choices in self._choices.items():
+            fine[:, j] &= np.isin(rows[:, j], choices)
+        return fine
+
+    def allows(self, rows: np.ndarray) -> np.ndarray:
+        """Row by row: does every constraint hold?"""
+        changed = self.changed(rows)
+        fine = (self.reachable(rows) | ~changed).all(axis=1)
+        fine &= changed.sum(axis=1) <= self.max_changes
+        if self.limits.rules or self.limits.functions:
+            fine[fine] = self.obeys_rules(rows[fine])
+        return fine
+
+    def obeys_rules(self, rows: np.ndarray) -> np.ndarray:
+        fine = np.ones(len(rows), bool)
+        for rule in self.limits.rules:
+            fine &= rule.holds(rows, self.facts)
+        for function in self.limits.functions if len(rows) else ():
+            try:
+                fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
+            except Exception as error:
+                raise CfxError(
+                    f"The rule {getattr(function, '__name__', function)} must take a frame and "
+                    f"return True or False for each row ({cause_of(error)})."
+                ) from error
+        return fine
+
+    def stepped(self, rows: np.ndarray) -> np.ndarray:
+        """Changed numbers moved to their nearest step or allowed value."""
+        moved = rows.copy()
+        for j in self.limits.steps:
+            moved[:, j] = self._to_step(j, rows[:, j])
+        for j, choices in self._choices.items():
+            if not self.schema.categorical[j]:
+                moved[:, j] = choices[np.abs(rows[:, j, None] - choices).argmin(axis=1)]
+        return np.where(self.changed(rows) & ~np.isnan(rows), moved, rows)
+
+    def snap(self, rows: np.ndarray) -> np.ndarray:
+        """Each changed cell moved to the nearest value it may take, or back to the query's."""
+        changed = self.changed(rows)
+        moved = np.where(self.schema.categorical, rows, np.clip(rows, self.low, self.high))
+        moved = np.where(self.schema.whole, np.round(moved), moved)
+        if self.limits.steps or self._choices:
+            moved = self.stepped(moved)
+        if self.limits.single_precision.any():
+            moved = np.where(self.limits.single_precision, moved.astype(np.float32), moved)
+        return np.where(changed & self.reachable(moved), moved, self.x) + 0.0
+
+    def project(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """The rows brought inside the constraints. One that cannot be becomes the query."""
+        rows = self.snap(rows)
+        if self.max_changes < len(self.x):
+            lots = np.where(self.changed(rows), rng.random(rows.shape), 2.0)
+            cut = np.partition(lots, self.max_changes, axis=1)[:, [self.max_changes]]
+            rows = np.where(lots < cut, rows, self.x)
+        if self.limits.rules or self.limits.functions:
+            rows = self.mend(rows)
+            rows[~self.allows(rows)] = self.x
+        return rows
+
+    def mend(self, rows: np.ndarray) -> np.ndarray:
+        """Rows that break a rule, with one more of its features moved so that it holds."""
+        rows = rows.copy()
+        for rule in self.limits.rules:
+            broken = np.flatnonzero(~rule.holds(rows, self.facts))
+            for trial in self._repairs(rule, rows[broken]) if len(broken) else ():
+                pending = ~rule.holds(rows[broken], self.facts)
+                if not pending.any():
+                    break
+                fits = self.changed(trial).sum(axis=1) <= self.max_changes
+                mended = pending & fits & rule.holds(trial, self.facts)
+                rows[broken[mended]] = trial[mended]
+        return rows
+
+    def _repairs(self, rule: Rule, rows: np.ndarray) -> Iterator[np.ndarray]:
+        """Trial rows: first those that keep the changes already made, then those that yield."""
+        changed = self.changed(rows)
+        for touch_changed in (False, True):
+            for j in rule.features:
+                which = changed[:, j] == touch_changed
+                if not which.any() or not len(self.values[j]):
+                    continue
+                for values in self._repair_values(rule, rows, j):
+                    trial = rows.copy()
+                    trial[:, j] = np.where(which, values, rows[:, j])
+                    yield self.snap(trial)
+
+    def _repair_values(self, rule: Rule, rows: np.ndarray, j: int) -> list[np.ndarray]:
+        grid = self.values[j]
+        if rule.slack is None:
+            spread = grid[:: len(grid) // 16 + 1]
+            return list(spread[np.argsort(np.abs(spread - self._origin[j]), kind="stable")])
+        nudged = rows.copy()
+        nudged[:, j] += self.schema.span[j]
+        with np.errstate(all="ignore"):
+            slack = rule.slack(rows, self.facts)
+            root = rows[:, j] - slack * self.schema.span[j] / (
+                rule.slack(nudged, self.facts) - slack
+            )
+        root = np.array([float(f"{value:.13g}") for value in root])
+        above = np.searchsorted(grid, root)
+        return [*(grid.take(above + offset, mode="clip") for offset in (0, -1, 1)), root]

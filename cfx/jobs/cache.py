@@ -1,0 +1,62 @@
+"""Fitted black boxes and judges, kept between jobs."""
+
+import functools
+import hashlib
+import platform
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import joblib
+from filelock import FileLock
+
+from cfx.errors import CfxError
+from cfx.files.whole import whole_file
+from cfx.version import __version__
+
+LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "mlflow", "hydra-core")
+
+
+@functools.cache
+def versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in LIBRARIES}
+    return {"cfx": __version__, "python": platform.python_version(), **libraries}
+
+
+@functools.cache
+def _source_digest() -> str:
+    """An edit to the code that fits things must not meet what the old code fitted."""
+    package = Path(__file__).parent.parent
+    files = [
+        file for part in ("models", "metrics") for file in sorted((package / part).glob("*.py"))
+    ]
+    return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
+
+
+class Cache:
+    def __init__(self, folder: Path, data: Any) -> None:
+        self.folder = folder
+        # With its own place in the key, a store copied from elsewhere never has its pickles loaded.
+        self._scope = (
+            data,
+            versions(),
+            _source_digest(),
+            platform.node(),
+            str(folder.resolve()),
+        )
+
+    def __call__(self, key: Any, fit: Callable[[], Any]) -> Any:
+        """A cache that cannot be read or written costs time and nothing else."""
+        path = self.folder / f"{joblib.hash((self._scope, key))}.joblib"
+        with ExitStack() as held:
+            with suppress(OSError):
+                self.folder.mkdir(parents=True, exist_ok=True)
+                held.enter_context(FileLock(path.with_suffix(".lock")))
+            with suppress(Exception):
+                return joblib.load(path)
+            fitted = fit()
+            with suppress(CfxError), whole_file(path) as draft:
+                joblib.dump(fitted, draft)
+            return fitted

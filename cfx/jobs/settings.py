@@ -1,0 +1,133 @@
+"""A job's config turned into checked objects. No data is read here."""
+
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from cfx.constraints.declared import Constraints, check_range
+from cfx.datasets.user_file import DECIMAL_MARKS
+from cfx.engine.budget import Budget
+from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
+from cfx.files.writing import check_format
+from cfx.generators import Generator
+from cfx.jobs.composing import build, check_options, constructor_of
+from cfx.metrics.case import Metric
+from cfx.models import Recipe, Saved
+from cfx.problem.target import Target
+
+
+@dataclass(frozen=True, kw_only=True)
+class Queries:
+    n: int | None
+    path: str | None
+    id: str | None
+    sheet: str | None
+    decimal: str | None
+    pick: str
+    test_share: float
+    together: bool
+
+    def __post_init__(self) -> None:
+        if self.n is not None:
+            check_number("queries.n", self.n, 1, whole=True)
+        check_choice("queries.decimal", self.decimal, DECIMAL_MARKS)
+        check_choice("queries.pick", self.pick, ("held_out", "thesis"))
+        check_number("queries.test_share", self.test_share, 0, 0.9, above=True)
+        check_flag("queries.together", self.together)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Tracking:
+    uri: str | None
+    folder: str
+    experiment: str | None
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.folder, str):
+            raise CfxError(f"tracking.folder must be a path such as ./runs, got {self.folder!r}.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    dataset: dict[str, Any]
+    model: Recipe | Saved
+    generator: Generator
+    metrics: list[Metric]
+    constraints: Constraints
+    k: int | None
+    seed: int
+    split_seed: int | None
+    target: Any
+    round_values: bool | None
+    queries: Queries
+    budget: Budget
+    out: str | None
+    report: str | None
+    resume: bool
+    tracking: Tracking
+
+    @classmethod
+    def of(cls, config: dict[str, Any]) -> "Settings":
+        names = [field.name for field in fields(cls)]
+        if missing := [name for name in names if name not in config]:
+            raise CfxError(
+                f"The config lacks {listing(missing)}. Is ./conf/config.yaml meant for cfx?"
+            )
+        if extra := [key for key in config if key not in names]:
+            raise unknown("option", extra[0], names)
+        constructor_of("dataset", config["dataset"])
+        built = {group: build(group, config[group]) for group in ("model", "generator")}
+        if isinstance(stated := config["constraints"], dict):
+            built["constraints"] = build("constraints", {"_target_": "cfx.Constraints"} | stated)
+        built["metrics"] = [
+            build(f"metrics.{name}", node) for name, node in config["metrics"].items() if node
+        ]
+        sections: dict[str, Any] = {
+            "queries": Queries,
+            "budget": Budget,
+            "tracking": Tracking,
+            "target": Target,
+        }
+        for name, kind in sections.items():
+            if isinstance(config[name], dict):
+                check_options(name, config[name], kind)
+                built[name] = kind(**config[name])
+        if isinstance(config["target"], list):
+            check_range("target", config["target"])
+            built["target"] = tuple(config["target"])
+        return cls(**config | built)
+
+    def __post_init__(self) -> None:
+        kinds: dict[str, Any] = {
+            "model": Recipe | Saved, "generator": Generator, "constraints": Constraints,
+            "queries": Queries, "budget": Budget, "tracking": Tracking,
+        }  # fmt: skip
+        for name, kind in kinds.items():
+            if not isinstance(getattr(self, name), kind):
+                raise CfxError(f"{name} cannot be {getattr(self, name)!r}. See --help.")
+        if self.k is not None:
+            check_number("k", self.k, 1, whole=True)
+        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
+        check_number("split_seed", self.model_seed, 0, 2**32 - 1, whole=True)
+        check_flag("resume", self.resume)
+        if self.round_values is not None:
+            check_flag("round_values", self.round_values)
+        if self.out is not None:
+            check_format(Path(str(self.out)))
+        if self.report is not None and not str(self.report).endswith(".html"):
+            raise CfxError(f"report must name an .html file, got {self.report!r}.")
+        self._protect_inputs()
+
+    @property
+    def model_seed(self) -> int:
+        return self.seed if self.split_seed is None else self.split_seed
+
+    def _protect_inputs(self) -> None:
+        inputs = (self.dataset.get("path"), self.queries.path, getattr(self.model, "path", None))
+        files = [Path(str(path)).expanduser() for path in inputs if path]
+        for option in ("out", "report"):
+            written = Path(str(getattr(self, option))).expanduser()
+            if written.exists() and any(file.exists() and written.samefile(file) for file in files):
+                raise CfxError(
+                    f"{option}={written} is one of the input files. Choose another name."
+                )

@@ -1,0 +1,106 @@
+"""Significance tests between the methods of each task."""
+
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+from scipy import stats
+
+from cfx.studies.compare.study import Study
+
+# Each tested metric, and 1 if higher is better.
+TESTED = {
+    "F_best": 1,
+    "query_fidelity": 1,
+    "retrain_validity": 1,
+    "features_changed": -1,
+    "time_total": -1,
+}
+MOST_METHODS = 30  # beyond this, each method is tested against the best alone
+PAIRED_CAPTION = (
+    "The method with the best mean against each other one: two-sided Wilcoxon signed-rank tests "
+    "with the query as the unit, Holm-corrected over the pairs of a task and metric. "
+    "Where losses outnumber wins, a small p may favour the other"
+)
+THESIS_CAPTION = (
+    "The thesis's own test: Mann-Whitney U on each query's top n rows, n being the smaller count. "
+    "Rows of one query are not independent, so its p-values are too small"
+)
+
+
+def holm(p_values: np.ndarray) -> np.ndarray:
+    order = np.argsort(p_values)
+    corrected = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
+    return corrected[np.argsort(order)]
+
+
+def paired_tests(study: Study) -> pd.DataFrame:
+    """A query met in several repeats counts once, with its mean."""
+    results = []
+    for task, rows in study.by_query.join(study.runs[["task", "method"]], on="run").groupby(
+        "task", sort=False
+    ):
+        for metric in (metric for metric in TESTED if metric in rows):
+            values = rows.groupby(["key", "method"], sort=False)[metric].mean().unstack()
+            ranked = (values.mean() * -TESTED[metric]).dropna().sort_values(kind="stable").index
+            pairs = list(combinations(ranked, 2))
+            tests = [
+                {"task": task, "metric": metric, "better": a, "other": b, "is_best": a == ranked[0]}
+                | _wilcoxon((values[a] - values[b]).dropna(), TESTED[metric])
+                for a, b in (pairs if len(ranked) <= MOST_METHODS else pairs[: len(ranked) - 1])
+            ]
+            corrected = holm(np.array([test["p_raw"] for test in tests]))
+            results += [test | {"p": p} for test, p in zip(tests, corrected, strict=True)]
+    return pd.DataFrame(results)
+
+
+def _wilcoxon(differences: pd.Series, good_sign: int) -> dict[str, float]:
+    differing = differences.round(12)[lambda d: d != 0]
+    # With ties, SciPy's default would try every permutation of a small sample, which is slow.
+    method = "exact" if len(differing) <= 25 else "asymptotic"
+    p = stats.wilcoxon(differing, method=method).pvalue if len(differing) else 1.0
+    wins = int((differing * good_sign > 0).sum())
+    return {
+        "queries": len(differences), "wins": wins, "losses": len(differing) - wins,
+        "difference": differences.mean(), "p_raw": float(p),
+    }  # fmt: skip
+
+
+def against_the_best(tests: pd.DataFrame) -> pd.DataFrame:
+    return tests[tests["is_best"]].drop(columns=["is_best", "p_raw"]) if len(tests) else tests
+
+
+def thesis_tests(study: Study) -> pd.DataFrame:
+    """For tasks on which just two methods ran."""
+    keys = study.by_query.assign(position=study.by_query.groupby("run").cumcount())
+    rows = study.scores.merge(keys[["run", "position", "key"]]).join(study.runs, on="run")
+    rows["place"] = rows.groupby(["run", "position"]).cumcount()
+    results = []
+    for task, its in rows.groupby("task", sort=False):
+        methods = its["method"].unique()
+        if len(methods) != 2:
+            continue
+        first, second = (its[its["method"] == method] for method in methods)
+        top = first.merge(second, on=["repeat", "key", "position", "place"])
+        for score in ("S_y", "S_f", "S_x") if len(top) else ():
+            a, b = top[f"{score}_x"], top[f"{score}_y"]
+            results.append({
+                "task": task, "score": score, "rows": len(top),
+                "first": methods[0], "first mean": a.mean(),
+                "second": methods[1], "second mean": b.mean(),
+                "p": stats.mannwhitneyu(a, b).pvalue if np.ptp([a, b]) else 1.0,
+            })  # fmt: skip
+    return pd.DataFrame(results)
+
+
+def add_distance_from_optimum(study: Study) -> None:
+    """Where the exhaustive search ran, measure every method against its best F."""
+    rows = study.by_query.join(study.runs[["task", "repeat"]], on="run")
+    exact = rows["run"].map(study.params["generator"]) == "exhaustive"
+    if not exact.any() or "F_best" not in rows:
+        return
+    problem = ["task", "repeat", "key"]  # in another repeat, the same row meets another model
+    optimum = rows[exact].groupby(problem)["F_best"].max().rename("optimum")
+    gap = (rows.join(optimum, on=problem)["optimum"] - rows["F_best"]).dropna()
+    study.metrics["optimum_gap"] = gap.groupby(rows["run"]).mean()
+    study.metrics["at_optimum"] = (gap <= 1e-9).groupby(rows["run"]).mean()

@@ -1,0 +1,136 @@
+"""The edge between users' frames and the matrix: dtypes going in, exact cells coming out."""
+
+from collections.abc import Hashable, Mapping
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from cfx.errors import CfxError, listing
+from cfx.table.distance import differs
+from cfx.table.labels import find
+from cfx.table.schema import Schema
+
+
+def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.DataFrame:
+    """A frame from a frame, a single row or an array. Arrays take the given column names."""
+    if isinstance(rows, pd.Series):
+        frame = rows.to_frame().T.infer_objects()
+    elif isinstance(rows, Mapping):
+        frame = pd.DataFrame([rows])
+    elif isinstance(rows, pd.DataFrame):
+        frame = rows
+    elif isinstance(rows, np.ndarray | list) and np.ndim(rows) in (1, 2):
+        frame = pd.DataFrame(rows if np.ndim(rows) == 2 else [rows]).infer_objects()
+        if columns is not None:
+            if frame.shape[1] != len(columns):
+                raise CfxError(f"{what} has {frame.shape[1]} columns; expected {len(columns)}.")
+            frame.columns = columns
+    else:
+        raise CfxError(f"{what} must be a DataFrame or an array, got {type(rows).__name__}.")
+    if frame.columns.has_duplicates:
+        raise CfxError(f"{what} repeats {listing(frame.columns[frame.columns.duplicated()])}.")
+    return frame
+
+
+def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
+    """The model's columns in its order, with its dtypes wherever that loses nothing."""
+    missing = [name for name in schema.dtypes if name not in frame.columns]
+    if missing:
+        raise CfxError(f"Columns missing from {what}: {listing(missing)}. Found: {listing(frame)}.")
+    levels = {
+        feature.name: feature.levels for feature in schema.features if len(feature.cells) == 1
+    }
+    cast = {
+        name: _cast(_retyped(frame[name], levels.get(name, [])), dtype).array
+        for name, dtype in schema.dtypes.items()
+    }
+    return _frame(cast).set_axis(frame.index)
+
+
+def _frame(arrays: Mapping[Hashable, Any]) -> pd.DataFrame:
+    # Left to itself, pandas would turn object columns into its string dtype.
+    columns = {
+        name: pd.Series(array, dtype=object) if types.is_object_dtype(array) else array
+        for name, array in arrays.items()
+    }
+    return pd.DataFrame(columns, copy=False)
+
+
+def _retyped(column: pd.Series, levels: list[Any]) -> pd.Series:
+    """Known levels that came as another type, such as "True" for True or 1.0 for "1"."""
+    meant = {}
+    for value in column.dropna().unique().tolist() if levels else ():
+        if isinstance(value, str) != isinstance(levels[0], str):
+            with suppress(CfxError):
+                meant[value] = levels[find(value, levels, "level")]
+    return column.astype(object).map(lambda value: meant.get(value, value)) if meant else column
+
+
+def _cast(column: pd.Series, dtype: Any) -> pd.Series:
+    if isinstance(dtype, pd.CategoricalDtype):
+        unseen = [value for value in column.dropna().unique() if value not in dtype.categories]
+        levels = dtype.categories.append(pd.Index(unseen)) if unseen else dtype.categories
+        return column.astype(object).astype(pd.CategoricalDtype(levels, dtype.ordered))
+    if column.dtype == dtype:
+        return column
+    if types.is_string_dtype(dtype):
+        return column.astype(dtype)
+    if dtype.kind == "M" and types.is_string_dtype(column):
+        dates = pd.to_datetime(column, format="ISO8601", errors="coerce")
+        column = _all_parsed(dates, column, "dates such as 2024-12-31")
+    number = types.is_numeric_dtype(dtype) and not types.is_bool_dtype(dtype)
+    if number and not types.is_numeric_dtype(column):
+        column = _all_parsed(
+            pd.to_numeric(column.astype(object), errors="coerce"), column, "numbers"
+        )
+    try:
+        cast = column.astype(dtype)
+        if cast.dropna().tolist() == column.dropna().tolist():
+            return cast
+    except (TypeError, ValueError):
+        pass  # a blank or a fraction does not fit the training dtype
+    if number:
+        return column.astype("Int64" if types.is_integer_dtype(column) else float)
+    return column.astype(object)
+
+
+def _all_parsed(parsed: pd.Series, column: pd.Series, what: str) -> pd.Series:
+    bad = column[parsed.isna().to_numpy() & column.notna().to_numpy()]
+    if len(bad):
+        raise CfxError(
+            f"Column {column.name!r} holds {what}, but row {bad.index[0]} has {bad.iloc[0]!r}."
+        )
+    return parsed
+
+
+class Decoder:
+    """Turns candidates into the model's frames. Unchanged cells are copied from the query."""
+
+    def __init__(self, schema: Schema, queries: pd.DataFrame) -> None:
+        self.schema = schema
+        self.matrix = schema.encode(queries)
+        self._own = {name: queries[name].array for name in queries}
+        # The queries' own cells followed by the levels, so that one `take` decodes a column.
+        self._pools = {
+            name: pd.concat([queries[name], cells.astype(queries[name].dtype)]).array
+            for feature in schema.features
+            for name, cells in feature.cells.items()
+        }
+
+    def decode(self, rows: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
+        changed = np.asfortranarray(differs(rows, self.matrix[owners]))
+        columns = {name: self._own[name].take(owners) for name in self.schema.carried}
+        for j, feature in enumerate(self.schema.features):
+            if feature.cells:
+                source = np.where(changed[:, j], rows[:, j] + len(self.matrix), owners).astype(int)
+                columns.update({name: self._pools[name].take(source) for name in feature.cells})
+                continue
+            column, values = self._own[feature.name].take(owners), rows[changed[:, j], j]
+            if isinstance(column, pd.arrays.NumpyExtensionArray):
+                column = np.array(column)
+            column[changed[:, j]] = values
+            columns[feature.name] = column
+        return _frame({name: columns[name] for name in self.schema.dtypes})

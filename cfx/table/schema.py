@@ -1,0 +1,209 @@
+"""What each column is, and how a frame becomes the float matrix that searches work on."""
+
+import re
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from os.path import commonprefix
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from cfx.errors import CfxError, check_choice, listing
+from cfx.table.labels import find, plain
+
+KINDS = ("numeric", "whole", "categorical", "carried")
+BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
+MAX_LEVELS = 1_000
+MAX_FEATURES = 2_000
+_ID_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|number|key|ref)\.?$|^unnamed: 0$"
+    r"|^(customer|client|user|loan|account|applica\w+|member|patient|row|case)(id|no|number)$)"
+    r"|[a-z](Id|ID|No|Nr|Number|Key)$"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class Feature:
+    """One column of the matrix. A one-hot block is a categorical feature of several columns."""
+
+    name: Hashable
+    kind: str
+    low: float
+    high: float
+    dtype: Any = None
+    levels: list[Any] = field(default_factory=list)
+    ordered: bool = False
+    cells: dict[Hashable, pd.Series] = field(default_factory=dict)  # column → value per level
+    quantiles: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    resolution: float = 1.0  # the last decimal place that the data uses
+
+    @property
+    def columns(self) -> list[Hashable]:
+        return list(self.cells) or [self.name]
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.kind != "categorical":
+            return frame[self.name].to_numpy(float, na_value=np.nan)
+        if len(self.cells) > 1:
+            hot = frame[self.columns].to_numpy(float, na_value=np.nan)
+            patterns = np.column_stack([cell.to_numpy(float) for cell in self.cells.values()])
+            same = (hot[:, None, :] == patterns).all(axis=2)
+            return np.where(same.any(axis=1), same.argmax(axis=1), NEW_LEVEL)
+        codes = {level: code for code, level in enumerate(self.levels)}
+        known = [codes.get(value, NEW_LEVEL) for value in frame[self.name].tolist()]
+        return np.where(frame[self.name].isna(), BLANK, known)
+
+
+class Schema:
+    """The features of a training table. Carried columns reach the model but never change."""
+
+    def __init__(
+        self,
+        table: pd.DataFrame,
+        kinds: Mapping[Hashable, str],
+        one_hot: Sequence[Sequence[Hashable]] = (),
+    ) -> None:
+        # Sparse columns cannot take new values, so the model gets them dense.
+        self.dtypes = {
+            n: d.subtype if isinstance(d, pd.SparseDtype) else d for n, d in table.dtypes.items()
+        }
+        self.carried = [name for name in table if kinds[name] == "carried"]
+        blocks = {column: block for block in one_hot for column in block}
+        self.features: list[Feature] = []
+        for name in table:
+            if name in blocks:
+                if name == blocks[name][0]:
+                    self.features.append(_one_hot(table[list(blocks[name])]))
+            elif kinds[name] == "categorical":
+                self.features.append(_categorical(table[name]))
+            elif kinds[name] != "carried":
+                self.features.append(_numeric(table[name], kinds[name]))
+        if not 1 <= len(self.features) <= MAX_FEATURES:
+            raise CfxError(
+                f"cfx needs 1 to {MAX_FEATURES} features that can change; "
+                f"this table has {len(self.features)}."
+            )
+        self.names = [feature.name for feature in self.features]
+        self.categorical = np.array([f.kind == "categorical" for f in self.features])
+        self.whole = np.array([f.kind != "numeric" for f in self.features])
+        self.low = np.array([f.low for f in self.features])
+        self.high = np.array([f.high for f in self.features])
+        self.span = np.where(self.high > self.low, self.high - self.low, 1.0)
+        # Codes differ by at least 1, so leaving them unscaled gives a Gower term of 0 or 1.
+        self.gower_scale = np.where(self.categorical, 1.0, self.span)
+        self.median = np.array([np.median(f.quantiles) for f in self.features])
+
+    def __len__(self) -> int:
+        return len(self.features)
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        return np.column_stack([f.encode(frame) for f in self.features]).astype(float) + 0.0
+
+    def position(self, name: Any, where: str, unused: Sequence[Hashable] = ()) -> int | None:
+        """The feature that holds a named column or block; None for a carried or unused column."""
+        owners: dict[Hashable, int | None] = dict.fromkeys([*self.carried, *unused])
+        for j, feature in enumerate(self.features):
+            owners.update(dict.fromkeys([feature.name, *feature.columns], j))
+        return list(owners.values())[find(name, list(owners), f"column in {where}:")]
+
+    def filled(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(rows), self.median, rows)
+
+
+def infer_kinds(table: pd.DataFrame, stated: Mapping[Any, str]) -> dict[Hashable, str]:
+    columns = list(table.columns)
+    kinds = {columns[find(name, columns, "column in kinds:")]: stated[name] for name in stated}
+    for name, kind in kinds.items():
+        check_choice(f"kind of {name!r}:", kind, KINDS)
+    return {name: kinds.get(name) or _infer_kind(table[name]) for name in columns}
+
+
+def looks_like_id(column: pd.Series) -> bool:
+    if not _ID_NAME.search(str(column.name)):
+        return False
+    filled = column.dropna()
+    return str(column.name).lower() == "id" or filled.nunique() > 0.9 * len(filled)
+
+
+def _holds_numbers(filled: pd.Series) -> bool:
+    return types.is_numeric_dtype(filled) or types.infer_dtype(filled) == "decimal"
+
+
+def _infer_kind(column: pd.Series) -> str:
+    filled = column.dropna().infer_objects()
+    if filled.empty or filled.dtype.kind in "mM" or not types.is_hashable(filled.iloc[0]):
+        return "carried"
+    if types.infer_dtype(filled) in ("date", "datetime", "time", "period") or looks_like_id(column):
+        return "carried"
+    if types.is_bool_dtype(filled) or isinstance(filled.dtype, pd.CategoricalDtype):
+        return "categorical" if filled.nunique() <= MAX_LEVELS else "carried"
+    if _holds_numbers(filled):
+        values = filled.to_numpy(float)
+        return "whole" if (values == values.round()).all() else "numeric"
+    distinct = filled.nunique()
+    free_text = distinct > MAX_LEVELS or distinct > max(20, len(filled) / 2)
+    dates = filled.head(100).astype(str).str.match(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b").all()
+    return "carried" if free_text or dates else "categorical"
+
+
+def _numeric(column: pd.Series, kind: str) -> Feature:
+    if not _holds_numbers(column.dropna().infer_objects()):
+        raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds {column.dtype} values.")
+    values = column.to_numpy(float, na_value=np.nan)
+    values = values[np.isfinite(values)]
+    if not len(values):
+        raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds no finite number.")
+    sample = values[:: len(values) // 5000 + 1]
+    exact = (p for p in range(10) if np.allclose(sample.round(p), sample, rtol=1e-9, atol=0))
+    whole = kind == "whole" or types.is_integer_dtype(column)
+    return Feature(
+        column.name,
+        "whole" if whole else "numeric",
+        float(values.min()),
+        float(values.max()),
+        getattr(column.dtype, "subtype", column.dtype),
+        quantiles=np.quantile(sample, np.linspace(0, 1, 41)),
+        resolution=1.0 if whole else 10.0 ** -max(next(exact, 300), 1),
+    )
+
+
+def _categorical(column: pd.Series) -> Feature:
+    cells = column.dropna().drop_duplicates()
+    if not 1 <= len(cells) <= MAX_LEVELS:
+        raise CfxError(
+            f"Column {column.name!r} has {len(cells)} levels; a categorical feature takes "
+            f"1 to {MAX_LEVELS}. Give it the kind 'carried'."
+        )
+    declared = isinstance(column.dtype, pd.CategoricalDtype)
+    natural = types.is_numeric_dtype(cells.infer_objects())
+    cells = cells.sort_values(key=None if declared or natural else lambda s: s.astype(str))
+    return Feature(
+        column.name,
+        "categorical",
+        0,
+        len(cells) - 1,
+        levels=[plain(level) for level in cells.tolist()],
+        ordered=column.dtype.ordered if declared else natural,
+        cells={column.name: cells},
+    )
+
+
+def _one_hot(block: pd.DataFrame) -> Feature:
+    patterns = block.dropna().drop_duplicates()
+    if not patterns.isin([0, 1]).all(axis=None) or (patterns.sum(axis=1) > 1).any():
+        raise CfxError(
+            f"one_hot block [{listing(block)}] is not one-hot in the training data: "
+            "each row must hold zeros and at most one 1."
+        )
+    patterns = patterns.sort_values(list(block), ascending=False)
+    names = [str(column) for column in block]
+    return Feature(
+        commonprefix(names).rstrip("_=-. ") or "/".join(names),  # noqa: RUF071
+        "categorical",
+        0,
+        len(patterns) - 1,
+        levels=[names[row.argmax()] if row.any() else "none" for row in patterns.to_numpy(float)],
+        cells={column: patterns[column] for column in block},
+    )

@@ -1,0 +1,64 @@
+"""What the command line shows."""
+
+import os
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import pandas as pd
+from rich.console import Console
+from rich.table import Column, Table
+from rich.text import Text
+
+from cfx.secrets import scrub
+from cfx.table.labels import printable
+
+QUIET_SECONDS = 5
+
+
+def say(text: str = "") -> None:
+    _write("".join(printable(line) + "\n" for line in scrub(text).split("\n")))
+
+
+def _write(text: str) -> None:
+    try:
+        print(text, end="", flush=True)
+    except BrokenPipeError:  # a reader such as `head` has left, and the work must go on
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+
+
+def complain(text: str) -> None:
+    Console(stderr=True, soft_wrap=True).print(Text(printable(scrub(text)), style="red"))
+
+
+def show_table(frame: pd.DataFrame, title: str = "") -> None:
+    table = Table(
+        *(Column(Text(str(name))) for name in frame), title=Text(title), title_justify="left"
+    )
+    for row in frame.itertuples(index=False):
+        table.add_row(*(Text(printable(scrub(str(cell)))) for cell in row))
+    console = Console()
+    needed = Console(width=10_000).measure(table).maximum
+    # A table cut to the width of a pipe would lose digits.
+    console.width = console.width if console.is_terminal else needed
+    with console.capture() as drawn:
+        console.print(table)
+    _write(drawn.get())
+
+
+@contextmanager
+def activity(label: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
+    """A spinner on a terminal, or a line now and then in a log. Yields a progress callback."""
+    console = Console(stderr=True, quiet=not shown, soft_wrap=True)
+    last = time.monotonic()
+    with console.status(Text(f"{label}…")) as status:
+
+        def update(done: int, total: int) -> None:
+            nonlocal last
+            status.update(Text(f"{label}: {done} of {total}"))
+            if not console.is_terminal and time.monotonic() - last > QUIET_SECONDS:
+                last = time.monotonic()
+                console.print(Text(f"{label}: {done} of {total}"))
+
+        yield update
