@@ -8,7 +8,16 @@ from typing import Any
 
 
 class CfxError(Exception):
-    """Bad input, or a failure outside cfx. The message names the cause."""
+    """Bad input, or a failure outside cfx. The message names the cause.
+
+    If it ended a batch partway, `result` holds the queries that had finished.
+    """
+
+    result: Any = None
+
+
+class Unsupported(CfxError):
+    """The generator does not fit the task. A sweep skips such a job, and says why."""
 
 
 def listing(values: Iterable[Any], most: int = 25) -> str:

@@ -13,8 +13,8 @@ from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.engine.verify import Graded, grade
 from cfx.errors import CfxError
-from cfx.explainer import Explainer
-from cfx.metrics import data_fidelity, diversity, measure, outliers, scores
+from cfx.explainer import Explainer, setup_of
+from cfx.metrics import copies, data_fidelity, diversity, measure, outliers, scores
 from cfx.metrics.case import Metric
 from cfx.result import Result
 from cfx.result.tables import changed_cells
@@ -36,17 +36,18 @@ def evaluate(
     target: Any = None,
     *,
     constraints: Constraints | None = None,
-    metrics: Iterable[Metric] = (scores, diversity, outliers, data_fidelity),
+    metrics: Iterable[Metric] = (scores, diversity, copies, outliers, data_fidelity),
 ) -> Evaluation:
     """Each row's index label (its first level) names its query, unless there is only one query."""
-    batch = explainer.pose(queries, target, constraints, k=None, seed=0)
+    setup = setup_of(explainer)
+    batch = setup.pose(queries, target, constraints, keep_to_data=False)
     given = as_frame(counterfactuals, "counterfactuals", list(batch.queries.columns))
     owners = _owners(batch, given)
     order = np.argsort(owners, kind="stable")
     frame = conform(given, batch.training.schema, "the counterfactuals").iloc[order]
     owners = owners[order]
     matrix, allowed = _encode(batch, frame, owners)
-    graded = grade(batch, frame, matrix, owners, Budget())
+    graded = grade(batch, frame, matrix, owners, batch.goals, Budget())
     table = graded.drop(columns="merit").assign(allowed=allowed)
     table = table.iloc[np.argsort(order)].set_axis(given.index)
 
@@ -56,7 +57,7 @@ def evaluate(
             batch.problems[i].counts["broke_constraints"] = int(broken)
     kept = needed & allowed
     rows = Graded(frame[kept], owners[kept], graded[kept], np.ones(kept.sum(), bool))
-    result = assemble(batch, rows, explainer.about(batch, "another tool"))
+    result = assemble(batch, rows, setup.about(batch, "another tool"))
     return Evaluation(table, measure(result, explainer, metrics).overall, result)
 
 

@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import pandas as pd
+from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
@@ -15,6 +16,7 @@ from cfx.secrets import scrub
 from cfx.table.labels import printable
 
 QUIET_SECONDS = 5
+PAGE_WIDTH = 100
 
 
 def say(text: str = "") -> None:
@@ -32,19 +34,25 @@ def complain(text: str) -> None:
     Console(stderr=True, soft_wrap=True).print(Text(printable(scrub(text)), style="red"))
 
 
-def show_table(frame: pd.DataFrame, title: str = "") -> None:
+def show_table(frame: pd.DataFrame, title: str = "", *, compact: bool = False) -> None:
+    """A compact table wraps its cells to the page's width."""
     table = Table(
-        *(Column(Text(str(name))) for name in frame), title=Text(title), title_justify="left"
+        *(Column(Text(str(name)), overflow="fold") for name in frame),
+        title=Text(title),
+        title_justify="left",
+        box=box.SIMPLE_HEAD if compact else box.HEAVY_HEAD,
+        pad_edge=not compact,
+        collapse_padding=compact,
     )
     for row in frame.itertuples(index=False):
         table.add_row(*(Text(printable(scrub(str(cell)))) for cell in row))
     console = Console()
     needed = Console(width=10_000).measure(table).maximum
     # A table cut to the width of a pipe would lose digits.
-    console.width = console.width if console.is_terminal else needed
+    console.width = console.width if console.is_terminal else PAGE_WIDTH if compact else needed
     with console.capture() as drawn:
         console.print(table)
-    _write(drawn.get())
+    _write("".join(line.rstrip() + "\n" for line in drawn.get().splitlines()))
 
 
 @contextmanager

@@ -6,7 +6,6 @@ defaults:
   - generator: frontier
   - metrics: default
   - experiment: null
-  - override hydra/launcher: serial
 
 k: 5                # counterfactuals a query; null for all that are found
 seed: 0
@@ -20,6 +19,7 @@ queries:
   id: null          # the ID column of `path`, if the training table lacks it
   sheet: null
   decimal: null     # point or comma
+  encoding: null    # null: that of dataset.encoding
   pick: held_out    # or thesis: the protocol of the BayCon thesis
   test_share: 0.2
   together: true    # false: one query at a time, for timing
@@ -30,11 +30,14 @@ budget:             # for each query
 
 out: null           # also write the counterfactuals here: .csv, .tsv, .xlsx, .parquet or .json
 report: null        # also write report.html here
+keep_columns: []    # further columns of the queries for the report and the store, or all
 resume: false
+objective: null     # the metric, or a list of them, that a job returns to a sweeper such as Optuna
 
 tracking:
   uri: null         # an MLflow server; null: MLFLOW_TRACKING_URI, or else the folder below
   folder: mlruns
   experiment: null  # null: the study's name, a name for the sweep, or "cfx"
+  rows: true        # false: log scores only, and no query or answer
 
 arms: null          # in a study: lines of overrides, each crossed with hydra.sweeper.params

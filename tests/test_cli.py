@@ -10,14 +10,14 @@ import joblib
 import pandas as pd
 import pytest
 import skops.io
+from cfx.studies.planning import plan
 from sklearn.linear_model import LogisticRegression
 from support import QUICK, ROOT, artifact, loans, points, runs_in
 
 import cfx
 from cfx.generators import BY_NAME
-from cfx.jobs.composing import GROUPS, build, compose, hydra_ready, resolved
+from cfx.jobs.config import GROUPS, build, compose, hydra_ready, resolved
 from cfx.secrets import public, scrub
-from cfx.studies.planning import plan
 from cfx.tracking.ui import server_environment
 
 REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}

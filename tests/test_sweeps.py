@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from cfx.studies.planning import plan
 from scipy import stats
 from support import (
     QUICK,
@@ -24,8 +25,7 @@ from support import (
     write_gated_generator,
 )
 
-from cfx.jobs.composing import hydra_ready
-from cfx.studies.planning import plan
+from cfx.jobs.config import hydra_ready
 
 # Jobs for one seed and one dataset.
 STUDIES = {

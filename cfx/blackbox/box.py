@@ -1,20 +1,40 @@
 """The user's model behind one checked, counted interface."""
 
+import copy
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from scipy.stats import mannwhitneyu
 
+from cfx.blackbox.adapters.base import Adapter, Method
+from cfx.blackbox.probing import (
+    PROBE_ROWS,
+    are_probabilities,
+    are_scores,
+    blends_of,
+    check_class_order,
+    check_single_score,
+    classes_shown,
+    guess_task,
+    unlike_rows,
+)
 from cfx.errors import CfxError, cause_of, check_choice, listing
 
 TASKS = ("classification", "regression")
-MAX_GUESSED_CLASSES = 20
-PROBE_ROWS = 1_000
 CELLS_PER_CALL = 2_000_000
+COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
+TIE = 1e-6
+CLOSE_CALL = 0.1  # two scores this near show where the model's line lies
+
+
+@dataclass
+class Meter:
+    rows: int = 0
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -25,52 +45,93 @@ class Outputs:
     def __getitem__(self, rows: Any) -> "Outputs":
         return Outputs(self.predictions[rows], None if self.scores is None else self.scores[rows])
 
+    @classmethod
+    def joined(cls, parts: list["Outputs"]) -> "Outputs":
+        scores = [part.scores for part in parts if part.scores is not None]
+        predictions = np.concatenate([part.predictions for part in parts])
+        return cls(predictions, np.concatenate(scores) if scores else None)
+
 
 class BlackBox:
+    """Fixed once built. Whoever needs to count or time calls works on a `metered` copy."""
+
     def __init__(
         self,
-        model: Any,
+        adapter: Adapter,
         table: pd.DataFrame,
         y: pd.Series | None,
         *,
         task: str | None = None,
-        takes_arrays: bool = False,
+        handover: Callable[[pd.DataFrame], Any] | None = None,
     ) -> None:
-        self._predict = getattr(model, "predict", None) or getattr(model, "predict_proba", model)
+        """`handover` turns a frame into what the model takes, if that is not a pandas frame."""
+        self.adapter, self._predict = adapter, adapter.predict
         if not callable(self._predict):
-            raise CfxError(f"model must have predict or be a function, got {type(model).__name__}.")
+            kind = type(adapter.model).__name__
+            raise CfxError(f"model must have predict or be a function, got {kind}.")
         check_choice("task", task, (None, *TASKS))
-        self._takes_arrays = takes_arrays
-        self.rows = self.calls = 0
-        self.seconds = 0.0
+        self._convert, self._handover = adapter.converter(table), handover
+        self.meter: Meter | None = Meter()
         self.classes: list[Any] = []
-        self._score: Callable[..., Any] | None = None
+        self._score: Method | None = None
         self.has_probabilities = False
         self.scores_decide = False  # whether predict is always the top score's class
         self.cutoff = 0.0  # the second of two classes wins from this lead on
         self.smoothing = 1e-12
 
-        sample = table.sample(min(len(table), PROBE_ROWS), random_state=0)
+        drawn = np.random.RandomState(0).permutation(len(table))[:PROBE_ROWS]
+        sample = table.iloc[drawn]
         first = self._call(self._predict, sample)
-        if task == "classification" and first.ndim == 1 and _are_probabilities(first):
-            chance = self._predict
-            self._predict = lambda rows: np.outer(chance(rows), [-1, 1]) + np.array([1, 0])
-            first = self._call(self._predict, sample)
-        if first.ndim == 2 and task != "regression":
-            self._score, self.has_probabilities = self._predict, True
-        elif (task or _guess_task(model, first, y)) == "regression":
-            self._numbers(first)
-            return
+        several = first.ndim == 2 and task != "regression"
+        if several or (task or adapter.task or guess_task(first, y)) == "classification":
+            self._read_classifier(sample, first, y, None if y is None else y.iloc[drawn])
         else:
-            self.has_probabilities = hasattr(model, "predict_proba")
-            method = "predict_proba" if self.has_probabilities else "decision_function"
-            one_vs_one = getattr(model, "decision_function_shape", None) == "ovo"
-            if self.has_probabilities or not one_vs_one:
-                self._score = getattr(model, method, None)
-        self.classes = _classes(model, first, y)
-        if first.ndim == 2 and y is not None and not hasattr(model, "classes_"):
-            _check_class_order(first, self.classes, y.sample(len(sample), random_state=0))
+            self._numbers(first)
+        self._refuse_unsteady(sample)
+        self.seconds_per_row = self.meter.seconds / self.meter.rows
+        self.meter = None
+
+    def metered(self) -> "BlackBox":
+        """A copy that counts its calls, and keeps to itself any class that it first meets."""
+        box = copy.copy(self)
+        box.meter, box.classes = Meter(), list(self.classes)
+        return box
+
+    def _read_classifier(
+        self, sample: pd.DataFrame, first: np.ndarray, y: pd.Series | None, truth: pd.Series | None
+    ) -> None:
+        adapter, given = self.adapter, self._predict
+        scored = first.ndim == 2 or (not adapter.classes and are_scores(first))
+        if not scored:
+            self.has_probabilities = adapter.probabilities is not None
+            self._score = adapter.probabilities or adapter.decision_values
+        else:
+            self.has_probabilities = first.ndim == 2 or are_probabilities(first)
+            if first.ndim == 1:
+                check_single_score(first)
+                self._predict = partial(_both_sides, given, self.has_probabilities)
+                first = self._call(self._predict, sample)
+            self._score = self._predict
+        self.classes = list(adapter.classes or classes_shown(first, y))
+        if scored and truth is not None and not adapter.classes:
+            check_class_order(first, self.classes, truth)
         self._learn_decision_rule(sample, self._positions(first))
+
+    def _refuse_unsteady(self, sample: pd.DataFrame) -> None:
+        """Ask about some rows again, in other company. No answer of such a model would hold."""
+        again = np.arange(0, len(sample), 2)[::-1]
+        for method in dict.fromkeys(filter(None, (self._score, self._predict))):
+            first, second = self._call(method, sample), self._call(method, sample.iloc[again])
+            differing = unlike_rows(first[again], second, scale=first)
+            if method is not self._score and self._score:  # rounding may turn a tie either way
+                top = np.sort(self.score(sample.iloc[again]), axis=1) if differing.any() else None
+                differing &= top is not None and top[:, -1] - top[:, -2] > TIE
+            if differing.any():
+                raise CfxError(
+                    f"The model answers differently for the same row ({differing.sum()} of "
+                    f"{len(again)} asked twice), so no counterfactual would hold. Fix its seed or "
+                    "switch dropout off, and make sure that no row's output depends on the others."
+                )
 
     @property
     def regression(self) -> bool:
@@ -114,21 +175,25 @@ class BlackBox:
         """Scores on a scale where the effects of several changes roughly add up."""
         return np.log(scores.clip(0) + self.smoothing) if self.has_probabilities else scores
 
-    def _call(self, method: Callable[..., Any], frame: pd.DataFrame) -> np.ndarray:
+    def input_for(self, frame: pd.DataFrame) -> Any:
+        """The rows as the model takes them. Whatever it does to them leaves `frame` alone."""
+        frame = self._convert(frame) if self._convert else frame
+        return self._handover(frame) if self._handover else frame.copy(deep=not COPIES_ON_WRITE)
+
+    def _call(self, method: Method, frame: pd.DataFrame) -> np.ndarray:
         size = max(1, CELLS_PER_CALL // frame.shape[1])
         if len(frame) > size:
             starts = range(0, len(frame), size)
             return np.concatenate([self._call(method, frame.iloc[i : i + size]) for i in starts])
-        self.rows += len(frame)
-        self.calls += 1
-        given = frame.to_numpy(copy=True) if self._takes_arrays else frame.copy(deep=False)
         start = time.perf_counter()
         try:
-            output = np.asarray(method(given))
+            output = np.asarray(method(self.input_for(frame)))
         except Exception as error:
             raise CfxError(f"The model failed on {len(frame)} rows: {cause_of(error)}") from error
         finally:
-            self.seconds += time.perf_counter() - start
+            if self.meter:
+                self.meter.rows += len(frame)
+                self.meter.seconds += time.perf_counter() - start
         if output.ndim not in (1, 2) or len(output) != len(frame):
             raise CfxError(f"The model returned shape {output.shape} for {len(frame)} rows.")
         if pd.isna(output).any() or (output.dtype.kind == "f" and np.isinf(output).any()):
@@ -145,7 +210,8 @@ class BlackBox:
 
     def _positions(self, output: np.ndarray) -> np.ndarray:
         if output.ndim == 2:
-            if self._score is not self._predict or not np.allclose(output.sum(1), 1, atol=1e-3):
+            adds_up = not self.has_probabilities or np.allclose(output.sum(1), 1, atol=1e-3)
+            if self._score is not self._predict or not adds_up:
                 raise CfxError(
                     f"The model returned shape {output.shape}; cfx needs one prediction a row, "
                     "or class probabilities that add up to 1."
@@ -155,8 +221,10 @@ class BlackBox:
         new = [label for label in labels.tolist() if label not in self.classes]
         if new and self._score:
             raise CfxError(f"The model predicted {new[0]!r}, not one of {listing(self.classes)}.")
-        self.classes += new  # a plain function need not show every class on the training rows
-        return np.array([self.classes.index(label) for label in labels.tolist()])[codes]
+        classes = self.classes + new  # a function need not show every class on the training rows
+        if self.meter:
+            self.classes = classes
+        return np.array([classes.index(label) for label in labels.tolist()])[codes]
 
     def _learn_decision_rule(self, sample: pd.DataFrame, predictions: np.ndarray) -> None:
         """Compare predict with the scores, on real rows and on blends near the boundary."""
@@ -164,7 +232,7 @@ class BlackBox:
             return
         scores = self.score(sample)
         try:
-            blends = _blends(sample, predictions)
+            blends = blends_of(sample, predictions)
             more = self.predict(blends), self.score(blends)
         except CfxError:
             return  # the model takes only consistent rows, so predict is always asked
@@ -173,7 +241,7 @@ class BlackBox:
             self.smoothing = float(np.clip(scores[scores > 0].min(), 1e-12, 0.01))
         top = np.sort(scores, axis=1)
         close_calls = np.unique(
-            predictions[top[:, -1] - top[:, 0 if top.shape[1] < 2 else -2] < 0.1]
+            predictions[top[:, -1] - top[:, 0 if top.shape[1] < 2 else -2] < CLOSE_CALL]
         )
         if (scores.argmax(axis=1) == predictions).all():
             self.scores_decide = len(close_calls) > 1 or self._score is self._predict
@@ -182,67 +250,7 @@ class BlackBox:
             self.cutoff = (lead[predictions == 0].max() + lead[predictions == 1].min()) / 2
 
 
-def _check_class_order(chances: np.ndarray, classes: list[Any], truth: pd.Series) -> None:
-    """A function does not say which probability is whose, but the known outcomes can tell."""
-    for label, its in zip(classes, chances.T, strict=True):
-        members = truth.isin([label]).to_numpy()
-        if members.all() or not members.any():
-            continue
-        test = mannwhitneyu(its[members], its[~members], alternative="less")
-        if test.pvalue < 1e-4 and test.statistic < 0.4 * members.sum() * (~members).sum():
-            raise CfxError(
-                "The model's probabilities contradict y_train. cfx reads them in the order "
-                f"{listing(classes)}, and a single one as that of {classes[-1]!r}. Return them so."
-            )
-
-
-def _blends(sample: pd.DataFrame, predictions: np.ndarray) -> pd.DataFrame:
-    """Rows that mix the cells of one row in the commonest class and one outside it."""
-    rng = np.random.default_rng(0)
-    common = predictions == np.bincount(predictions).argmax()
-    sides = (common, common if common.all() else ~common)
-    first, second = (rng.choice(np.flatnonzero(side), PROBE_ROWS) for side in sides)
-    share = rng.random(PROBE_ROWS)
-    return pd.DataFrame({
-        name: column.iloc[np.where(rng.random(PROBE_ROWS) < share, first, second)]
-        .reset_index(drop=True)
-        for name, column in sample.items()
-    })  # fmt: skip
-
-
-def _are_probabilities(output: np.ndarray) -> bool:
-    return output.dtype.kind == "f" and bool(
-        ((output >= 0) & (output <= 1)).all() and (output % 1).any()
-    )
-
-
-def holds_classes(values: pd.Series) -> bool:
-    values = values.dropna().infer_objects()
-    if values.dtype.kind not in "fiu":
-        return True
-    return bool((values % 1 == 0).all()) and values.nunique() <= MAX_GUESSED_CLASSES
-
-
-def _guess_task(model: Any, output: np.ndarray, y: pd.Series | None) -> str:
-    if (
-        hasattr(model, "__sklearn_tags__")
-        and model.__sklearn_tags__().estimator_type == "regressor"
-    ):
-        return "regression"
-    if hasattr(model, "classes_") or hasattr(model, "predict_proba"):
-        return "classification"
-    discrete = holds_classes(pd.Series(output)) and (y is None or holds_classes(y))
-    return "classification" if discrete or output.dtype.kind not in "fiu" else "regression"
-
-
-def _classes(model: Any, output: np.ndarray, y: pd.Series | None) -> list[Any]:
-    if getattr(model, "classes_", None) is not None:
-        return list(np.asarray(model.classes_).tolist())
-    known = [] if y is None else y.dropna().unique().tolist()
-    if output.ndim == 2:
-        return sorted(known) if len(known) == output.shape[1] else list(range(output.shape[1]))
-    seen = pd.unique(output).tolist()
-    if output.dtype.kind == "b" or (seen in ([0], [1]) and not known):
-        seen = np.array([0, 1]).astype(output.dtype).tolist()
-    classes = set(seen) | (set(known) if set(known) & set(seen) else set())
-    return sorted(classes, key=lambda label: (str(type(label)), label))
+def _both_sides(method: Method, is_probability: bool, rows: Any) -> np.ndarray:
+    """The second class's score, with the first one's before it."""
+    second = np.asarray(method(rows), float).ravel()
+    return np.column_stack([is_probability - second, second])

@@ -15,9 +15,18 @@ from cfx.table.schema import Schema
 
 class Limits:
     def __init__(
-        self, constraints: Constraints, schema: Schema, unused: Sequence[Any], queries: pd.DataFrame
+        self,
+        constraints: Constraints,
+        schema: Schema,
+        unused: Sequence[Any],
+        queries: pd.DataFrame,
+        *,
+        keep_to_data: bool = True,
     ) -> None:
-        """`unused` are the user's columns that the model does not take, which never change."""
+        """`unused` are the user's columns that the model does not take, which never change.
+
+        Without `keep_to_data`, a number may take values that it has never had.
+        """
         self.constraints, self.schema, self._unused = constraints, schema, unused
         d = len(schema)
         self.max_changes = min(constraints.max_changes or d, d)
@@ -31,6 +40,8 @@ class Limits:
         self.low, self.high = self._read_ranges()  # NaN where the training range applies
         self.steps = dict(self._read_steps())
         self.choices = dict(self._read_allowed())
+        if keep_to_data:
+            self.choices = dict(self._values_had()) | self.choices
         costs = np.ones(d)
         for j, cost in self._each("costs"):
             costs[j] = cost
@@ -113,6 +124,15 @@ class Limits:
             if self.schema.whole[j] and step % 1:
                 raise CfxError(f"{self.schema.names[j]!r} is whole; its step cannot be {step}.")
             yield j, float(step)
+
+    def _values_had(self) -> Iterator[tuple[int, np.ndarray]]:
+        """A number with few values keeps to them, unless a step or a range asks for others."""
+        for j, feature in enumerate(self.schema.features):
+            values, low, high = feature.few_values, self.low[j], self.high[j]
+            if values is None or j in self.steps or low < feature.low or high > feature.high:
+                continue
+            if not ((values < low) | (values > high)).all():
+                yield j, values
 
     def _read_allowed(self) -> Iterator[tuple[int, np.ndarray]]:
         for j, values in self._each("allowed"):

@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from cfx.constraints.expressions import Rule
 from cfx.constraints.limits import Limits
-from cfx.constraints.rules import Rule
 from cfx.errors import CfxError, cause_of
 from cfx.table.distance import differs
 from cfx.table.grid import GRID_STEPS, round_values
@@ -196,9 +196,9 @@ class Space:
         nudged = rows.copy()
         nudged[:, j] += self.schema.span[j]
         with np.errstate(all="ignore"):
-            slack = rule.slack(rows, self.facts)
+            slack = rule.slack.value(rows, self.facts)
             root = rows[:, j] - slack * self.schema.span[j] / (
-                rule.slack(nudged, self.facts) - slack
+                rule.slack.value(nudged, self.facts) - slack
             )
         root = np.array([float(f"{value:.13g}") for value in root])
         above = np.searchsorted(grid, root)

@@ -1,19 +1,22 @@
 """A user's training table, and their rows to explain."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cfx.blackbox.box import TASKS, holds_classes
-from cfx.blackbox.encoders import fitted_columns, fitted_levels, takes_categories
+from cfx.blackbox.adapters import Adapter, adapter_for
+from cfx.blackbox.box import TASKS
+from cfx.blackbox.probing import holds_classes
 from cfx.constraints.declared import as_list
-from cfx.datasets.dataset import Dataset
+from cfx.datasets.dataset import Dataset, FileTerms
 from cfx.errors import CfxError, check_choice, listing
 from cfx.files.reading import Table, read_table
-from cfx.table.labels import find
-from cfx.table.schema import infer_kinds, looks_like_id
+from cfx.files.terms import Conventions, Terms
+from cfx.table.kinds import infer_kinds, looks_like_id
+from cfx.table.labels import find, same_level
 
 DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
 MAX_CLASSES = 100
@@ -28,6 +31,10 @@ def from_file(
     numeric: Any = (),
     categorical: Any = (),
     ignore: Any = (),
+    any_case: Any = (),
+    blanks: Any = (),
+    zeros: Any = (),
+    percent: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
     encoding: str | None = None,
@@ -36,60 +43,92 @@ def from_file(
     """Read a table. A fitted `model` lends its spelling of columns, levels and classes."""
     check_choice("dataset.task", task, (None, *TASKS))
     check_choice("dataset.decimal", decimal, DECIMAL_MARKS)
-    table = read_table(path, sheet=sheet, encoding=encoding)
-    needed = fitted_columns(model) or []
-    table.spell_columns_as(needed)
+    check_choice("dataset.percent", percent, (None, "points", "fraction"))
+    adapter = None if model is None else adapter_for(model)
+    levels = _model_levels(adapter)
+    table = read_table(path, sheet=sheet, encoding=encoding, levels=_texts(levels))
+    needed = _spell_as_model(table, adapter)
     columns = list(table.frame)
 
-    def column(name: Any, option: str) -> Hashable:
-        return columns[find(name, columns, f"column in dataset.{option}:")]
+    def named(names: Any, option: str) -> list[Hashable]:
+        what = f"column in dataset.{option}:"
+        return [columns[find(name, columns, what)] for name in as_list(names or ())]
 
-    stated: dict[Hashable, str] = {}
-    for option, names, kind in (
-        ("numeric", numeric, "numeric"),
-        ("categorical", categorical, "categorical"),
-        ("ignore", ignore, "carried"),
-        ("id", id, "carried"),
-    ):
-        stated |= {column(name, option): kind for name in as_list(names or ())}
-    outcome_name = None if outcome is None else column(outcome, "outcome")
-    levels = fitted_levels(model)
-    if outcome_name is not None and getattr(model, "classes_", None) is not None:
-        classes = pd.Series(model.classes_).tolist()
-        levels[outcome_name] = classes if isinstance(classes[0], str | bool) else []
-    mark = DECIMAL_MARKS[decimal] or table.decimal_mark()
+    stated = {
+        **dict.fromkeys(named(numeric, "numeric"), "numeric"),
+        **dict.fromkeys(named(categorical, "categorical"), "categorical"),
+        **dict.fromkeys([*named(ignore, "ignore"), *named(id, "id")], "carried"),
+    }
+    outcome_name = None if outcome is None else named([outcome], "outcome")[0]
+    if outcome_name in needed:
+        raise CfxError(f"The outcome {outcome_name!r} is one of the model's own inputs.")
+    if adapter and adapter.classes and isinstance(adapter.classes[0], str | bool):
+        levels[outcome_name] = adapter.classes
     # A saved model's columns are read as it saw them, and the others are left as they are.
-    roles = dict.fromkeys((n for n in columns if needed and n != outcome_name), "carried") | stated
-    roles |= {name: "modelled" for name in needed if stated.get(name, "carried") == "carried"}
-    X = table.typed(roles, levels, mark)
-    missing = [name for name in needed if name not in X or name == outcome_name]
-    if missing:
-        raise CfxError(f"The model needs columns that {table.source} lacks: {listing(missing)}.")
+    unused = [name for name in columns if needed and name not in (*needed, outcome_name)]
+    if adapter and not needed:  # it does not name its columns
+        needed = [n for n in columns if n != outcome_name and not looks_like_id(table.frame[n])]
+    terms = {
+        name: Terms(
+            kind=stated.get(name, "carried" if name in unused else None),
+            modelled=name in needed,
+            as_written=stated.get(name) == "categorical",
+            any_case=name in named(any_case, "any_case"),
+            levels=levels.get(name, levels.get(str(name).replace(" ", "_"), ())),
+        )
+        for name in columns
+    }
+    conventions = Conventions(
+        decimal=DECIMAL_MARKS[decimal] or table.decimal_mark(),
+        percent=percent,
+        blanks=[str(mark) for mark in as_list(blanks or ())],
+        zeros=[str(mark) for mark in as_list(zeros or ())],
+    )
+    X = table.typed(terms, conventions)
     y = None if outcome_name is None else X.pop(outcome_name)
     if y is not None:
-        X, y = _with_known_outcome(X, y, table.notes)
-        task = task or (None if model is not None else _task_of(y))
+        X, y = with_known_outcome(X, y, table.notes)
+        task = task or (None if adapter else task_of(y))
         if y.dtype.kind not in "fiu" and len(lone := y[~y.duplicated(keep=False)]):
             table.notes.append(f"Only row {lone.index[0]} has the outcome {lone.iloc[0]!r}.")
-    if takes_categories(model):
-        X = X.astype(dict.fromkeys(X.select_dtypes("str").columns.intersection(needed), "category"))
-    # "numeric" only rules out categories: whole numbers still stay whole.
-    hints = {n: k for n, k in stated.items() if n in X and (k != "numeric" or looks_like_id(X[n]))}
-    kinds = infer_kinds(X, hints)
-    id_column = column(id, "id") if id else None
-    if id is None:
-        id_column = guess_id(X[[name for name in X if kinds[name] == "carried"]])
-    kinds = {name: kind for name, kind in kinds.items() if kind == "carried"} | hints
+    hints = {name: _kind_meant(X[name], kind) for name, kind in stated.items() if name in X}
+    carried = {name: kind for name, kind in infer_kinds(X, hints).items() if kind == "carried"}
     return Dataset(
-        Path(path).stem,
+        Path(str(path).removesuffix(".gz")).stem,
         X,
         y,
         task,
-        kinds=kinds,
-        id_column=id_column,
+        kinds=carried | hints,
+        id_column=guess_id(X[list(carried)]) if id is None else next(iter(named(id, "id")), None),
         notes=table.notes,
-        decimal_marks={table.delimiter: mark},
+        file=FileTerms(table.delimiter, encoding, conventions, terms),
     )
+
+
+def _model_levels(adapter: Adapter | None) -> dict[Hashable, Any]:
+    codings = adapter.codings(adapter.columns) if adapter and adapter.columns else {}
+    return {name: list(coding.levels) for name, coding in codings.items() if coding.direct}
+
+
+def _texts(levels: Mapping[Hashable, Any]) -> set[str]:
+    return {level for its in levels.values() for level in its if isinstance(level, str)}
+
+
+def _spell_as_model(table: Table, adapter: Adapter | None) -> list[Hashable]:
+    """The columns that the model names, which the table then spells as the model does."""
+    if adapter is None or adapter.columns is None:
+        return []
+    try:
+        return adapter.columns_among(list(table.frame), table.source) or []
+    except CfxError:
+        table.spell_columns_as(adapter.columns)
+        return adapter.columns_among(list(table.frame), table.source) or []
+
+
+def _kind_meant(column: pd.Series, stated: str) -> str:
+    """In dataset.numeric, whole numbers still stay whole."""
+    whole = stated == "numeric" and column.dtype.kind in "fiu" and not (column.dropna() % 1).any()
+    return "whole" if whole else stated
 
 
 def guess_id(table: pd.DataFrame) -> Hashable | None:
@@ -98,7 +137,7 @@ def guess_id(table: pd.DataFrame) -> Hashable | None:
     )
 
 
-def _with_known_outcome(
+def with_known_outcome(
     X: pd.DataFrame, y: pd.Series, notes: list[str]
 ) -> tuple[pd.DataFrame, pd.Series]:
     if y.notna().all():
@@ -110,7 +149,7 @@ def _with_known_outcome(
     return X, y.astype(int) if y.dtype.kind == "f" and holds_classes(y) else y
 
 
-def _task_of(y: pd.Series) -> str:
+def task_of(y: pd.Series) -> str:
     if not holds_classes(y):
         return "regression"
     if not 2 <= y.nunique() <= MAX_CLASSES:
@@ -128,23 +167,26 @@ def read_queries(
     encoding: str | None = None,
     decimal: str | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
-    """Rows to explain, read like the training table, and notes on the reading."""
-    table = read_table(path, sheet=sheet, encoding=encoding)
+    """Rows to explain, read in the training table's terms, and notes on the reading."""
+    terms, file = _query_terms(dataset), dataset.file
+    levels = {name: its.levels for name, its in terms.items() if its.levels}
+    table = read_table(
+        path,
+        sheet=sheet,
+        encoding=encoding or file.encoding,
+        levels=_texts(levels),
+        group="queries",
+    )
     outcome = [] if dataset.y is None else [dataset.y.name]
     table.spell_columns_as([*dataset.X.columns, *outcome])
     table.frame = table.frame.drop(columns=outcome, errors="ignore")
-    known = infer_kinds(dataset.X, dataset.kinds)
-    levels = {
-        n: dataset.X[n].dropna().unique().tolist() for n in known if known[n] == "categorical"
-    }
-    kinds = {name: known.get(name, "carried") for name in table.frame}
-    for name in table.frame.columns.intersection(dataset.X.columns):
-        if kinds[name] == "carried" and dataset.X[name].dtype.kind in "fb":
-            kinds[name] = "modelled"
-    mark = DECIMAL_MARKS[decimal] or table.decimal_mark() or _borrowed_mark(table, dataset, kinds)
-    queries = table.typed(kinds, levels, mark)
-    for name in queries.columns.intersection(levels):
-        new = queries[name].dropna()[lambda cells: ~cells.isin(levels[cells.name])]
+    terms = {name: terms.get(name) or Terms(kind="carried") for name in table.frame}
+    mark = DECIMAL_MARKS[decimal] or table.decimal_mark() or _borrowed_mark(table, file, terms)
+    queries = table.typed(terms, replace(file.conventions, decimal=mark))
+    for name in queries.columns.intersection(list(levels)):
+        cells = queries[name].dropna()
+        new = cells[~cells.isin(levels[name])].drop_duplicates()
+        new = new[[same_level(cell, levels[name]) not in levels[name] for cell in new]]
         if len(new):
             table.notes.append(
                 f"In {name} of {table.source}, row {new.index[0]} has {new.tolist()[0]!r}, "
@@ -153,9 +195,25 @@ def read_queries(
     return queries, table.notes
 
 
-def _borrowed_mark(table: Table, dataset: Dataset, kinds: dict[Hashable, str]) -> str | None:
+def _query_terms(dataset: Dataset) -> dict[Hashable, Terms]:
+    terms = {}
+    for name, kind in infer_kinds(dataset.X, dataset.kinds).items():
+        column, read = dataset.X[name], dataset.file.columns.get(name) or Terms()
+        terms[name] = replace(
+            read,
+            kind=kind,
+            modelled=kind == "carried" and (read.modelled or column.dtype.kind in "fb"),
+            levels=column.dropna().unique().tolist() if kind == "categorical" else (),
+            numbers=column if kind in ("numeric", "whole") else None,
+            blanks=set(read.blanks),
+            zeros=set(read.zeros),
+        )
+    return terms
+
+
+def _borrowed_mark(table: Table, training: FileTerms, terms: dict[Hashable, Terms]) -> str | None:
     """The training file's decimal mark, unless it would make 20 of a whole column's 20.000."""
-    mark = dataset.decimal_marks.get(table.delimiter)
-    whole = (table.frame[name] for name in kinds if kinds[name] == "whole")
+    mark = training.conventions.decimal if table.delimiter == training.delimiter else None
+    whole = (table.frame[name] for name in terms if terms[name].kind == "whole")
     unfit = mark and any(cells.str.contains(mark, regex=False).any() for cells in whole)
     return None if unfit else mark

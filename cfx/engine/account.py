@@ -15,6 +15,7 @@ class Account:
     rows: int = 0
     calls: int = 0
     seconds: float = 0.0
+    hits: int = 0  # scored candidates that met the target
     stopped_by: str = ""
     # Model rows, seconds and F, each time a scored candidate was the best valid one yet.
     trace: list[tuple[int, float, float]] = field(default_factory=list)
@@ -29,6 +30,7 @@ class Account:
     def observe(self, problem: Problem, rows: np.ndarray, outcome: Outcome) -> None:
         if outcome.met.any():
             hits = rows[outcome.met]
+            self.hits += len(hits)
             s_x, s_f = similarity_scores(problem.terms(hits))
             objective = s_x * s_f
             better = objective > (self.trace[-1][2] if self.trace else -1)

@@ -32,6 +32,11 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     summary.insert(4, "probability", batch.probabilities)
     summary["has_miss"] = np.isin(np.arange(count), graded.owners[misses])
     shown = scores.drop(columns=["valid", "merit"])
+    if copies := int(scores["copied"].to_numpy()[kept].sum()):
+        about["notes"].append(
+            f"{copies} of the {len(kept)} answers equal a training row in every feature, and so "
+            "show someone else's record."
+        )
     queries = pd.concat([batch.queries, batch.extra], axis=1) if batch.extra.size else batch.queries
     return Result(
         queries=queries.set_axis(labels),
@@ -69,6 +74,7 @@ def _summary_row(batch: Batch, i: int, found: int, rejected: int, best: float) -
         "model_rows": account.rows,
         "model_calls": account.calls,
         "rejected": rejected + counts.get("broke_constraints", 0) + counts.get("repeated", 0),
+        "cut_short": bool(account.stopped_by),
         "outliers_checked": counts.get("outliers_checked", 0),
         "outliers_dropped": counts.get("outliers_dropped", 0),
     }
@@ -80,7 +86,8 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
     if i not in batch.problems:
         return "already_met", "The model already gives the target."
     if found >= (batch.k or 1):
-        return "found", ""
+        stop = batch.accounts[i].stopped_by
+        return "found", stop and f"Cut short: {stop}, so closer answers may exist."
     problem = batch.problems[i]
     broke = problem.counts["broke_constraints"]
     causes = [

@@ -10,7 +10,7 @@ class Budget:
     """Limits for each query; None lifts one.
 
     `rows` counts every row the model is given, verification included, and is never exceeded.
-    `seconds` is checked between model calls.
+    A model call is made smaller where it would outlast `seconds`.
     """
 
     rows: int | None = None

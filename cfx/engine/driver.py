@@ -3,13 +3,14 @@
 import math
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Generator
 from contextlib import AbstractContextManager
 from functools import cache
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
 
+from cfx.blackbox.box import Outputs
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError
@@ -18,18 +19,17 @@ from cfx.problem.target import Outcome
 
 MAX_CONCURRENT = 256
 CONCURRENT_CELLS = 16_000_000  # searches keep what they score, so this bounds their memory
+SHARE_OF_TIME_LEFT = 0.5  # the most that one model call is expected to take
+ROWS_THAT_SHOW_PACE = 32
 _THREAD_POOLS = cache(ThreadpoolController)
 
 
 def drive(
-    batch: Batch,
-    start: Callable[[Problem], Search],
-    budget: Budget,
-    *,
-    together: bool,
-    progress: Callable[[int, int], None] | None,
-) -> None:
+    batch: Batch, start: Callable[[Problem], Search], budget: Budget, *, together: bool
+) -> Generator[list[int], None, None]:
+    """After each round, yields the positions of the queries whose searches have ended."""
     waiting, active = deque(batch.problems), list[_Running]()
+    scorer = _Scorer(batch)
     try:
         while active or waiting:
             room = CONCURRENT_CELLS - sum(running.cells for running in active)
@@ -39,28 +39,62 @@ def drive(
                     active.append(_Running(batch, i, start(batch.problems[i]), budget))
                     active[-1].advance(None)
                     room -= active[-1].cells
-            _score([running for running in active if not running.done], batch)
+            scorer.score([running for running in active if not running.done])
+            ended = [running.position for running in active if running.done]
             active = [running for running in active if not running.done]
-            if progress:
-                progress(len(batch.problems) - len(waiting) - len(active), len(batch.problems))
+            yield ended
     finally:
         for running in active:
             running.search.close()
 
 
-def _score(searches: list["_Running"], batch: Batch) -> None:
-    if not searches:
-        return
-    began = time.perf_counter()
-    sizes = [len(running.pending) for running in searches]
-    owners = np.repeat([running.position for running in searches], sizes)
-    rows = np.concatenate([running.pending for running in searches])
-    outputs = batch.box.ask(batch.decoder.decode(rows, owners))
-    seconds_per_row = (time.perf_counter() - began) / len(rows)
-    with _one_thread():
-        for running, size, end in zip(searches, sizes, np.cumsum(sizes), strict=True):
-            running.account.charge(size, batch.box.calls_per_ask, size * seconds_per_row)
-            running.advance(running.problem.goal.judge(outputs[end - size : end]))
+class _Scorer:
+    """Asks the model, and keeps an eye on its pace so that no call outlasts a budget."""
+
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
+        self.seconds_per_row = batch.box.seconds_per_row * batch.box.calls_per_ask
+
+    def score(self, searches: list["_Running"]) -> None:
+        hurried = [s for s in searches if len(s.pending) > self._rows_in_time(s)]
+        at_leisure = [s for s in searches if s not in hurried]
+        outputs = self._ask(at_leisure, [running.pending for running in at_leisure])
+        outputs += [self._ask_in_slices(running) for running in hurried]
+        with _one_thread():
+            for running, its in zip([*at_leisure, *hurried], outputs, strict=True):
+                running.advance(running.problem.goal.judge(its))
+
+    def _rows_in_time(self, running: "_Running") -> float:
+        left = running.seconds_left - running.rows_to_verify * self.seconds_per_row
+        return SHARE_OF_TIME_LEFT * left / self.seconds_per_row
+
+    def _ask(self, searches: list["_Running"], parts: list[np.ndarray]) -> list[Outputs]:
+        if not searches:
+            return []
+        batch, began = self.batch, time.perf_counter()
+        sizes = [len(part) for part in parts]
+        owners = np.repeat([running.position for running in searches], sizes)
+        outputs = batch.box.ask(batch.decoder.decode(np.concatenate(parts), owners))
+        pace = (time.perf_counter() - began) / len(owners)
+        # A small call is mostly fixed cost, and says little of what more rows would take.
+        if len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row:
+            self.seconds_per_row = pace
+        for running, size in zip(searches, sizes, strict=True):
+            running.account.charge(size, batch.box.calls_per_ask, size * pace)
+        return [
+            outputs[end - size : end] for size, end in zip(sizes, np.cumsum(sizes), strict=True)
+        ]
+
+    def _ask_in_slices(self, running: "_Running") -> Outputs:
+        slices, done = list[Outputs](), 0
+        while done < len(running.pending):
+            size = int(self._rows_in_time(running))
+            if size < 1 and slices:
+                running.run_out_of_time(done)
+                break
+            slices += self._ask([running], [running.pending[done : done + max(size, 1)]])
+            done += max(size, 1)
+        return Outputs.joined(slices)
 
 
 def _one_thread() -> AbstractContextManager[object]:
@@ -74,11 +108,24 @@ class _Running:
         self.problem, self.account = batch.problems[position], batch.accounts[position]
         self.pending = np.empty((0, len(self.problem.x)))
         self.unaffordable = 0
-        self.done = False
+        self.done = self._late = False
 
     @property
     def cells(self) -> int:
         return (self.account.rows + len(self.pending)) * len(self.problem.x)
+
+    @property
+    def seconds_left(self) -> float:
+        return (self.budget.seconds or math.inf) - self.account.seconds
+
+    @property
+    def rows_to_verify(self) -> int:
+        return 2 * (self.problem.k or self.account.hits)
+
+    def run_out_of_time(self, scored: int) -> None:
+        self.unaffordable += len(self.pending) - scored
+        self.pending, self._late = self.pending[:scored], True
+        self.account.stopped_by = f"the budget of {self.budget.seconds} seconds ran out"
 
     def advance(self, outcome: Outcome | None) -> None:
         """Hand the search its outcome and take its next candidates, if the budget allows."""
@@ -111,10 +158,9 @@ class _Running:
         self.pending, self.unaffordable = candidates[:size], len(candidates) - size
         if self.unaffordable:
             self.account.stopped_by = f"the budget of {self.budget.rows} model rows ran out"
-        late = self.account.seconds >= (self.budget.seconds or math.inf)
-        if late:
-            self.account.stopped_by = f"the budget of {self.budget.seconds} seconds ran out"
-        self.done = late or size == 0
+        if self._late or self.seconds_left <= 0:
+            self.run_out_of_time(0)
+        self.done = not len(self.pending)
 
     def _affordable(self) -> float:
         """Candidates that fit in the budget once verification has its share."""

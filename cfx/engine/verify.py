@@ -1,6 +1,7 @@
 """Grades rows on the user's own model. It drops what fails and repairs nothing."""
 
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -28,13 +29,25 @@ class Graded:
     scores: pd.DataFrame
     stated: np.ndarray  # False for a nearest miss
 
+    @classmethod
+    def joined(cls, parts: list["Graded"]) -> "Graded":
+        parts = [part for part in parts if len(part.owners)] or parts[:1]
+        if len(parts) == 1:
+            return parts[0]
+        return cls(
+            pd.concat([part.frame for part in parts], ignore_index=True),
+            np.concatenate([part.owners for part in parts]),
+            pd.concat([part.scores for part in parts], ignore_index=True),
+            np.concatenate([part.stated for part in parts]),
+        )
 
-def verify(batch: Batch, budget: Budget) -> Graded:
-    """Grade every search's answer, or its nearest miss if it has none."""
+
+def verify(batch: Batch, queries: list[int], budget: Budget) -> Graded:
+    """Grade these queries' answers, or the nearest miss of one that has none."""
     cost = 1 + batch.box.has_probabilities
     parts, owners, stated = [np.empty((0, len(batch.training.schema)))], [], []
-    for i, problem in batch.problems.items():
-        account = batch.accounts[i]
+    for i in (i for i in queries if i in batch.problems):
+        problem, account = batch.problems[i], batch.accounts[i]
         rows = problem.answers[first_occurrences(problem.answers)]
         # The decoder cannot express these, so they are dropped before they reach it.
         allowed = problem.space.allows(rows)
@@ -52,19 +65,27 @@ def verify(batch: Batch, budget: Budget) -> Graded:
     matrix, positions = np.concatenate(parts), np.array(owners, int)
     frame = batch.decoder.decode(matrix, positions)
     return Graded(
-        frame, positions, grade(batch, frame, matrix, positions, budget), np.array(stated, bool)
+        frame,
+        positions,
+        grade(batch, frame, matrix, positions, queries, budget),
+        np.array(stated, bool),
     )
 
 
 def grade(
-    batch: Batch, frame: pd.DataFrame, matrix: np.ndarray, owners: np.ndarray, budget: Budget
+    batch: Batch,
+    frame: pd.DataFrame,
+    matrix: np.ndarray,
+    owners: np.ndarray,
+    queries: Iterable[int],
+    budget: Budget,
 ) -> pd.DataFrame:
-    """Scores for rows sorted by owner. Also fills in the queries' own probabilities."""
+    """Scores for rows sorted by owner. Also fills in the probabilities of `queries` themselves."""
     began = time.perf_counter()
     box = batch.box
     predictions = box.predict(frame) if len(frame) else np.empty(0)
     batch.charge(owners, 1, time.perf_counter() - began)
-    outputs = Outputs(predictions, _probabilities(batch, frame, owners, budget))
+    outputs = Outputs(predictions, _probabilities(batch, frame, owners, queries, budget))
     valid, s_y, chance = (
         np.zeros(len(frame), bool),
         np.zeros(len(frame)),
@@ -91,12 +112,13 @@ def grade(
         "S_f": s_f,
         "F": s_x * s_y * s_f,
         "changed": (terms > 0).sum(axis=1),
+        "copied": batch.training.are_records(matrix),
         "merit": merit_of(moved.sum(1), ((terms > 0) * weights).sum(1)).round(14),
     })  # fmt: skip
 
 
 def _probabilities(
-    batch: Batch, frame: pd.DataFrame, owners: np.ndarray, budget: Budget
+    batch: Batch, frame: pd.DataFrame, owners: np.ndarray, queries: Iterable[int], budget: Budget
 ) -> np.ndarray | None:
     """One call for the rows and for the queries that can still afford it."""
     if not batch.box.has_probabilities:
@@ -105,13 +127,14 @@ def _probabilities(
     counts = np.bincount(owners, minlength=len(batch.accounts))
     queries = [
         i
-        for i in batch.goals
-        if budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows
+        for i in queries
+        if i in batch.goals
+        and (budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows)
     ]
-    both = pd.concat([frame, batch.queries.iloc[queries]], ignore_index=True)
-    if not len(both):
+    parts = [part for part in (frame, batch.queries.iloc[queries]) if len(part)]
+    if not parts:
         return None
-    scores = batch.box.score(both)
+    scores = batch.box.score(pd.concat(parts, ignore_index=True))
     batch.charge(np.concatenate([owners, queries]).astype(int), 1, time.perf_counter() - began)
     for i, own in zip(queries, scores[len(frame) :], strict=True):
         goal = batch.goals[i]

@@ -1,77 +1,87 @@
-"""From a column of text cells to numbers, booleans or levels."""
+"""From a column of text cells to numbers, booleans or levels. Where it cannot tell, it stops."""
 
-import unicodedata
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
 import pandas as pd
 
 from cfx.errors import CfxError
-from cfx.files.numbers import is_number, parse_numbers, plain_numbers
-from cfx.table.labels import folded
-from cfx.table.schema import MAX_LEVELS, looks_like_id
+from cfx.files.levels import NO_VALUE, LevelReader
+from cfx.files.numbers import CURRENCIES, is_number, parse_numbers, plain_numbers, shifted
+from cfx.files.terms import SHEET, Conventions, Terms
+from cfx.table.kinds import MAX_LEVELS, looks_like_id
+from cfx.table.labels import truth_of
 
-BLANKS = ("", "n/a", "n.a.", "na", "#n/a", "nan", "null", "<na>")
-BLANK_NUMBERS = ("-", "--", "–", "—", "?", ".", "none", "missing")  # these may be real levels
-BOOLEANS = {"true": True, "false": False, "wahr": True, "falsch": False}
-YES_NO = {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
+NO_NUMBER = {*map(str.lower, NO_VALUE), "na", "?", ".", "missing"}
+NOTHING_OR_ZERO = {"-", "--", "–", "—", "none", "nil"}
+ACCOUNTING_ZERO = rf"[{CURRENCIES}]\s*[-–—]|[-–—]\s*[{CURRENCIES}]"
+BOOLEANS = {"true", "false", "wahr", "falsch"}
 NEARLY_ALL = 0.6
+USUAL_VALUES = (0.05, 0.95)  # quantiles of the training column
 WHOLE = r"-?(?:0|[1-9]\d{0,17})"
 FRACTION = WHOLE + r"(?:\.\d+)?"
 DATE = r"\d{4}-\d\d-\d\d(?: [\d:.]+)?"
-SHEET = ""  # the delimiter of a worksheet
 
 
 @dataclass
 class ColumnReader:
     source: str
-    decimal: str | None
+    conventions: Conventions
     delimiter: str | None
     notes: list[str]
+    na_marks_numbers: bool = False
 
-    def read(self, cells: pd.Series, kind: str | None, levels: Sequence[Any] = ()) -> pd.Series:
-        """`levels` are the spellings that the model or the training file already uses.
-
-        Besides the schema's kinds, "modelled" marks a column that a saved model takes.
-        """
-        as_typed = kind == "carried" or (kind is None and looks_like_id(cells[cells != ""]))
-        if levels and all(isinstance(level, str) for level in levels):
-            known = {folded(level) for level in levels} - {""}
-            blank = cells.str.lower().isin([b for b in (*BLANKS, "none") if b not in known])
-            return self.spelled(_text(cells[~blank]), levels).reindex(cells.index)
+    def read(self, cells: pd.Series, terms: Terms) -> pd.Series:
+        if blanks := [*self.conventions.blanks, *terms.blanks]:
+            cells = cells.mask(cells.isin(blanks), "")
+        if terms.levels and all(isinstance(level, str) for level in terms.levels):
+            return self.levels(_text(cells), terms)
         filled = cells[cells != ""]
-        plain = FRACTION if self.decimal == "." and not as_typed else WHOLE
+        as_typed = not terms.modelled and (
+            terms.kind == "carried" or (terms.kind is None and looks_like_id(filled))
+        )
+        plain = FRACTION if self.conventions.decimal == "." and not as_typed else WHOLE
         if len(filled) and filled.str.fullmatch(plain).all():
-            return _spread(plain_numbers(filled), cells.index, as_typed)
+            return _spread(
+                self.in_unit(plain_numbers(filled), filled[:0], terms), cells.index, as_typed
+            )
         if self.delimiter == SHEET and len(filled) and filled.str.fullmatch(DATE).all():
             with suppress(ValueError):  # text that only resembles a date
                 return pd.to_datetime(filled, format="ISO8601").reindex(cells.index)
         if as_typed:
             return _text(filled).reindex(cells.index)
-        filled = filled[~filled.str.lower().isin(BLANKS)]
-        lowered = filled.str.lower()
-        flags = BOOLEANS | YES_NO if levels and isinstance(levels[0], bool) else BOOLEANS
-        if len(filled) and lowered.isin(list(flags)).all():
-            return lowered.map(flags).astype(bool).reindex(cells.index)
-        candidates = filled[~lowered.isin(BLANK_NUMBERS)]
-        if self._holds_numbers(candidates, "numeric" if levels else kind):
-            points = self.delimiter == "," and kind != "whole"
-            numbers = parse_numbers(candidates, self.decimal, self.source, points=points)
-            return _spread(numbers, cells.index, False)
-        text = _text(filled)
-        return (text if text.nunique() > MAX_LEVELS else self.spelled(text, ())).reindex(
-            cells.index
-        )
+        if not terms.as_written or terms.levels:
+            filled = filled[~filled.str.lower().isin(NO_NUMBER)]
+        if (flags := _flags(filled, terms)) is not None:
+            return flags.reindex(cells.index)
+        if self._holds_numbers(filled[~self._may_be_zero(filled)], terms):
+            if skipped := (cells != "").sum() - len(filled):
+                self._note(
+                    cells,
+                    f"read {skipped:,} cells such as {cells.drop(filled.index).max()!r} as blank",
+                )
+            return _spread(self._numbers(filled, terms), cells.index, False)
+        text = _text(cells)
+        return text.mask(text == "") if text.nunique() > MAX_LEVELS else self.levels(text, terms)
 
-    def _holds_numbers(self, cells: pd.Series, kind: str | None) -> bool:
-        numeric, stated = is_number(cells), kind in ("numeric", "whole")
+    def levels(self, cells: pd.Series, terms: Terms) -> pd.Series:
+        return LevelReader(cells, terms, self.source, self.notes).read(self.na_marks_numbers)
+
+    def _note(self, cells: pd.Series, what: str) -> None:
+        self.notes.append(f"In {cells.name} of {self.source}, {what}.")
+
+    def _may_be_zero(self, cells: pd.Series) -> pd.Series:
+        listed = cells.str.lower().isin(NOTHING_OR_ZERO) | cells.isin(self.conventions.zeros)
+        return listed | cells.str.fullmatch(ACCOUNTING_ZERO)
+
+    def _holds_numbers(self, cells: pd.Series, terms: Terms) -> bool:
+        numeric = is_number(cells)
+        stated = terms.kind in ("numeric", "whole") or bool(terms.levels)
         if numeric.all():
             # Leading zeros and very long digit strings are codes, which a number would damage.
             codes = cells.str.fullmatch(r"0\d+|\d{19,}").any()
-            return stated or (len(cells) > 0 and (kind == "modelled" or not codes))
-        if stated or (kind != "categorical" and numeric.mean() >= NEARLY_ALL):
+            return stated or (len(cells) > 0 and (terms.modelled or not codes))
+        if stated or (terms.kind != "categorical" and numeric.mean() >= NEARLY_ALL):
             row = numeric.idxmin()
             raise CfxError(
                 f"Column {cells.name!r} of {self.source} holds numbers, but row {row} has "
@@ -79,26 +89,86 @@ class ColumnReader:
             )
         return False
 
-    def spelled(self, cells: pd.Series, known: Sequence[str]) -> pd.Series:
-        """One spelling for each level: the known one, else the commonest."""
-        spellings = cells.value_counts().index.tolist()
-        usual = {_gist(level): level for level in reversed([*known, *spellings])}
-        renamed = {s: usual[_gist(s)] for s in spellings if s not in known and s != usual[_gist(s)]}
-        if renamed:
-            old, new = next(iter(renamed.items()))
-            more = f", and {len(renamed) - 1} more like it" if len(renamed) > 1 else ""
-            self.notes.append(f"In {cells.name} of {self.source}, read {old!r} as {new!r}{more}.")
-        return cells.replace(renamed) if renamed else cells
+    def _numbers(self, filled: pd.Series, terms: Terms) -> pd.Series:
+        marks = self._may_be_zero(filled)
+        written = filled[~marks]
+        points = self.delimiter == "," and terms.kind != "whole"
+        numbers = parse_numbers(written, self.conventions.decimal, self.source, points=points)
+        numbers = self.in_unit(numbers, written[written.str.contains("%", regex=False)], terms)
+        for row, mark in filled[marks].drop_duplicates().items():
+            if mark in (*self.conventions.zeros, *terms.zeros) or set(mark) & set(CURRENCIES):
+                terms.zeros.add(mark)
+            elif (numbers == 0).any() and mark.lower() not in ("none", "nil"):
+                terms.blanks.add(mark)  # this column has another way to write a zero
+            else:
+                raise CfxError(
+                    f"Column {filled.name!r} of {self.source} has {mark!r} in row {row}, which may "
+                    "be a zero or a blank. Add it to dataset.zeros or to dataset.blanks, as in "
+                    f"\"dataset.zeros=['{mark}']\"."
+                )
+            self._note(filled, f"read {mark!r} as {'0' if mark in terms.zeros else 'blank'}")
+        zeros = filled.index[filled.isin(terms.zeros)]
+        return numbers.reindex(numbers.index.union(zeros), fill_value=0)
+
+    def in_unit(self, numbers: pd.Series, signed: pd.Series, terms: Terms) -> pd.Series:
+        """`signed` are the cells that have a percent sign."""
+        if terms.numbers is not None and terms.in_percent != bool(len(signed)):
+            return self._in_training_unit(numbers, terms.numbers, bool(len(signed)))
+        if not len(signed):
+            return numbers
+        unit = self.conventions.percent
+        if unit is None and terms.modelled and terms.numbers is None and self.delimiter != SHEET:
+            raise CfxError(
+                f"Column {signed.name!r} of {self.source} has {signed.iloc[0]!r} in row "
+                f"{signed.index[0]}. Say whether the model takes 12% as 12 or as 0.12: set "
+                "dataset.percent to points or fraction."
+            )
+        terms.in_percent = True
+        self._note(
+            numbers,
+            f"read percentages as {'points: 12% is 12' if unit == 'points' else 'fractions: 12% is 0.12'}",
+        )
+        return numbers if unit == "points" else shifted(numbers, -2)
+
+    def _in_training_unit(self, numbers: pd.Series, training: pd.Series, signed: bool) -> pd.Series:
+        """Only one of the two files has percent signs, so their values must settle the unit."""
+        sizes = numbers.abs()[numbers != 0]
+        if sizes.empty:
+            return numbers
+        unit = self.conventions.percent
+        if unit == "points" or (signed and unit == "fraction"):
+            places = [0 if unit == "points" else -2]
+        else:
+            low, high = training.abs()[training != 0].quantile(USUAL_VALUES)
+            places = [p for p in (0, -2) if low / 2 <= sizes.median() * 10.0**p <= high * 2]
+        if len(places) != 1:
+            row = sizes.index[0]
+            raise CfxError(
+                f"Column {numbers.name!r} of {self.source} has {numbers[row]:g}{'%' * signed} in row "
+                f"{row}, but the training table writes it with{'out' * signed} a percent sign. "
+                "Write it the same way in both files."
+            )
+        numbers, row = shifted(numbers, places[0]), sizes.index[0]
+        self._note(numbers, f"read row {row} as {numbers[row]:g}, in the training table's unit")
+        return numbers
 
 
-def _gist(level: str) -> str:
-    """What is left without letter case, spacing, full-width forms and a closing full stop."""
-    return folded(unicodedata.normalize("NFKC", level)).removesuffix(".") or level
+def _flags(filled: pd.Series, terms: Terms) -> pd.Series | None:
+    """True and false; also Yes and No, where the training table has booleans or 0 and 1."""
+    words = filled.unique() if len(filled) else ()
+    if not 0 < len(words) <= MAX_LEVELS:
+        return None
+    known = terms.levels or (() if terms.numbers is None else terms.numbers.dropna().unique())
+    two_valued = len(known) > 0 and set(known) <= {0, 1}
+    truths = {word: truth_of(word) for word in words if two_valued or word.lower() in BOOLEANS}
+    if len(truths) < len(words) or None in truths.values():
+        return None
+    return filled.map(truths).astype(int if two_valued and not isinstance(known[0], bool) else bool)
 
 
 def _text(cells: pd.Series) -> pd.Series:
     """Undoes the guard that cfx writes before formulas, and the mark on a sheet's numbers."""
-    return cells.str.replace(r"^'(\s*[=+\-@].*)$|^(-?\d+\.\d{3})e0$", r"\1\2", regex=True)
+    return cells.str.replace(r"^'(\s*[=+\-@].*)$|^(-?\d+\.\d{3})e0(%?)$", r"\1\2\3", regex=True)
 
 
 def _spread(numbers: pd.Series, rows: pd.Index, exact: bool) -> pd.Series:

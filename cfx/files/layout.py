@@ -1,6 +1,7 @@
 """Finding the table in a grid of cells: its header and its records."""
 
 import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
@@ -13,8 +14,18 @@ from cfx.table.labels import folded
 SEARCHED_ROWS = 50
 
 
-def find_table(cells: pd.DataFrame, source: str, notes: list[str]) -> pd.DataFrame:
-    """The records under their header's names."""
+def find_table(
+    cells: pd.DataFrame,
+    source: str,
+    notes: list[str],
+    levels: Collection[str],
+    unmerged: pd.DataFrame | None = None,
+) -> pd.DataFrame:
+    """The records under their header's names.
+
+    `levels` are texts known to be data. `unmerged` has the records' values where cells are merged
+    across columns, which must not make a title look like a header.
+    """
     filled = cells != ""
     cells = cells.loc[filled.any(axis=1), filled.any()]
     if cells.empty:
@@ -30,14 +41,19 @@ def find_table(cells: pd.DataFrame, source: str, notes: list[str]) -> pd.DataFra
     again[again] = (body[again] == header).all(axis=1)
     ruled = body.iloc[:, -1].str.fullmatch(RULE)
     ruled[ruled] = body[ruled].apply(lambda cells: cells.str.fullmatch(RULE)).all(axis=1)
-    body = body[~again & ~ruled].set_axis(names, axis=1)
+    if (again | ruled).any():
+        rows = listing(body.index[again | ruled], 10)
+        notes.append(f"Left out repeated headers or lines of dashes in row {rows} of {source}.")
+    columns, body = body.columns, body[~again & ~ruled].set_axis(names, axis=1)
     if body.empty:
         raise CfxError(f"{source} has a header but no rows.")
-    dropped = totals_and_notes(body)
+    dropped = totals_and_notes(body, source, levels)
     if dropped.all():
         raise CfxError(f"{source} has only totals or notes under its header.")
     if dropped.any():
         notes.append(f"Left out totals or notes in row {listing(body.index[dropped])} of {source}.")
+    if unmerged is not None:
+        body = unmerged.loc[body.index, columns].set_axis(names, axis=1)
     return body[~dropped]
 
 

@@ -1,10 +1,13 @@
 """Numbers as people write them: either decimal mark, grouped thousands, currency and percent."""
 
+from decimal import Decimal
+
 import pandas as pd
+import pyarrow
 
 from cfx.errors import CfxError
 
-_CURRENCIES = "$€£¥"
+CURRENCIES = "$€£¥"
 _GAP = "[\\s\u00a0\u202f'’]"
 _FORMS = {
     ".": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?%?",
@@ -16,7 +19,7 @@ def _bare(cells: pd.Series) -> pd.Series:
     if cells.str.fullmatch(r"[-\d.,]*").all():
         return cells
     apart = cells.str.contains(rf"\d{_GAP}+(?:\d\d?(?:\D|$)|\d{{4}})")  # 20 30 is not 2030
-    bare = cells.str.replace(f"[{_CURRENCIES}]|{_GAP}", "", regex=True).str.replace("−", "-")
+    bare = cells.str.replace(f"[{CURRENCIES}]|{_GAP}", "", regex=True).str.replace("−", "-")
     cells = bare.mask(apart, cells)
     return cells.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
 
@@ -34,8 +37,15 @@ def numbers_in(cells: pd.DataFrame) -> pd.DataFrame:
 def plain_numbers(cells: pd.Series) -> pd.Series:
     """Cells that hold digits and at most a decimal point, read exactly."""
     if not cells.str.contains(r"[.eE]|\d{19}").any():
-        return cells.astype("int64[pyarrow]").astype("int64")
-    return cells.astype("float64[pyarrow]").astype(float)
+        return _cast(cells, pyarrow.int64())
+    return _cast(cells, pyarrow.float64())
+
+
+def _cast(cells: pd.Series, kind: pyarrow.DataType) -> pd.Series:
+    numbers = pyarrow.array(cells, pyarrow.large_string()).cast(kind)
+    return pd.Series(
+        numbers.to_numpy(zero_copy_only=False), cells.index, name=cells.name, copy=True
+    )
 
 
 def shown_marks(cells: pd.Series) -> dict[str, int]:
@@ -48,7 +58,7 @@ def shown_marks(cells: pd.Series) -> dict[str, int]:
 
 
 def parse_numbers(cells: pd.Series, decimal: str | None, source: str, *, points: bool) -> pd.Series:
-    """Filled cells that all look like numbers.
+    """Filled cells that all look like numbers. 12% gives 12.
 
     `decimal` serves where the column shows no mark. Failing that, `points` reads 1.234 as a
     fraction, though not 1.200: programs seldom write such zeros, and people often do.
@@ -68,14 +78,26 @@ def parse_numbers(cells: pd.Series, decimal: str | None, source: str, *, points:
                 f"{where} has {at(unclear.idxmax())}, which may be a fraction or thousands. "
                 "Set dataset.decimal (or queries.decimal) to point or comma."
             )
-    signs = (cells.str.contains(sign, regex=False) for sign in _CURRENCIES)
+    signs = (cells.str.contains(sign, regex=False) for sign in CURRENCIES)
     priced = [rows.idxmax() for rows in signs if rows.any()]
     if len(priced) > 1:
         raise CfxError(f"{where} mixes currencies: {at(priced[0])} and {at(priced[1])}.")
     percent = bare.str.endswith("%")
-    if percent.any() and not percent.all():
-        raise CfxError(f"{where} mixes {at(percent.idxmax())} and {at(percent.idxmin())}.")
     plain = bare.str.replace("." if mark == "," else ",", "").str.replace(",", ".").str.lstrip("+")
-    if percent.any():
-        return (plain.str.rstrip("%").astype("float64[pyarrow]").astype(float) / 100).round(14)
-    return plain_numbers(plain)
+    numbers = plain_numbers(plain.str.rstrip("%"))
+    if percent.any() and (unsigned := ~percent & (numbers != 0)).any():
+        raise CfxError(f"{where} mixes {at(percent.idxmax())} and {at(unsigned.idxmax())}.")
+    return numbers
+
+
+def shifted(numbers: pd.Series, places: int) -> pd.Series:
+    """Times a power of ten, with no binary noise: 55.5 gives 0.555 to the last digit."""
+    exact = {n: float(Decimal(repr(n)).scaleb(places)) for n in numbers.unique().tolist()}
+    return numbers.map(exact).astype(float)
+
+
+def readings(cells: pd.Series) -> list[pd.Series]:
+    """The cells as numbers under each decimal mark, for checks that need not know which."""
+    bare = _bare(cells).str.rstrip("%")
+    texts = (bare.str.replace(",", ""), bare.str.replace(".", "").str.replace(",", "."))
+    return [pd.to_numeric(text.astype(object), errors="coerce") for text in texts]

@@ -1,21 +1,29 @@
 """Reads a user's CSV, TSV, Excel or Parquet file into a typed frame."""
 
 import zipfile
-from collections.abc import Mapping, Sequence
+import zlib
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
-from cfx.errors import CfxError, cause_of, listing
-from cfx.files.cells import sheet_cells, text_cells
-from cfx.files.columns import SHEET, ColumnReader
+from cfx.errors import CfxError, cause_of
+from cfx.files.cells import decoded, text_cells
+from cfx.files.columns import NEARLY_ALL, ColumnReader
 from cfx.files.layout import check_rows_are_whole, find_table
-from cfx.files.numbers import numbers_in, shown_marks
+from cfx.files.numbers import is_number, numbers_in, shown_marks
+from cfx.files.sheets import read_sheet
+from cfx.files.terms import SHEET, Conventions, Terms
 from cfx.table.labels import folded
 
-TEXT, EXCEL, PARQUET = (".csv", ".tsv", ".txt", ".tab"), (".xlsx", ".xlsm"), (".parquet", ".pq")
+TEXT, EXCEL, PARQUET = (
+    (".csv", ".tsv", ".txt", ".tab"),
+    (".xlsx", ".xlsm", ".xls"),
+    (".parquet", ".pq"),
+)
+SAMPLE_CELLS = 200
 
 
 @dataclass
@@ -49,43 +57,72 @@ class Table:
             marks.discard(".")  # its stored numbers say nothing of those typed as text
         return marks.pop() if len(marks) == 1 else None
 
-    def typed(
-        self, kinds: Mapping[Any, str], levels: Mapping[Any, Sequence[Any]], decimal: str | None
-    ) -> pd.DataFrame:
+    def typed(self, terms: Mapping[Any, Terms], conventions: Conventions) -> pd.DataFrame:
         """Consumes the text column by column, so that a large file is not held twice."""
-        reader = ColumnReader(self.source, decimal, self.delimiter, self.notes)
+        reader = ColumnReader(self.source, conventions, self.delimiter, self.notes)
         if self.delimiter is None:
-            for name in self.frame.select_dtypes("str").columns.intersection(levels):
-                if all(isinstance(level, str) for level in levels[name]):
-                    self.frame[name] = reader.spelled(self.frame[name], levels[name])
+            for name in self.frame.columns.intersection(list(terms)):
+                self.frame[name] = _in_terms(self.frame[name], terms[name], reader)
             return self.frame
+        reader.na_marks_numbers = any(
+            is_number(cells[~cells.isin(["", "NA"])].head(SAMPLE_CELLS)).mean() > NEARLY_ALL
+            for _, cells in self.frame.items()
+            if (cells == "NA").any()
+        )
         columns = {
-            name: reader.read(self.frame.pop(name), kinds.get(name), levels.get(name, ()))
+            name: reader.read(self.frame.pop(name), terms.get(name) or Terms())
             for name in list(self.frame)
         }
         return pd.DataFrame(columns, copy=False)
 
 
-def read_table(file: str | Path, *, sheet: str | None = None, encoding: str | None = None) -> Table:
+def _in_terms(column: pd.Series, terms: Terms, reader: ColumnReader) -> pd.Series:
+    """A typed file's column stays as it is, unless it is to match levels or numbers."""
+    text = pd.api.types.infer_dtype(column) == "string"
+    if text and terms.numbers is not None:
+        return reader.read(column.fillna("").str.strip(), terms)
+    if text and terms.levels and isinstance(terms.levels[0], str):
+        return reader.levels(column.fillna(""), terms)
+    if terms.in_percent and terms.numbers is not None:
+        return reader.in_unit(column.dropna(), column[:0], terms).reindex(column.index)
+    return column
+
+
+def read_table(
+    file: str | Path,
+    *,
+    sheet: str | None = None,
+    encoding: str | None = None,
+    levels: Collection[str] = (),
+    group: str = "dataset",
+) -> Table:
+    """`levels` are texts known to be data. `group` is the part of the config that names the file."""
     path = Path(str(file)).expanduser()
-    suffix, notes = path.suffix.lower(), list[str]()
-    if suffix not in TEXT + EXCEL + PARQUET:
-        raise CfxError(
-            f"Cannot read {path.name}: save it as {listing(TEXT[:2] + EXCEL[:1] + PARQUET[:1])}."
-        )
+    suffix, notes = Path(path.name.lower().removesuffix(".gz")).suffix, list[str]()
+    if suffix not in TEXT and path.suffix.lower() not in EXCEL + PARQUET:
+        raise CfxError(f"Cannot read {path.name}: save it as .csv, .csv.gz, .xlsx or .parquet.")
     try:
         if suffix in PARQUET:
-            frame = pd.read_parquet(path)
-            frame = frame.reset_index(drop=not any(frame.index.names))
-            decimals = [n for n in frame if pd.api.types.infer_dtype(frame[n]) == "decimal"]
-            frame = frame.astype(dict.fromkeys(decimals, float))
-            return Table(path.name, frame.set_axis(frame.index + 1), None, notes)
+            return Table(path.name, _parquet(path), None, notes)
         if suffix in EXCEL:
-            records = find_table(sheet_cells(path, sheet, notes), path.name, notes)
-            return Table(path.name, records, SHEET, notes)
-        cells, delimiter, counts = text_cells(path, encoding)
-    except (OSError, ValueError, LookupError, zipfile.BadZipFile) as error:
+            page = read_sheet(path, sheet, notes)
+            grids = page.unmerged(sideways=False), page.unmerged(sideways=True)
+            return Table(
+                path.name, find_table(grids[0], path.name, notes, levels, grids[1]), SHEET, notes
+            )
+        text, used = decoded(path, encoding or "utf-8", f"{group}.encoding")
+    except (OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile, zlib.error) as error:
         raise CfxError(f"Cannot read {path}: {cause_of(error)}") from error
-    records = find_table(cells, path.name, notes)
+    notes.append(f"Read {path.name} as {used}.")
+    cells, delimiter, counts = text_cells(text, path.name)
+    del text
+    records = find_table(cells, path.name, notes, levels)
     check_rows_are_whole(records, counts, delimiter, path.name)
     return Table(path.name, records, delimiter, notes)
+
+
+def _parquet(path: Path) -> pd.DataFrame:
+    frame = pd.read_parquet(path)
+    frame = frame.reset_index(drop=not any(frame.index.names))
+    decimals = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "decimal"]
+    return frame.astype(dict.fromkeys(decimals, float)).set_axis(frame.index + 1)

@@ -1,68 +1,155 @@
-"""Rows that summarise a table or comment on it, and so are not records."""
+"""Rows that summarise a table or comment on it, and so are not records.
+
+A row goes only on evidence, such as adding up. A level may be "Average" and a name "Total Care".
+"""
+
+import re
+from collections.abc import Collection
 
 import numpy as np
 import pandas as pd
 
-from cfx.files.numbers import is_number, numbers_in
+from cfx.errors import CfxError
+from cfx.files.numbers import is_number, numbers_in, readings
+from cfx.table.labels import folded
 
 SUM = r"(?:grand |sub-? ?)?(?:tota+l(?:e?s|e)?|sum|(?:gesamt)?(?:summe|ergebnis)|gesamt)"
-MEAN = "(?:average|mean)"
-LABEL = rf"(?:{SUM}|{MEAN}|median|count)(?:\W.*)?|.+ {SUM}"
+STATISTICS = {"mean": "average|mean", "median": "median", "count": "count", "sum": SUM}
+LABEL = rf"(?:{'|'.join(STATISTICS.values())})(?:\W.*)?|.+ {SUM}"
 RULE = "[-–—=_]*"
+SAMPLE_ROWS, COLUMNS_CHECKED = 200, 6
+ROUNDED_WITHIN = 2e-3
+FEWEST_ADDED = 3  # rows, before an unlabelled sum can be told from chance
 
 
-def totals_and_notes(body: pd.DataFrame) -> pd.Series:
-    """Which rows are totals, subtotals, or lines of text under the table."""
-    filled = body != ""
-    sample = body.head(200)
-    textual = numbers_in(sample).sum() < 0.5 * (sample != "").sum()
-    first = body.iloc[:, 0]
-    lone = (filled.sum(axis=1) == 1) & filled.iloc[:, 0] & ~is_number(first) & (body.shape[1] > 2)
-    dropped = lone[::-1].cummin()[::-1] | (lone & first.str.startswith("#"))
-    for name in [*body.columns[:1], *body.columns[1:][textual.iloc[1:]]]:
-        labelled = body[name].str.fullmatch(LABEL, case=False) & ~dropped
-        if labelled.any():
-            others = body.columns[textual & (filled.mean() > 0.5)].drop(name, errors="ignore")
-            labels = body[name][labelled]
-            if len(others) or not textual[name]:
-                meant = _stand_alone(labels, body.loc[labelled, others])
-            else:
-                meant = _close_their_rows(labels, body[~dropped], textual)
-            dropped[labels.index[meant]] = True
-    rest = body[~dropped]
-    if _last_row_is("sum", rest, textual):
-        dropped[rest.index[-1]] = True
-    return dropped
+def totals_and_notes(body: pd.DataFrame, source: str, levels: Collection[str]) -> pd.Series:
+    """Which rows are totals, subtotals or lines of text. `levels` are known to be data."""
+    return _Finder(body, source, {folded(level) for level in levels}).find()
 
 
-def _stand_alone(labels: pd.Series, other_text: pd.DataFrame) -> pd.Series:
-    """A level may be "Average" and a name "Total Care", but a total has no other text beside it."""
-    worded = pd.Series(False, labels.index)
-    for _, cells in other_text.items():
-        worded |= ~cells.str.fullmatch(RULE)
-    return ~worded.groupby(labels).transform("any")
+class _Finder:
+    def __init__(self, body: pd.DataFrame, source: str, levels: set[str]) -> None:
+        self.body, self.source, self.levels = body, source, levels
+        self.filled = body != ""
+        sample = body.head(SAMPLE_ROWS)
+        self.textual = numbers_in(sample).sum() < 0.5 * (sample != "").sum()
+        self.dropped = pd.Series(False, body.index)
+        self.summaries: list[int] = []
 
+    def find(self) -> pd.Series:
+        self._drop_notes()
+        columns = [*self.body.columns[:1], *self.body.columns[1:][self.textual.iloc[1:]]]
+        labels = {name: self._labels(name) for name in columns}
+        self.summaries = [row for its in labels.values() for row in its.index]
+        for name, its in labels.items():
+            for _, rows in its[~self.dropped[its.index]].groupby(its):
+                self._judge(name, rows)
+        self._drop_unlabelled_sum()
+        return self.dropped
 
-def _close_their_rows(labels: pd.Series, body: pd.DataFrame, textual: pd.Series) -> pd.Series:
-    """In a table's only text column: a level's subtotal, or a label that ends the table."""
-    level = labels.str.replace(f" {SUM}$", "", case=False, regex=True)
-    subtotal = (level != labels) & level.isin(body[labels.name])
-    words = f"{SUM}|{MEAN}" if _last_row_is("mean", body, textual) else SUM
-    last = (labels.index == body.index[-1]) & ~labels.duplicated(keep=False)
-    return subtotal | (last & labels.str.fullmatch(rf"(?:{words})\W*", case=False))
+    def _unclear(self, row: int, name: str, what: str) -> CfxError:
+        return CfxError(
+            f"In {self.source}, row {row} has {self.body.loc[row, name]!r} in column {name!r}, and "
+            f"may be {what} or a record. Delete the row, or fill in its other cells."
+        )
 
+    def _drop_notes(self) -> None:
+        """Text alone in the first column, under the table or behind a #."""
+        body, first = self.body, self.body.iloc[:, 0]
+        lone = (self.filled.sum(axis=1) == 1) & self.filled.iloc[:, 0] & (body.shape[1] > 2)
+        if not lone.any():
+            return
+        lone &= ~is_number(first)
+        others = first[~lone & (first != "")]
+        longest = others.str.count(r"\s+").max() if len(others) else 0
+        commented = lone & first.str.startswith("#") & ~others.str.startswith("#").any()
+        under_a_note = False
+        for row in body.index[lone[::-1].cummin()[::-1] | commented]:
+            text, gaps = first[row], len(first[row].split()) - 1
+            apart = row - 1 not in body.index  # an empty row lies between
+            if folded(text) in self.levels or (others == text).any():
+                continue
+            numbered = not self.textual.iloc[0]
+            if (
+                commented[row]
+                or numbered
+                or (
+                    gaps
+                    and (gaps > longest + bool(longest) or apart or under_a_note or ": " in text)
+                )
+            ):
+                self.dropped[row] = under_a_note = True
+            elif gaps or apart:
+                raise self._unclear(row, body.columns[0], "a note")
 
-def _last_row_is(summary: str, body: pd.DataFrame, textual: pd.Series) -> bool:
-    """Whether most numbers of the last row are the sum, or the mean, of the rows above."""
-    if len(body) <= 3:
-        return False
-    matches = []
-    for name in body.columns[~textual & (body.iloc[-1] != "")]:
-        values = pd.to_numeric(body[name].str.replace(",", "."), errors="coerce")
-        above = values.iloc[:-1]
-        if (above.fillna(0) != 0).sum() > 2 and pd.notna(values.iloc[-1]):
-            matches.append(np.isclose(above.agg(summary), values.iloc[-1], rtol=1e-3))
-        if len(matches) == 4:
-            break
-    wordless = (body.iloc[-1, 1:][textual.iloc[1:]] == "").all()
-    return 2 * sum(matches) > len(matches) and (sum(matches) > 1 or wordless)
+    def _other_text(self, name: str) -> pd.Index:
+        return self.body.columns[self.textual & (self.filled.mean() > 0.5)].drop(
+            name, errors="ignore"
+        )
+
+    def _labels(self, name: str) -> pd.Series:
+        """Cells that read like a summary's label, unless some record has the same one."""
+        cells = self.body[name]
+        labels = cells[cells.str.fullmatch(LABEL, case=False) & ~self.dropped]
+        if labels.empty:
+            return labels
+        worded = labels.map(folded).isin(self.levels)
+        for other in self._other_text(name):
+            worded |= ~self.body.loc[labels.index, other].str.fullmatch(RULE)
+        return labels[~worded.groupby(labels).transform("any")]
+
+    def _judge(self, name: str, labels: pd.Series) -> None:
+        """All rows with one label are summaries, or none is."""
+        statistic = next(
+            key for key, words in STATISTICS.items()
+            if re.search(rf"^(?:{words})\b|{SUM}$" if key == "sum" else rf"^(?:{words})\b", labels.iloc[0], re.IGNORECASE)
+        )  # fmt: skip
+        among_numbers = not self.textual[name]
+        if among_numbers or all(self._summarises(row, statistic) for row in labels.index):
+            self.dropped[labels.index] = True
+            return
+        closes = statistic == "sum" and labels.index.tolist() == [
+            self.body.index[~self.dropped][-1]
+        ]
+        if closes or len(self._other_text(name)):
+            raise self._unclear(labels.index[0], name, "a total that does not add up,")
+
+    def _summarises(self, row: int, statistic: str) -> bool:
+        """Whether it sums up all records, or those since the last summary."""
+        records = self.body.index.difference(self.summaries).difference(
+            self.body.index[self.dropped]
+        )
+        since = max((other for other in self.summaries if other < row), default=0)
+        parts = (records[(records > since) & (records < row)], records[records < row], records)
+        checks = (self._matches(row, part, statistic) for part in parts if len(part))
+        return any(2 * sum(matches) >= len(matches) for matches in checks)
+
+    def _matches(self, row: int, records: pd.Index, statistic: str) -> list[bool]:
+        matches = []
+        numeric = self.body.columns[~self.textual & is_number(self.body.loc[row])]
+        for name in numeric[:COLUMNS_CHECKED]:
+            both = readings(self.body.loc[[*records, row], name])
+            matches.append(any(
+                np.isclose(values.iloc[:-1].agg(statistic), values.iloc[-1], rtol=ROUNDED_WITHIN)
+                for values in both
+            ))  # fmt: skip
+        return matches
+
+    def _drop_unlabelled_sum(self) -> None:
+        *records, last = self.body.index[~self.dropped].tolist() or [0]
+        words = self.filled.loc[last, self.textual].sum() if last else 0
+        if len(records) < FEWEST_ADDED or words > 1:
+            return
+        cells = self.body.loc[last]
+        numeric = self.body.columns[~self.textual & is_number(cells)]
+        # Zeros, and a lone 1 under a lone 1, add up by chance.
+        telling = [
+            n
+            for n in numeric[:COLUMNS_CHECKED]
+            if not (self.body.loc[records, n] == cells[n]).any()
+        ]
+        matches = dict(zip(numeric, self._matches(last, pd.Index(records), "sum"), strict=False))
+        sums = sum(matches[name] for name in telling)
+        nameless = not words and cells.iloc[0] == ""
+        if 2 * sums > len(telling) and (sums > 1 or nameless):
+            self.dropped[last] = True

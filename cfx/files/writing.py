@@ -11,9 +11,11 @@ import pandas as pd
 
 from cfx.errors import CfxError, listing
 from cfx.files.whole import whole_file
-from cfx.table.labels import plain
+from cfx.table.labels import holds_containers, plain
 
-EXCEL_ROWS = 1_048_575
+EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS, EXCEL_FIRST_YEAR = 1_048_575, 32_767, 15, 1900
+NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+EXCEL_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
 # Text that a spreadsheet would compute. A signed number or a lone sign is harmless.
 FORMULA = r"(?![+-][\d.,]*$)\s*[=+\-@]"
 
@@ -30,6 +32,8 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _inert(value: Any) -> Any:
+    if isinstance(value, list | dict | np.ndarray):  # NumPy would print a long one cut short
+        return json.dumps(json_value(value), ensure_ascii=False)
     return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
 
@@ -47,50 +51,80 @@ def _write_delimited(table: pd.DataFrame, path: Path) -> None:
 def _write_excel(table: pd.DataFrame, path: Path) -> None:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
-    from openpyxl.cell.cell import ILLEGAL_CHARACTERS_RE
 
     if len(table) > EXCEL_ROWS:
         raise CfxError(
             f"Excel holds {EXCEL_ROWS:,} rows, not {len(table):,}. Write CSV or Parquet."
         )
+    rows = [list(map(_excel_value, row)) for row in (table.columns, *table.itertuples(index=False))]
+    for number, row in enumerate(rows, 1):
+        for name, value in zip(table.columns, row, strict=True):
+            if isinstance(value, str) and (flaw := _excel_flaw(value)):
+                raise CfxError(
+                    f"Excel cannot hold row {number} of column {name!r}: it has {flaw}. "
+                    "Write CSV or Parquet."
+                )
     book = Workbook(write_only=True)
     sheet = book.create_sheet("counterfactuals")
     sheet.freeze_panes = "A2"
 
     def cell(value: Any) -> Any:
-        value = _json_value(value) if not isinstance(value, pd.Timestamp) or value.tz else value
-        if not isinstance(value, str | float) and not (type(value) is int and abs(value) >= 10**15):
+        if not isinstance(value, str | float):
             return value
-        # Typed by hand: text stays text, long integers keep their digits, floats their last one.
-        typed = WriteOnlyCell(sheet, ILLEGAL_CHARACTERS_RE.sub(" ", str(value)))
+        # Typed by hand: text stays text, and floats keep their last digit.
+        typed = WriteOnlyCell(sheet, EXCEL_ESCAPE.sub("_x005F_", str(value)))
         typed.data_type = "n" if isinstance(value, float) else "s"
         return typed
 
-    for row in (table.columns, *table.itertuples(index=False)):
+    for row in rows:
         sheet.append([cell(value) for value in row])
     book.save(path)
+
+
+def _excel_value(value: Any) -> Any:
+    if isinstance(value, pd.Timestamp) and not value.tz and value.year > EXCEL_FIRST_YEAR:
+        return value
+    value = json_value(value)
+    if isinstance(value, list | dict):
+        return json.dumps(value, ensure_ascii=False)
+    return str(value) if type(value) is int and abs(value) >= 10**EXCEL_DIGITS else value
+
+
+def _excel_flaw(text: str) -> str:
+    if len(text) > EXCEL_CHARACTERS:
+        return f"{len(text):,} characters, over the {EXCEL_CHARACTERS:,} of a cell"
+    control = NOT_IN_XML.search(text)
+    return f"the control character {control[0]!r}" if control else ""
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
     mixed = [
         name
         for name, column in table.items()
-        if pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+        if (
+            pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
+            and not holds_containers(column)
+        )
         or (column.dtype == object and any(type(v) is int and abs(v) >= 2**63 for v in column))
         or isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex)
     ]
-    table.astype(dict.fromkeys(mixed, str)).rename(columns=str).to_parquet(path, index=False)
+    texts = {name: table[name].astype(object).map(str, na_action="ignore") for name in mixed}
+    pd.DataFrame(dict(table.items()) | texts).rename(columns=str).to_parquet(path, index=False)
 
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:
     # pandas' own writer stops at 15 decimals.
     names = [str(name) for name in table]
     rows = table.itertuples(index=False)
-    records = [dict(zip(names, map(_json_value, row), strict=True)) for row in rows]
+    records = [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
     path.write_text(json.dumps(records, ensure_ascii=False, indent=1), encoding="utf-8")
 
 
-def _json_value(value: Any) -> Any:
+def json_value(value: Any) -> Any:
+    if isinstance(value, list | tuple | np.ndarray):
+        return [json_value(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): json_value(item) for key, item in value.items()}
     value = plain(value)
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None

@@ -16,17 +16,35 @@ CHOICE_UNDER_COSTS = 20
 
 
 class Generator(ABC):
-    """A method. It holds settings only, so one instance can serve many explainers."""
+    """A method. It holds settings only, so one instance can serve many explainers and threads.
+
+    `cfx.testing.check_generator` runs this contract on a class of your own.
+    """
 
     # True for a method that makes up numbers and does not round them itself.
     needs_rounding: ClassVar[bool] = True
 
     def prepare(self, training: Training) -> None:  # noqa: B027
-        """Do query-independent work ahead of time, through `training.shared`."""
+        """Runs once, when an explainer is built, to do ahead of time what all queries share.
+
+        Keep what it builds in `training.shared`, never on `self`. It may raise
+        `cfx.errors.Unsupported` for a model or table that the method cannot serve.
+        """
+
+    def objection(self, problem: Problem) -> str:
+        """Runs before each search. Says why the method does not fit this task, or is empty.
+
+        An objection ends a single run with that text, and makes a sweep skip the job.
+        """
+        return ""
 
     @abstractmethod
     def search(self, problem: Problem) -> Search:
-        """Yield candidates, receive their outcome, and call `problem.answer` along the way."""
+        """Yield candidates, receive their outcome, and call `problem.answer` along the way.
+
+        A budget may close the search at any `yield`. Finding nothing is no failure: return, with
+        the cause in `problem.obstacle`. An exception ends the whole batch.
+        """
 
 
 class Seen:

@@ -45,6 +45,11 @@ class DiCE(Generator):
     def prepare(self, training: Training) -> None:
         _table_of(training)
 
+    def objection(self, problem: Problem) -> str:
+        if self.method == "genetic" and problem.space.schema.categorical.all():
+            return "DiCE's genetic method needs a numeric feature, and this table has none."
+        return ""
+
     def search(self, problem: Problem) -> Search:
         from greenlet import getcurrent, greenlet
 

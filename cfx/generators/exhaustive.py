@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from cfx.errors import CfxError, check_counts
+from cfx.errors import check_counts
 from cfx.generators.base import Generator, pick_varied
 from cfx.problem.problem import Problem, Search
 from cfx.table.distance import merit_of
@@ -25,15 +25,19 @@ class Exhaustive(Generator):
     def __post_init__(self) -> None:
         check_counts(self, "max_rows")
 
-    def search(self, problem: Problem) -> Search:
+    def objection(self, problem: Problem) -> str:
         space = problem.space
         size = _count_rows([len(values) for values in space.values], space.max_changes)
-        if size > self.max_rows:
-            raise CfxError(
-                f"The exhaustive search would try about 10^{math.log10(size):.0f} rows a query, "
-                f"over its max_rows of {self.max_rows:,}. "
-                "Set max_changes or steps, or fix some features."
-            )
+        if size <= self.max_rows:
+            return ""
+        return (
+            f"The exhaustive search would try about 10^{math.log10(size):.0f} rows a query, "
+            f"over its max_rows of {self.max_rows:,}. "
+            "Set max_changes or steps, or fix some features."
+        )
+
+    def search(self, problem: Problem) -> Search:
+        space = problem.space
         subsets = [
             list(subset)
             for count in range(1, space.max_changes + 1)

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from sklearn.preprocessing import TargetEncoder
 
-from cfx.errors import CfxError, check_choice, check_number
+from cfx.errors import CfxError, check_choice, check_flag, check_number
 from cfx.generators.base import Generator, Seen, growing_slices, rows_to_gather
 from cfx.problem.problem import Problem, Search
 from cfx.problem.target import ClassGoal
@@ -14,6 +14,7 @@ from cfx.problem.training import Training
 
 PROTOTYPE_RULES = ("confident_central", "confident_near", "random", "nearest")
 MAX_L = 20
+PROTOTYPES_AT_ONCE = 1024
 SCORES_AT_ONCE = 2**20
 
 
@@ -21,6 +22,7 @@ SCORES_AT_ONCE = 2**20
 class GLT(Generator):
     l: int = 5
     prototypes: str = "confident_central"
+    allow_copies: bool = False
 
     needs_rounding = False
 
@@ -32,6 +34,7 @@ class GLT(Generator):
                 f"l must be at most {MAX_L}; the paper recommends 3 to 9."
             )
         check_choice("prototypes", self.prototypes, PROTOTYPE_RULES)
+        check_flag("allow_copies", self.allow_copies)
 
     def prepare(self, training: Training) -> None:
         training.outputs()
@@ -45,14 +48,18 @@ class GLT(Generator):
             problem.obstacle = "no training row gets the target, so there is no prototype"
         wanted = rows_to_gather(problem)
         seen, found = Seen(problem.x[None]), training.rows[:0]
-        for part in growing_slices(
-            len(order), 2 * wanted, max(1, min(1024, SCORES_AT_ONCE >> self.l))
-        ):
-            rows = seen.add(self._fill(problem, encoding, training.rows[order[part]]))
-            outcome = yield rows
-            found = np.vstack([found, rows[outcome.met]])[: int(min(wanted, len(order)))]
-            problem.answer(problem.best_first(found))
-            if len(found) >= wanted:
+        most = max(1, min(PROTOTYPES_AT_ONCE, SCORES_AT_ONCE >> self.l))
+        # Only once every prototype has been passed over do some give their next best row.
+        for short_of_copy in (False,) if self.allow_copies else (False, True):
+            for part in growing_slices(len(order), 2 * wanted, most):
+                rows = self._fill(problem, encoding, training.rows[order[part]], short_of_copy)
+                rows = seen.add(rows if self.allow_copies else rows[~training.are_records(rows)])
+                outcome = yield rows
+                found = np.vstack([found, rows[outcome.met]])[: int(min(wanted, len(order)))]
+                problem.answer(problem.best_first(found))
+                if len(found) >= wanted:
+                    return
+            if len(found) and problem.k is None:
                 return
 
     def _prototype_order(self, problem: Problem, encoding: "Encoding") -> np.ndarray:
@@ -83,8 +90,13 @@ class GLT(Generator):
         keys = (distance,) if self.prototypes == "nearest" else (distance, doubt)
         return examples[np.lexsort(keys)]
 
-    def _fill(self, problem: Problem, encoding: "Encoding", prototypes: np.ndarray) -> np.ndarray:
-        """Each prototype's row, filled along the best eligible path of every block."""
+    def _fill(
+        self, problem: Problem, encoding: "Encoding", prototypes: np.ndarray, short_of_copy: bool
+    ) -> np.ndarray:
+        """Each prototype's row, filled along the best eligible path of every block.
+
+        With `short_of_copy`, the paths are the best that keep one of the query's own values.
+        """
         space, d = problem.space, len(problem.x)
         prototypes = space.stepped(prototypes)
         changes = space.changed(prototypes)
@@ -97,8 +109,9 @@ class GLT(Generator):
             if barred[:, block].any():
                 score[barred[:, block] @ paths(block.stop - block.start).T > 0] = -np.inf
             scores.append(score)
-        if space.max_changes < d:
-            chosen = _best_under_cap(scores, [changes[:, b] for b in blocks], space.max_changes)
+        if short_of_copy or space.max_changes < d:
+            caps = np.clip(changes.sum(axis=1) - short_of_copy, 0, space.max_changes)
+            chosen = _best_under_cap(scores, [changes[:, b] for b in blocks], caps)
         else:
             chosen = [score.argmax(axis=1) for score in scores]
         takes = np.hstack([paths(b.stop - b.start)[c] for b, c in zip(blocks, chosen, strict=True)])
@@ -124,10 +137,10 @@ def log_lrs(prototypes: np.ndarray, query: np.ndarray, costs: np.ndarray) -> np.
 
 
 def _best_under_cap(
-    scores: list[np.ndarray], changes: list[np.ndarray], cap: int
+    scores: list[np.ndarray], changes: list[np.ndarray], caps: np.ndarray
 ) -> list[np.ndarray]:
-    """A path for each block, with the greatest product of LRS within `cap` changes in all."""
-    rows = np.arange(len(scores[0]))
+    """A path for each block, with the greatest product of LRS within each row's cap of changes."""
+    rows, cap = np.arange(len(caps)), int(caps.max())
     best = np.zeros((len(rows), cap + 1))  # by the changes allowed so far
     steps = []
     for score, changed in zip(scores, changes, strict=True):
@@ -140,7 +153,7 @@ def _best_under_cap(
             totals[count, :, count:] = best[:, : cap + 1 - count] + eligible.max(axis=1)[:, None]
         best = totals.max(axis=0)
         steps.append((totals.argmax(axis=0), picks))
-    left, chosen = np.full(len(rows), cap), []
+    left, chosen = caps, []
     for spent, picks in reversed(steps):
         chosen.append(picks[spent[rows, left], rows])
         left = left - spent[rows, left]

@@ -36,8 +36,8 @@ def _source_digest() -> str:
 
 
 class Cache:
-    def __init__(self, folder: Path, data: Any) -> None:
-        self.folder = folder
+    def __init__(self, folder: Path, data: Any, model: Any) -> None:
+        self.folder, self._model = folder, model
         # With its own place in the key, a store copied from elsewhere never has its pickles loaded.
         self._scope = (
             data,
@@ -47,9 +47,12 @@ class Cache:
             str(folder.resolve()),
         )
 
-    def __call__(self, key: Any, fit: Callable[[], Any]) -> Any:
-        """A cache that cannot be read or written costs time and nothing else."""
-        path = self.folder / f"{joblib.hash((self._scope, key))}.joblib"
+    def __call__(self, key: Any, fit: Callable[[], Any], *, of_model: bool = False) -> Any:
+        """`of_model` marks what depends on the black box as well as on the data.
+
+        A cache that cannot be read or written costs time and nothing else.
+        """
+        path = self.folder / f"{joblib.hash((self._scope, key, of_model and self._model))}.joblib"
         with ExitStack() as held:
             with suppress(OSError):
                 self.folder.mkdir(parents=True, exist_ok=True)

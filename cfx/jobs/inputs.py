@@ -1,52 +1,102 @@
 """What a job reads, before anything is fitted."""
 
 import inspect
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+import joblib
 import pandas as pd
+from sklearn.base import is_classifier, is_regressor
+from sklearn.exceptions import NotFittedError
+from sklearn.utils.validation import check_is_fitted
 
 from cfx.datasets.dataset import Dataset, fingerprint
+from cfx.datasets.own import as_dataset
 from cfx.datasets.user_file import read_queries
 from cfx.errors import CfxError, listing
-from cfx.jobs.composing import build, constructor_of
-from cfx.jobs.settings import Settings
-from cfx.models import Saved
-from cfx.tracking.models import load_mlflow_model
+from cfx.jobs.code import code_digest, modules_behind, targets_in
+from cfx.jobs.config import build
+from cfx.jobs.job import Job
+from cfx.jobs.settings import Settings, own_options
+from cfx.models import Recipe, Saved
+from cfx.models.recipes import OwnEstimator
 
 
 @dataclass(frozen=True)
 class Inputs:
     dataset: Dataset
+    recipe: Recipe | None  # either this or a fitted model
     saved_model: Any
+    version_advice: str  # what to do if the saved model fails
     listed_queries: pd.DataFrame | None
     hashes: dict[str, str]
 
 
-def read_inputs(settings: Settings, tracking_uri: str) -> Inputs:
-    model, hashes = None, {}
-    if isinstance(settings.model, Saved) and settings.model.is_mlflow:
-        model, hashes["model_hash"] = load_mlflow_model(settings.model.path, tracking_uri)
-    elif isinstance(settings.model, Saved):
-        model, hashes["model_hash"] = settings.model.load(), settings.model.fingerprint()
-    accepted = inspect.signature(constructor_of("dataset", settings.dataset)).parameters
-    dataset = build(
-        "dataset", settings.dataset, **({"model": model} if "model" in accepted else {})
-    )
+def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
+    recipe, model, advice, model_hash = _model(build("model", settings.model), tracking_uri)
+    dataset = _dataset(settings.dataset, job.choices["dataset"], model)
+    if isinstance(recipe, OwnEstimator) and not settings.dataset.get("task"):
+        own = recipe.unfitted
+        task = (
+            "regression" if is_regressor(own) else "classification" if is_classifier(own) else None
+        )
+        dataset = replace(dataset, task=task or dataset.task)
     if dataset.y is None and model is None:
         raise CfxError(f"dataset.outcome must name the column to predict: {listing(dataset.X)}.")
-    hashes["data_hash"] = fingerprint(dataset.X, dataset.y)
     listed = None
-    if settings.queries.path:
-        encoding = settings.dataset.get("encoding")
+    if (queries := settings.queries).path:
         listed, notes = read_queries(
-            settings.queries.path,
+            queries.path,
             dataset,
-            sheet=settings.queries.sheet,
-            encoding=encoding,
-            decimal=settings.queries.decimal,
+            sheet=queries.sheet,
+            encoding=queries.encoding,
+            decimal=queries.decimal,
         )
         dataset.notes.extend(notes)
-        listed = listed.iloc[: settings.queries.n]
-        hashes["query_file_hash"] = fingerprint(listed)
-    return Inputs(dataset, model, listed, hashes)
+        listed = listed.iloc[: queries.n]
+    behind_model = set() if model is None else modules_behind(model)
+    hashes = {
+        "model_hash": model_hash,
+        "data_hash": fingerprint(dataset.X, dataset.y),
+        "query_file_hash": "" if listed is None else fingerprint(listed),
+        "model_code": code_digest([*targets_in(settings.model), *behind_model]),
+        "generator_code": code_digest(targets_in(job.config["generator"])),
+        "metrics_code": code_digest(targets_in([job.config["metrics"], job.config["constraints"]])),
+    }
+    return Inputs(dataset, recipe, model, advice, listed, {k: v for k, v in hashes.items() if v})
+
+
+def _model(made: Any, tracking_uri: str) -> tuple[Recipe | None, Any, str, str]:
+    """A recipe, or a fitted model with advice on its versions and its hash."""
+    if isinstance(made, Recipe):
+        return made, None, "", ""
+    if isinstance(made, Saved) and made.is_mlflow:
+        from cfx.tracking.models import load_mlflow_model
+
+        model, identifier = load_mlflow_model(made.path, tracking_uri)
+        return None, model, "", identifier
+    if isinstance(made, Saved):
+        return None, *made.load(), made.fingerprint()
+    if hasattr(made, "fit") and hasattr(made, "get_params") and not _is_fitted(made):
+        return OwnEstimator(unfitted=made), None, "", ""
+    try:
+        return None, made, "", joblib.hash(made)[:16]
+    except Exception:  # such as a lambda, which its code stands for
+        return None, made, "", ""
+
+
+def _is_fitted(estimator: Any) -> bool:
+    if hasattr(estimator, "is_fitted"):  # CatBoost
+        return estimator.is_fitted()
+    try:
+        check_is_fitted(estimator)
+    except NotFittedError:
+        return False
+    return True
+
+
+def _dataset(node: dict[str, Any], name: str, model: Any) -> Dataset:
+    options, constructor = own_options(node)
+    wants_model = "model" in inspect.signature(constructor).parameters and "model" not in node
+    made = build("dataset", options, **({"model": model} if wants_model else {}))
+    return as_dataset(made, name, node.get("outcome"), node.get("task"), guess_task=model is None)

@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from cfx.datasets import Dataset
+from cfx.engine.setup import Setup
 from cfx.errors import CfxError
-from cfx.explainer import Explainer
 from cfx.jobs.settings import Settings
 from cfx.problem.target import Target, targets_for
 
@@ -22,15 +22,15 @@ THESIS_TARGETS = (
 
 
 def held_out_queries(
-    settings: Settings, explainer: Explainer, rows: pd.DataFrame, target: Any
+    settings: Settings, setup: Setup, rows: pd.DataFrame, target: Any
 ) -> tuple[pd.DataFrame, Any]:
     """The first held-out rows that do not meet the target yet."""
-    box, count = explainer.box, settings.queries.n or USUAL_QUERIES
+    box, count = setup.box, settings.queries.n or USUAL_QUERIES
     if settings.split_seed is not None:
         rows = rows.sample(frac=1, random_state=settings.seed)
-    outputs = box.ask(rows[list(explainer.X)])
+    outputs = box.ask(rows[list(setup.X)])
     if box.regression and target is None:
-        truth = explainer.training().truth()
+        truth = setup.training().truth()
         steps = np.where(outputs.predictions < np.median(truth), 1, -1) * truth.std(ddof=1)
         ends = np.sort([outputs.predictions + steps / 2, outputs.predictions + steps], axis=0)
         return rows.iloc[:count], [Target(low=low, high=high) for low, high in ends.T[:count]]

@@ -1,128 +1,129 @@
 """One job: read, explain with the same Explainer as users have, measure, and log."""
 
-import contextlib
 import hashlib
 import os
+import re
 import tempfile
 import traceback
-from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-from cfx.errors import CfxError, cause_of
+from cfx.errors import CfxError, Unsupported, cause_of
+from cfx.jobs import screen
 from cfx.jobs.artifacts import query_keys, report_title, round_metrics, write_artifacts
 from cfx.jobs.cache import versions
-from cfx.jobs.composing import flattened
+from cfx.jobs.code import forget_edited, targets_in
+from cfx.jobs.config import flattened
+from cfx.jobs.ending import Ending
 from cfx.jobs.inputs import Inputs, read_inputs
-from cfx.jobs.screen import headline, what_was_understood
+from cfx.jobs.job import Job
+from cfx.jobs.rescue import rescue
+from cfx.jobs.resuming import finished_before, output_digests
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task, prepare
 from cfx.metrics import measure
 from cfx.result import Result
-from cfx.studies.planning import INCIDENTAL, Job
-from cfx.terminal import activity, say
+from cfx.terminal import activity, complain, say
 from cfx.tracking.store import FORMAT_VERSION
 from cfx.tracking.tracker import Tracker
 
 
-@dataclass(frozen=True)
-class Ending:
-    name: str
-    status: str  # finished, skipped or failed
-    metrics: dict[str, float] = field(default_factory=dict)
-    error: str = ""
-
-
-def run_job(job: Job) -> Ending:
-    """Safe to call twice for one job, as a cluster does when a worker dies."""
+def run_job(job: Job) -> Any:
+    """What the job returns to Hydra. Safe to call twice, as a cluster does when a worker dies."""
     try:
-        return _run(job)
-    except Exception as error:
+        _scrub_hydras_copies(job)
+        ending = _run(job)
+        returned = ending.returned(job.config["objective"])
+    except (Exception, SystemExit) as error:
         if os.environ.get("CFX_TRACEBACK"):
             say(job.safe(traceback.format_exc()))
         hint = "" if isinstance(error, CfxError) else " (CFX_TRACEBACK=1 shows where)"
-        return Ending(job.name, "failed", error=job.safe(cause_of(error)) + hint)
+        reason, unfit = job.safe(cause_of(error)) + hint, isinstance(error, Unsupported)
+        if job.in_sweep:
+            say(
+                screen.sweep_line(
+                    job, Ending(job.name, "skipped" if unfit else "failed", reason=reason)
+                )
+            )
+        # A new error, since the old one's causes may hold secrets, or fail to pickle.
+        raise (Unsupported if unfit else CfxError)(reason) from None
+    if job.in_sweep:
+        say(screen.sweep_line(job, ending))
+    elif ending.status == "skipped":
+        say("This job has already finished, so resume=true skips it.")
+    return returned
+
+
+def _scrub_hydras_copies(job: Job) -> None:
+    for file in job.hydra_folder.glob("*.yaml") if job.hydra_folder and job.has_secrets else ():
+        file.write_text(job.safe(file.read_text(encoding="utf-8")), encoding="utf-8")
+
+
+def _loggable(job: Job, text: str) -> str:
+    """A message may quote a cell, which a run that stores no rows must not keep."""
+    text = job.safe(text)
+    return text if job.config["tracking"]["rows"] else re.sub(r"'[^']*'|\"[^\"]*\"", "'…'", text)
 
 
 def _run(job: Job) -> Ending:
+    forget_edited(targets_in(job.config))
     settings, shown = Settings.of(job.config), not job.in_sweep
     with activity("Opening the store", shown):
         tracker = Tracker(Path(settings.tracking.folder), job.server)
         experiment = tracker.experiment_id(job.experiment)
-    tags = {"cfx.launch": job.launch, "cfx.format_version": str(FORMAT_VERSION)}
+        if job.in_sweep:
+            tracker.mark_launch(experiment, job.membership.launch)
+    tags = {"cfx.launch": job.membership.launch, "cfx.format_version": str(FORMAT_VERSION)}
+    tags |= {"cfx.number": str(job.number)} if job.in_sweep else {}
+    start_run = partial(tracker.run, experiment, job.name, safe=partial(_loggable, job))
     try:
         with activity("Reading the data", shown):
-            inputs = read_inputs(settings, tracker.uri)
-    except CfxError:
+            inputs = read_inputs(job, settings, tracker.uri)
+    except Exception:
         if not job.in_sweep:
             raise
-        # The sweep's record shows the failure.
-        with tracker.run(experiment, job.name, tags, job.safe):
+        with start_run(tags):  # so that the sweep's record shows the failure
             raise
     tags |= {f"cfx.{name}": digest for name, digest in inputs.hashes.items()}
-    tags |= {"cfx.job": _identity(job, inputs)} | {f"version.{k}": v for k, v in versions().items()}
-    if _done_already(tracker, experiment, tags["cfx.job"], job, settings.resume):
-        return Ending(job.name, "skipped")
-    params = flattened(job.public_config) | job.choices
+    tags |= {f"version.{name}": number for name, number in versions().items()}
+    tags["cfx.job"] = job.identity(inputs.hashes)
+    if earlier := finished_before(tracker, experiment, tags["cfx.job"], job):
+        return Ending(job.name, "skipped", earlier.data.metrics)
     result = None
     try:
-        with tracker.run(experiment, job.name, tags, job.safe) as run_id:
-            tracker.log(run_id, params=params)
+        with start_run(tags) as run_id:
+            tracker.log(run_id, params=job.params())
+            tracker.log_dataset(
+                run_id, inputs.dataset.name, inputs.hashes["data_hash"], inputs.dataset.X.shape
+            )
             with activity("Fitting the model", shown):
                 task = prepare(settings, inputs, tracker.folder / "cache")
             if shown:
-                say(what_was_understood(settings, inputs, task))
-            result = _explain(settings, task, shown)
-            _hand_over(result, settings, inputs, shown)
+                say(screen.what_was_understood(settings, inputs, task))
+            result = _explain(job, settings, inputs, task)
+            _hand_over(result, settings, inputs, task, shown)
             metrics = _record(tracker, run_id, job, settings, inputs, task, result)
-    except Exception as error:
-        if result is None:
+    except (Exception, KeyboardInterrupt) as error:
+        kept = getattr(error, "result", None) if result is None else result
+        if kept is None:
             raise
-        raise CfxError(f"{cause_of(error)} {_rescue(result)}") from error
+        where = rescue(kept, None if result else len(task.queries))
+        if isinstance(error, KeyboardInterrupt):
+            complain(where)
+            raise
+        raise CfxError(f"{cause_of(error).rstrip('.')}. {where}") from error
     if shown:
-        say(headline(metrics))
-        say(f"Logged as run {run_id} in {job.experiment!r}. To browse: python -m cfx ui")
+        say(
+            screen.closing_words(
+                metrics, settings, job.experiment, run_id, tracker.artifact_place(run_id)
+            )
+        )
     return Ending(job.name, "finished", metrics)
 
 
-def _identity(job: Job, inputs: Inputs) -> str:
-    """The same for two jobs that would compute the same thing."""
-    config = {key: value for key, value in job.config.items() if key not in INCIDENTAL}
-    return hashlib.sha256(repr((config, job.choices, inputs.hashes)).encode()).hexdigest()[:24]
-
-
-def _output_digests(job: Job) -> dict[str, str]:
-    """Tags that tell whether the files in `out` and `report` are still this job's."""
-    files = {
-        name: Path(job.config[name]).expanduser() for name in ("out", "report") if job.config[name]
-    }
-    return {
-        f"cfx.{name}_hash": hashlib.sha256(file.read_bytes()).hexdigest()[:16]
-        if file.is_file()
-        else ""
-        for name, file in files.items()
-    }
-
-
-def _done_already(tracker: Tracker, experiment: str, identity: str, job: Job, resume: bool) -> bool:
-    """Also clears away what a killed attempt at this job left behind."""
-    outputs = _output_digests(job) if resume else {}
-    done = False
-    for run in tracker.runs(experiment, f"tags.`cfx.job` = '{identity}'"):
-        ours = run.data.tags.get("cfx.launch") == job.launch
-        with tracker.errors():
-            if run.info.status == "FINISHED":
-                if not done and (ours or (resume and outputs.items() <= run.data.tags.items())):
-                    tracker.client.set_tag(run.info.run_id, "cfx.launch", job.launch)
-                    done = True
-            elif ours:
-                tracker.client.delete_run(run.info.run_id)
-            elif resume and run.info.status == "RUNNING":
-                tracker.client.set_terminated(run.info.run_id, "KILLED")
-    return done
-
-
-def _explain(settings: Settings, task: Task, shown: bool) -> Result:
-    with activity("Explaining", shown) as progress:
+def _explain(job: Job, settings: Settings, inputs: Inputs, task: Task) -> Result:
+    with activity("Explaining", not job.in_sweep) as progress:
         result = task.explainer.explain(
             task.queries,
             task.target,
@@ -135,19 +136,20 @@ def _explain(settings: Settings, task: Task, shown: bool) -> Result:
             progress=progress,
         )
     result.about["notes"] += task.notes
+    result.about["reading"] = inputs.dataset.notes
+    result.about["generator"] = job.safe(result.about["generator"])
     return result
 
 
-def _hand_over(result: Result, settings: Settings, inputs: Inputs, shown: bool) -> None:
+def _hand_over(result: Result, settings: Settings, inputs: Inputs, task: Task, shown: bool) -> None:
     """The user gets the answers before anything that could still fail."""
     if shown:
-        say(f"\n{result!r}\n")
+        screen.show_first_answers(result)
     if settings.out:
         result.to_file(Path(settings.out).expanduser())
     if settings.report:
-        result.to_html(Path(settings.report).expanduser(), title=report_title(inputs.dataset))
-    for path in filter(None, (settings.out, settings.report)) if shown else ():
-        say(f"Wrote {path}")
+        title = report_title(inputs.dataset)
+        result.to_html(Path(settings.report).expanduser(), title=title, keep=task.kept_columns)
 
 
 def _record(
@@ -169,34 +171,21 @@ def _record(
     axes = {
         f"setting.{key}": value
         for key, value in flattened(job.public_config).items()
-        if key in job.varying and isinstance(value, int | float)
+        if key in (name.lstrip("+") for name in job.membership.varying)
+        and isinstance(value, int | float)
     }
+    texts = {"cfx.notes": notes, "cfx.reading": result.about["reading"]}
     digest = hashlib.sha256("".join(query_keys(result)).encode()).hexdigest()[:16]
     tracker.log(
         run_id,
         metrics=[(name, value, 0) for name, value in (metrics | axes).items()]
         + round_metrics(result),
         tags={"cfx.queries_hash": digest}
-        | _output_digests(job)
-        | ({"cfx.notes": " ".join(notes)} if notes else {}),
+        | output_digests(job)
+        | {tag: _loggable(job, " ".join(lines)) for tag, lines in texts.items() if lines},
     )
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
-        write_artifacts(Path(folder), result, measured, job.public_config, inputs.dataset)
-        tracker.client.log_artifacts(run_id, folder)
+        stored = result.without_other_columns(task.kept_columns)
+        write_artifacts(Path(folder), job, stored, measured, inputs.dataset)
+        tracker.log_artifacts(run_id, folder)
     return metrics
-
-
-def _rescue(result: Result) -> str:
-    """Keep answers that could not be logged, wherever there is room."""
-    for parent in (Path.cwd(), None):
-        with contextlib.suppress(OSError, CfxError):
-            folder = Path(tempfile.mkdtemp(prefix="cfx-unlogged-", dir=parent))
-            try:
-                result.save(folder / "result.cfx")
-            except CfxError:
-                folder.rmdir()
-                raise
-            with contextlib.suppress(CfxError):
-                result.to_file(folder / "counterfactuals.csv")
-            return f"The answers are kept in {folder}."
-    return "The answers could not be saved anywhere."

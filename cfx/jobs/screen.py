@@ -1,42 +1,118 @@
-"""Telling the user what cfx made of their input, and how the run went."""
+"""What a job shows: what cfx made of the input, the first answers, and the run's figures."""
+
+import textwrap
+
+import pandas as pd
 
 from cfx.errors import listing
+from cfx.explainer import setup_of
+from cfx.jobs.ending import Ending
 from cfx.jobs.inputs import Inputs
+from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task
+from cfx.result import Result
+from cfx.result.text import arrows, counts_line, story
 from cfx.table.labels import spoken
+from cfx.terminal import PAGE_WIDTH, say, show_table
 
-HEADLINE = (
-    "coverage", "n_counterfactuals", "features_changed", "S_x", "S_y", "S_f", "F", "data_fidelity",
-    "retrain_validity", "outlier_share", "time_total", "model_rows", "model_test_score",
-)  # fmt: skip
+QUERIES_SHOWN, OPTIONS_SHOWN = 3, 3
+CHANGES_WIDTH = 52
+FIGURES = {
+    "Answers": ("coverage", "n_counterfactuals", "features_changed", "proved_share"),
+    "Closeness": ("S_x", "S_y", "S_f", "F"),
+    "Realism": (
+        "data_fidelity",
+        "outlier_share",
+        "copied_share",
+        "retrain_validity",
+        "overshoot_validity",
+    ),
+    "Cost a query": ("time_total", "model_rows"),
+    "Model": ("model_test_score", "model_table_score"),
+}
+IN_A_SWEEP = ("coverage", "F", "features_changed", "data_fidelity", "time_total")
 
 
 def what_was_understood(settings: Settings, inputs: Inputs, task: Task) -> str:
-    dataset, explainer = inputs.dataset, task.explainer
+    dataset, box, kinds = inputs.dataset, setup_of(task.explainer).box, task.explainer.kinds
     outcome = "" if dataset.y is None else f" of {dataset.y.name}"
     kind = f"regression{outcome}"
-    if not explainer.box.regression:
-        kind = f"classification{outcome} ({listing(map(spoken, explainer.box.classes))})"
-    lines = [f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}."]
-    if "path" in settings.dataset:
+    if not box.regression:
+        kind = f"classification{outcome} ({listing(map(spoken, box.classes))})"
+    lines = []
+    if settings.dataset["_target_"] != "cfx.datasets.load":
         words = {"numeric": "Numbers", "whole": "Whole numbers", "categorical": "Categories"}
         for name, word in words.items():
-            if columns := [c for c, its in explainer.kinds.items() if its == name]:
-                lines.append(f"  {word}: {listing(columns, 60)}")
-        lines.append(f"  ID: {task.id_column or 'none, so rows go by their number in the file'}")
+            if columns := [column for column, its in kinds.items() if its == name]:
+                lines.append(f"{word}: {listing(columns, 60)}")
+        lines.append(f"ID: {task.id_column or 'none, so rows go by their number'}")
         left = [
-            c
-            for c in dataset.X
-            if explainer.kinds.get(c, "carried") == "carried" and c != task.id_column
+            c for c in dataset.X if kinds.get(c, "carried") == "carried" and c != task.id_column
         ]
         if left:
-            lines.append(f"  Left out (carried through, never changed): {listing(left, 60)}")
-        lines.append("  To correct this, set dataset.numeric, .categorical, .ignore, .id or .task.")
-    lines += [f"  {note}" for note in dataset.notes]
-    lines += [f"  Constraint, {line}" for line in settings.constraints.describe()]
+            lines.append(f"Left out (carried through, never changed): {listing(left, 60)}")
+    if dataset.file.columns:
+        lines.append("To correct this, set dataset.numeric, .categorical, .ignore, .id or .task.")
+    lines += [*dataset.notes, *(f"Constraint, {line}" for line in settings.constraints.describe())]
+    wrapped = (
+        textwrap.fill(
+            line, PAGE_WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
+        )
+        for line in lines
+    )
+    return "\n".join([f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}.", *wrapped])
+
+
+def show_first_answers(result: Result) -> None:
+    rows = []
+    for query in story(result.head(QUERIES_SHOWN)):
+        options = [
+            (str(rank), _first_changes(option["changes"]), option["prediction"])
+            for rank, option in enumerate(query["options"][:OPTIONS_SHOWN], 1)
+        ]
+        for place, option in enumerate(options or [("", query["reason"], "")]):
+            rows.append(
+                ("", "", *option) if place else (query["label"], query["prediction"], *option)
+            )
+    say(f"\n{counts_line(result)}")
+    show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
+
+
+def _first_changes(changes: list[dict]) -> str:
+    """As many as fit on a line, and at least one."""
+    shown = len(changes)
+    while (
+        shown > 1
+        and len(arrows(changes[:shown])) + len(" (+9 more)") * (shown < len(changes))
+        > CHANGES_WIDTH
+    ):
+        shown -= 1
+    return arrows(changes[:shown]) + (
+        f" (+{len(changes) - shown} more)" if shown < len(changes) else ""
+    )
+
+
+def closing_words(
+    metrics: dict[str, float], settings: Settings, experiment: str, run_id: str, artifacts: str
+) -> str:
+    figures = {title: _figures(metrics, names) for title, names in FIGURES.items()}
+    lines = [f"{title + ':':<14}{text}" for title, text in figures.items() if text]
+    lines += ["", *(f"Wrote {path}" for path in (settings.out, settings.report) if path)]
+    if settings.tracking.rows and not settings.out:
+        lines += ["Every answer is in counterfactuals.csv and report.html, in", f"  {artifacts}"]
+    lines.append(f"Logged as run {run_id} in {experiment!r}. To browse: python -m cfx ui")
     return "\n".join(lines)
 
 
-def headline(metrics: dict[str, float], names: tuple[str, ...] = HEADLINE) -> str:
-    return ", ".join(f"{name} {spoken(metrics[name], 3)}" for name in names if name in metrics)
+def sweep_line(job: Job, ending: Ending) -> str:
+    objective = job.config["objective"]
+    names = (*(objective if isinstance(objective, list) else [objective]), *IN_A_SWEEP)
+    earlier = ending.status == "skipped" and not ending.reason
+    detail = ending.reason or ("finished earlier" if earlier else _figures(ending.metrics, names))
+    total = f"/{job.membership.total}" if job.membership.total else ""
+    return f"[{(job.number or 0) + 1}{total}] {job.name}: {ending.status}; {detail}"
+
+
+def _figures(metrics: dict[str, float], names: tuple[str, ...]) -> str:
+    return ", ".join(f"{n} {spoken(metrics[n], 3)}" for n in dict.fromkeys(names) if n in metrics)

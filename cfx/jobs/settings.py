@@ -1,19 +1,26 @@
 """A job's config turned into checked objects. No data is read here."""
 
+import glob
+import inspect
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, fields
 from pathlib import Path
 from typing import Any
 
-from cfx.constraints.declared import Constraints, check_range
+import pandas as pd
+
+from cfx.constraints.declared import Constraints, as_list, check_range
 from cfx.datasets.user_file import DECIMAL_MARKS
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
 from cfx.files.writing import check_format
 from cfx.generators import Generator
-from cfx.jobs.composing import build, check_options, constructor_of
+from cfx.jobs.config import build, check_options, constructor_of
 from cfx.metrics.case import Metric
-from cfx.models import Recipe, Saved
 from cfx.problem.target import Target
+
+ABOUT_A_TABLE = ("outcome", "task")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,6 +30,7 @@ class Queries:
     id: str | None
     sheet: str | None
     decimal: str | None
+    encoding: str | None
     pick: str
     test_share: float
     together: bool
@@ -41,8 +49,10 @@ class Tracking:
     uri: str | None
     folder: str
     experiment: str | None
+    rows: bool
 
     def __post_init__(self) -> None:
+        check_flag("tracking.rows", self.rows)
         if not isinstance(self.folder, str):
             raise CfxError(f"tracking.folder must be a path such as ./runs, got {self.folder!r}.")
 
@@ -50,7 +60,7 @@ class Tracking:
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     dataset: dict[str, Any]
-    model: Recipe | Saved
+    model: dict[str, Any]
     generator: Generator
     metrics: list[Metric]
     constraints: Constraints
@@ -63,7 +73,9 @@ class Settings:
     budget: Budget
     out: str | None
     report: str | None
+    keep_columns: Any
     resume: bool
+    objective: Any
     tracking: Tracking
 
     @classmethod
@@ -71,12 +83,17 @@ class Settings:
         names = [field.name for field in fields(cls)]
         if missing := [name for name in names if name not in config]:
             raise CfxError(
-                f"The config lacks {listing(missing)}. Is ./conf/config.yaml meant for cfx?"
+                f"The config lacks {listing(missing)}. Is the primary config meant for cfx?"
             )
         if extra := [key for key in config if key not in names]:
             raise unknown("option", extra[0], names)
-        constructor_of("dataset", config["dataset"])
-        built = {group: build(group, config[group]) for group in ("model", "generator")}
+        for option in ("out", "report"):
+            refuse_to_overwrite(option, config[option], [config])
+        check_options("dataset", *own_options(config["dataset"]))
+        # A function may train a model or load one, which is for the job itself to do.
+        if isinstance(constructor_of("model", config["model"]), type):
+            build("model", config["model"])
+        built = {"generator": build("generator", config["generator"])}
         if isinstance(stated := config["constraints"], dict):
             built["constraints"] = build("constraints", {"_target_": "cfx.Constraints"} | stated)
         built["metrics"] = [
@@ -99,7 +116,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         kinds: dict[str, Any] = {
-            "model": Recipe | Saved, "generator": Generator, "constraints": Constraints,
+            "generator": Generator, "constraints": Constraints,
             "queries": Queries, "budget": Budget, "tracking": Tracking,
         }  # fmt: skip
         for name, kind in kinds.items():
@@ -116,18 +133,53 @@ class Settings:
             check_format(Path(str(self.out)))
         if self.report is not None and not str(self.report).endswith(".html"):
             raise CfxError(f"report must name an .html file, got {self.report!r}.")
-        self._protect_inputs()
 
     @property
     def model_seed(self) -> int:
         return self.seed if self.split_seed is None else self.split_seed
 
-    def _protect_inputs(self) -> None:
-        inputs = (self.dataset.get("path"), self.queries.path, getattr(self.model, "path", None))
-        files = [Path(str(path)).expanduser() for path in inputs if path]
-        for option in ("out", "report"):
-            written = Path(str(getattr(self, option))).expanduser()
-            if written.exists() and any(file.exists() and written.samefile(file) for file in files):
+    def kept_columns(self, queries: pd.DataFrame) -> list[Any]:
+        return (
+            list(queries)
+            if self.keep_columns in ("all", True)
+            else as_list(self.keep_columns or ())
+        )
+
+
+def own_options(dataset: dict[str, Any]) -> tuple[dict[str, Any], Any]:
+    """A dataset's config less the options that are for cfx to apply, and its `_target_`."""
+    constructor = constructor_of("dataset", dataset)
+    taken = inspect.signature(constructor).parameters
+    return {
+        key: v for key, v in dataset.items() if key in taken or key not in ABOUT_A_TABLE
+    }, constructor
+
+
+def refuse_to_overwrite(option: str, path: Any, configs: list[dict[str, Any]]) -> None:
+    """Any option may name an input, such as the file that a user's own dataset reads."""
+    written = Path(str(path)).expanduser()
+    if path is None or not written.exists():
+        return
+    others = [
+        {key: v for key, v in config.items() if key not in ("out", "report")} for config in configs
+    ]
+    for text in set(_texts(others)):
+        with suppress(OSError, ValueError, RuntimeError):  # most text is no file's name
+            named = (
+                glob.glob(str(Path(text).expanduser()))
+                if "*" in text
+                else [Path(text).expanduser()]
+            )  # noqa: PTH207
+            if any(map(written.samefile, named)):
                 raise CfxError(
                     f"{option}={written} is one of the input files. Choose another name."
                 )
+
+
+def _texts(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node.removeprefix("file://")
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
+        yield from _texts(child)

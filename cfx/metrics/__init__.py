@@ -7,13 +7,18 @@ import numpy as np
 import pandas as pd
 
 from cfx.explainer import Explainer
-from cfx.metrics.basic import coverage, diversity, effort, outliers, scores
+from cfx.metrics.basic import copies, coverage, diversity, effort, outliers, scores
 from cfx.metrics.case import Cache, Case, Metric
 from cfx.metrics.fidelity import data_fidelity
 from cfx.metrics.retraining import RetrainValidity
 from cfx.result import Result
 
-DEFAULT: tuple[Metric, ...] = (scores, effort, diversity, outliers, data_fidelity)
+DEFAULT: tuple[Metric, ...] = (scores, effort, diversity, copies, outliers, data_fidelity)
+LOWER_IS_BETTER = (
+    "features_changed", "time_total", "time_first", "time_best", "time_setup", "model_rows",
+    "model_calls", "outlier_share", "rejected_share", "copied_share", "cut_short_share",
+    "surrogate_error",
+)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -46,6 +51,7 @@ __all__ = [
     "Case",
     "Measurement",
     "RetrainValidity",
+    "copies",
     "coverage",
     "data_fidelity",
     "diversity",

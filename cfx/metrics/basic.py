@@ -18,7 +18,13 @@ def coverage(case: Case) -> Values:
         "n_queries": len(summary),
         "n_already_met": (~case.asked).sum(),
         "rejected_share": summary["rejected"].sum() / stated if stated else np.nan,
+        "cut_short_share": np.where(case.asked, summary["cut_short"].astype(float), np.nan),
     }
+
+
+def copies(case: Case) -> Values:
+    """The share of answers that are someone else's whole record."""
+    return {"copied_share": case.mean_by_query(case.training.are_records(case.rows))}
 
 
 def scores(case: Case) -> Values:

@@ -9,13 +9,14 @@ from weakref import WeakKeyDictionary
 import joblib
 import numpy as np
 
-from cfx.explainer import Explainer
+from cfx.engine.setup import Setup
+from cfx.explainer import Explainer, setup_of
 from cfx.problem.training import Training
 from cfx.result import Result
 
 # A number for the whole run, or an array with one for each query (NaN where it has none).
 Values = Mapping[str, float | np.ndarray]
-Cache = Callable[[Any, Callable[[], Any]], Any]
+Cache = Callable[..., Any]  # with the arguments of `Case.fitted`
 
 _FITTED: WeakKeyDictionary[Explainer, dict[str, Any]] = WeakKeyDictionary()
 
@@ -27,9 +28,14 @@ class Case:
     cache: Cache | None = None  # keeps fitted models between runs on the same data
     notes: list[str] = field(default_factory=list)
 
+    @property
+    def setup(self) -> Setup:
+        """Holds the training table as `X` and `y`."""
+        return setup_of(self.explainer)
+
     @cached_property
     def training(self) -> Training:
-        return self.explainer.training(self.result.about["one_hot"])
+        return self.setup.training(self.result.about["one_hot"])
 
     @cached_property
     def rows(self) -> np.ndarray:
@@ -40,10 +46,11 @@ class Case:
         """Queries that needed an answer."""
         return (self.result.summary["status"] != "already_met").to_numpy()
 
-    def fitted(self, key: Any, fit: Callable[[], Any]) -> Any:
-        """A metric's own model. `key` holds all that it depends on, apart from the data."""
+    def fitted(self, key: Any, fit: Callable[[], Any], *, of_model: bool = False) -> Any:
+        """A metric's own model. `key` holds all that it depends on, apart from the data
+        and, if `of_model` is set, the black box."""
         if self.cache:
-            return self.cache(key, fit)
+            return self.cache(key, fit, of_model=of_model)
         kept, digest = _FITTED.setdefault(self.explainer, {}), joblib.hash(key)
         if digest not in kept:
             kept[digest] = fit()

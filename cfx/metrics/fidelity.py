@@ -5,13 +5,11 @@ from typing import Any
 
 import numpy as np
 from sklearn.base import clone
-from sklearn.compose import make_column_transformer
 from sklearn.metrics import f1_score
 from sklearn.model_selection import KFold, StratifiedKFold
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler, TargetEncoder
 from sklearn.svm import SVC
 from sklearn.tree import DecisionTreeClassifier
@@ -21,7 +19,7 @@ from cfx.metrics.case import Case, Values
 
 JUDGE_ROWS = 5_000
 JUDGE_CELLS = 500_000
-FOLDS = 10
+FOLDS, ENCODING_FOLDS = 10, 5
 FEWEST_ROWS = 20
 JUDGES = {
     "knn": KNeighborsClassifier(),
@@ -52,7 +50,7 @@ def data_fidelity(case: Case) -> Values:
     if len(truth) < FEWEST_ROWS or sizes[-2] < 2 or sizes[-1] < FOLDS:
         case.notes.append("Data fidelity is left out: there are too few rows of two classes.")
         return {}
-    if case.explainer.y is None:
+    if case.setup.y is None:
         case.notes.append("With no outcomes given, the judges learn from the model's predictions.")
     categorical = training.schema.categorical
     panel, weights = case.fitted(
@@ -94,15 +92,31 @@ def _seat(rows: np.ndarray, truth: np.ndarray, categorical: np.ndarray) -> tuple
 
 
 def _fit(rows: np.ndarray, truth: np.ndarray, categorical: np.ndarray) -> Any:
-    encoder = TargetEncoder(cv=KFold(5, shuffle=True, random_state=0))
-    encode = make_pipeline(
-        make_column_transformer((encoder, categorical), remainder="passthrough"), StandardScaler()
-    )
-    points = encode.fit_transform(rows, truth)
-    return encode, [clone(judge).fit(points, truth) for judge in JUDGES.values()]
+    classes = np.unique(truth)
+    # Against the rest, each class is a target to encode by; of two, one says it all.
+    targets = (truth[:, None] == classes[1 if len(classes) == 2 else 0 :]).T.astype(float)
+
+    def encoders_from(part: Any) -> list[TargetEncoder]:
+        codes = rows[part][:, categorical]
+        encoder = TargetEncoder(target_type="continuous")
+        return [clone(encoder).fit(codes, target[part]) for target in targets if codes.size]
+
+    # A row is encoded without its own outcome, or the judges would learn it back.
+    encoders = encoders_from(slice(None))
+    points = _encoded(encoders, rows, categorical)
+    for train, test in KFold(ENCODING_FOLDS, shuffle=True, random_state=0).split(rows):
+        points[test] = _encoded(encoders_from(train), rows[test], categorical)
+    scaler = StandardScaler().fit(points)
+    judges = [clone(judge).fit(scaler.transform(points), truth) for judge in JUDGES.values()]
+    return encoders, categorical, scaler, judges
+
+
+def _encoded(encoders: list[TargetEncoder], rows: np.ndarray, categorical: np.ndarray) -> Any:
+    levels = [encoder.transform(rows[:, categorical]) for encoder in encoders]
+    return np.hstack([*levels, rows[:, ~categorical]])
 
 
 def _votes(panel: Any, rows: np.ndarray) -> np.ndarray:
-    encode, judges = panel
-    points = encode.transform(rows)
+    encoders, categorical, scaler, judges = panel
+    points = scaler.transform(_encoded(encoders, rows, categorical))
     return np.array([judge.predict(points) for judge in judges])

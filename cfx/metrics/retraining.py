@@ -1,11 +1,12 @@
 """The share of answers that stay valid when the black box is retrained on a resample."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn.base import clone
 
+from cfx.blackbox.adapters import Adapter, adapter_for
 from cfx.errors import CfxError, cause_of, check_counts
 from cfx.metrics.case import Case, Values
 
@@ -22,46 +23,43 @@ class RetrainValidity:
         check_counts(self, "resamples")
 
     def __call__(self, case: Case) -> Values:
-        explainer, result = case.explainer, case.result
-        if explainer.y is None or not hasattr(explainer.model, "get_params"):
-            case.notes.append("retrain_validity needs outcomes and a model that can be refitted.")
+        setup = case.setup
+        if not len(case.result.counterfactuals):
             return {}
-        if not len(result.counterfactuals):
+        try:
+            refits = [
+                case.fitted(("retrained", draw), partial(_refit, case, draw), of_model=True)
+                for draw in range(self.resamples)
+            ]
+        except CfxError as error:
+            case.notes.append(f"retrain_validity is left out: {error}")
             return {}
-        if len(explainer.X) > RESAMPLE_ROWS:
+        if len(setup.X) > RESAMPLE_ROWS:
             case.notes.append(f"Retrained models learn from resamples of {RESAMPLE_ROWS:,} rows.")
-        recipe = clone(explainer.model)
-        still = [
-            _meets(case, case.fitted(("retrained", recipe, draw), lambda: _refit(case, draw)))  # noqa: B023
-            for draw in range(self.resamples)
-        ]
+        still = [_meets(case, adapter_for(model)) for model in refits]
         return {"retrain_validity": case.mean_by_query(np.mean(still, axis=0))}
 
 
-def _input(case: Case, frame: Any) -> Any:
-    return frame.to_numpy() if case.explainer.takes_arrays else frame
-
-
 def _refit(case: Case, draw: int) -> Any:
-    X, y = case.explainer.X, case.explainer.y
-    assert y is not None
+    X, y, box = case.setup.X, case.setup.y, case.setup.box
+    if y is None:
+        raise CfxError("it needs the training rows' outcomes.")
     known = np.flatnonzero(y.notna())
     rows = np.random.default_rng(draw).choice(known, min(len(known), RESAMPLE_ROWS))
     try:
-        return clone(case.explainer.model).fit(_input(case, X.iloc[rows]), y.iloc[rows])
+        return box.adapter.refitted(box.input_for(X.iloc[rows]), y.iloc[rows])
     except Exception as error:
-        raise CfxError(f"The model could not be retrained: {cause_of(error)}") from error
+        raise CfxError(f"the model cannot be refitted ({cause_of(error)[:200]}).") from error
 
 
-def _meets(case: Case, model: Any) -> np.ndarray:
-    rows = _input(case, case.result.counterfactuals)
+def _meets(case: Case, refit: Adapter) -> np.ndarray:
+    rows = case.setup.box.input_for(case.result.counterfactuals)
     targets = case.result.targets.iloc[case.result.owners]
-    predicted = np.ravel(model.predict(rows))
+    predicted = np.ravel(refit.predict(rows))
     if "low" in targets:
         return (targets["low"].to_numpy() <= predicted) & (predicted <= targets["high"].to_numpy())
-    met = predicted == targets["label"].to_numpy()
-    if targets["least_probability"].any():
-        wanted = np.asarray(model.classes_) == targets[["label"]].to_numpy()
-        chance = (model.predict_proba(rows) * wanted).sum(axis=1)
-        met &= chance >= targets["least_probability"].to_numpy()
+    met, least = predicted == targets["label"].to_numpy(), targets["least_probability"].to_numpy()
+    if least.any() and refit.probabilities:
+        wanted = np.asarray(refit.classes) == targets[["label"]].to_numpy()
+        met = np.where(least > 0, (refit.probabilities(rows) * wanted).sum(axis=1) >= least, met)
     return met

@@ -8,6 +8,7 @@ from typing import Any, ClassVar
 
 import pandas as pd
 from sklearn import ensemble, linear_model, neural_network, svm
+from sklearn.base import clone
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
@@ -50,6 +51,16 @@ class Recipe(ABC):
     ) -> Pipeline:
         if self.rows_used(X) < len(X):
             X, y = (part.sample(self.rows_used(X), random_state=seed) for part in (X, y))
+        try:
+            with warnings.catch_warnings():
+                warnings.simplefilter("ignore", ConvergenceWarning)
+                return self.tuned(self.pipeline(X, kinds, regression, seed), X, y, seed).fit(X, y)
+        except (ValueError, TypeError) as error:
+            raise CfxError(f"The model could not be fitted: {cause_of(error)}") from error
+
+    def pipeline(
+        self, X: pd.DataFrame, kinds: Mapping[Hashable, str], regression: bool, seed: int
+    ) -> Pipeline:
         last = self.estimator(regression, seed)
         if regression and self.scales_outcome:
             last = TransformedTargetRegressor(last, transformer=StandardScaler())
@@ -62,14 +73,7 @@ class Recipe(ABC):
             ),
             (make_pipeline(SimpleImputer(strategy="median"), MinMaxScaler()), numeric),
         )
-        try:
-            with warnings.catch_warnings():
-                warnings.simplefilter("ignore", ConvergenceWarning)
-                return self.tuned(Pipeline([("encode", encode), ("model", last)]), X, y, seed).fit(
-                    X, y
-                )
-        except (ValueError, TypeError) as error:
-            raise CfxError(f"The model could not be fitted: {cause_of(error)}") from error
+        return Pipeline([("encode", encode), ("model", last)])
 
     def tuned(self, pipeline: Pipeline, X: pd.DataFrame, y: pd.Series, seed: int) -> Pipeline:
         return pipeline
@@ -153,3 +157,25 @@ class SVM(Recipe):
         }
         search = GridSearchCV(pipeline, grid, cv=3, refit=False, error_score="raise").fit(X, y)
         return pipeline.set_params(**search.best_params_)
+
+
+@dataclass(frozen=True, kw_only=True)
+class OwnEstimator(Recipe):
+    """Any unfitted scikit-learn estimator. A pipeline gets the columns as they are."""
+
+    unfitted: Any
+
+    def estimator(self, regression: bool, seed: int) -> Any:
+        estimator = clone(self.unfitted)
+        unseeded = [
+            name for name, value in estimator.get_params().items()
+            if name.rpartition("__")[2] == "random_state" and value is None
+        ]  # fmt: skip
+        return estimator.set_params(**dict.fromkeys(unseeded, seed))
+
+    def pipeline(
+        self, X: pd.DataFrame, kinds: Mapping[Hashable, str], regression: bool, seed: int
+    ) -> Pipeline:
+        if isinstance(self.unfitted, Pipeline):
+            return self.estimator(regression, seed)
+        return super().pipeline(X, kinds, regression, seed)

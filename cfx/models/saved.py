@@ -1,15 +1,22 @@
 """A model that the user fitted and saved. Only the file they name is loaded."""
 
 import hashlib
+import json
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import joblib
+from sklearn.exceptions import InconsistentVersionWarning
 
+from cfx.blackbox.adapters import catboost, lightgbm, xgboost
 from cfx.constraints.declared import as_list
 from cfx.errors import CfxError, cause_of
+from cfx.models.pickles import remedy_for, version_advice
+
+HEAD_BYTES = 16
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,19 +32,40 @@ class Saved:
     def is_mlflow(self) -> bool:
         return ":/" in self.path[2:] or (Path(self.path).expanduser() / "MLmodel").is_file()
 
-    def load(self) -> Any:
-        """From a joblib, pickle or skops file. Loading a pickle runs the code in it."""
+    def load(self) -> tuple[Any, str]:
+        """The model, and what to do if it fails, where its versions are not this environment's.
+
+        Loading a pickle runs the code in it.
+        """
         path = Path(self.path).expanduser()
-        try:
-            return self._load_skops(path) if path.suffix == ".skops" else joblib.load(path)
-        except CfxError:
-            raise
-        except Exception as error:
-            raise CfxError(f"Cannot load the model {path}: {cause_of(error)}") from error
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", InconsistentVersionWarning)
+            try:
+                return self._load(path), version_advice(caught)
+            except CfxError:
+                raise
+            except Exception as error:
+                advice = remedy_for(error, path) or version_advice(caught)
+                raise CfxError(
+                    f"Cannot load the model {path}: {cause_of(error)}. {advice}"
+                ) from error
 
     def fingerprint(self) -> str:
         with Path(self.path).expanduser().open("rb") as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+
+    def _load(self, path: Path) -> Any:
+        with path.open("rb") as file:
+            head = file.read(HEAD_BYTES)
+        if path.suffix == ".skops":
+            return self._load_skops(path)
+        if head.startswith(b"tree"):
+            return lightgbm.load_file(path)
+        if head.startswith(b"CBM") or (
+            path.suffix == ".json" and "model_info" in json.loads(path.read_bytes())
+        ):
+            return catboost.load_file(path)
+        return xgboost.load_file(path) if head.startswith(b"{") else joblib.load(path)
 
     def _load_skops(self, path: Path) -> Any:
         from skops import io

@@ -1,7 +1,7 @@
 """The outcome a user asks for, and how near a model's output comes to it."""
 
 import math
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,6 +21,7 @@ Amount = float | str
 class Target:
     """A class with an optional least probability, a range, or a move from today's prediction.
 
+    A least probability alone decides, whichever class the model's own `predict` gives.
     `higher_by` and `lower_by` take an amount (500), a share ("10%"), or a pair of them for
     "at least, at most". Zero means any move in that direction.
     """
@@ -43,7 +44,7 @@ class Target:
         if sum(forms) > 1:
             raise CfxError("A target is one of: a class, a range, higher_by or lower_by.")
         if self.probability is not None:
-            check_number("The target's probability", self.probability, 0, 1)
+            check_number("The target's probability", self.probability, 0, 1, above=True)
         check_range("The target range", (self.low, self.high))
         if self._move is not None:
             _amounts(self._move, 1.0)
@@ -132,7 +133,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class ClassGoal:
-    box: BlackBox
+    box: BlackBox = field(compare=False)
     position: int
     probability: float | None = None
 
@@ -149,8 +150,8 @@ class ClassGoal:
         margin = strengths[:, self.position] - rivals - self.box.cutoff * (2 * self.position - 1)
         if self.probability is not None:
             chance = outputs.scores[:, self.position]
-            met = met & (chance >= self.probability)
-            margin = np.minimum(margin, self._log_odds(chance) - self._log_odds(self.probability))
+            met = chance >= self.probability
+            margin = self._log_odds(chance) - self._log_odds(self.probability)
         return Outcome(met, margin[:, None], met.astype(float), outputs.predictions)
 
     def _log_odds(self, chance: Any) -> Any:
@@ -158,7 +159,7 @@ class ClassGoal:
         return np.log((chance + smoothing) / (np.maximum(1 - chance, 0) + smoothing))
 
     def __str__(self) -> str:
-        least = f" with probability ≥ {self.probability}" if self.probability else ""
+        least = f" with probability ≥ {self.probability}" if self.probability is not None else ""
         return f"{spoken(self.label)}{least}"
 
 

@@ -1,5 +1,6 @@
 """The training rows as generators see them, and whatever is worked out from them once."""
 
+import threading
 import time
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
@@ -9,12 +10,14 @@ import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
 from cfx.problem.target import ClassGoal, Goal
+from cfx.table.distance import row_hashes
 from cfx.table.outliers import OutlierModel
 from cfx.table.schema import Schema
 
 MAX_ROWS = 30_000
 MAX_CELLS = 5_000_000
 MAX_ONE_HOT_LEVELS = 50
+CROWD = 5  # values that this many training rows share are nobody's own record
 
 T = TypeVar("T")
 
@@ -28,6 +31,8 @@ class Training:
         self.setup_seconds = 0.0
         self.notes: list[str] = []
         self._shared: dict[Hashable, Any] = {}
+        self._building = threading.RLock()
+        self._whole_table = table
         most = min(MAX_ROWS, MAX_CELLS // len(schema))
         if len(table) > most:
             self.notes.append(
@@ -43,9 +48,11 @@ class Training:
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something once for all queries. Its time counts as set-up."""
         if key not in self._shared:
-            before, start = self.setup_seconds, time.perf_counter()
-            self._shared[key] = build()
-            self.setup_seconds = before + time.perf_counter() - start
+            with self._building:
+                before, start = self.setup_seconds, time.perf_counter()
+                if key not in self._shared:
+                    self._shared[key] = build()
+                self.setup_seconds = before + time.perf_counter() - start
         return self._shared[key]
 
     def outputs(self) -> Outputs:
@@ -75,6 +82,21 @@ class Training:
             confirmed = met & (self.truth() == goal.position)
             met = confirmed if confirmed.any() else met
         return np.flatnonzero(met)
+
+    def are_records(self, rows: np.ndarray) -> np.ndarray:
+        """Which rows equal, in every feature, a training row that few others equal."""
+        records = self.shared("records", self._rare_records)
+        hashes = row_hashes(rows)
+        if not len(records):
+            return np.zeros(len(rows), bool)
+        return records.take(np.searchsorted(records, hashes), mode="clip") == hashes
+
+    def _rare_records(self) -> np.ndarray:
+        table, size = self._whole_table, len(self.rows)
+        parts = (table.iloc[start : start + size] for start in range(0, len(table), size))
+        hashes = np.concatenate([row_hashes(self.schema.encode(part)) for part in parts])
+        distinct, counts = np.unique(hashes, return_counts=True)
+        return distinct[counts < CROWD]
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
         """Numbers scaled to their range and categories one-hot; blanks take the usual value."""

@@ -34,7 +34,8 @@ function sentence(option) {
     return `${verb} ${columns[column]} from ${before} to ${after}`;
   });
   const text = new Intl.ListFormat("en").format(parts);
-  return `${text.charAt(0).toUpperCase()}${text.slice(1)}, and the model says ${option.prediction}.`;
+  return `${text.charAt(0).toUpperCase()}${text.slice(1)}, and the model says ${option.prediction}.`
+    + (option.copied ? " This is the whole record of a training row." : "");
 }
 
 function beforeAndAfter(query, options) {

@@ -40,7 +40,10 @@ def flat_table(result: Tables) -> pd.DataFrame:
         "probability": spread(result.scores["probability"]),
         "reason": summary["reason"],
     }
-    scores = {name: spread(result.scores[name]) for name in ("S_x", "S_y", "S_f", "F", "changed")}
+    scores = {
+        name: spread(result.scores[name])
+        for name in ("S_x", "S_y", "S_f", "F", "changed", "copied")
+    }
     return pd.DataFrame({**beside(ours, theirs), **theirs, **beside(scores, theirs)})
 
 

@@ -1,6 +1,7 @@
 """The Result that `Explainer.explain` returns."""
 
 import html
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass, fields
 from os import PathLike
 from pathlib import Path
@@ -29,9 +30,18 @@ class Result(Tables):
         """Write `table()` as CSV, TSV, Excel, Parquet or JSON, whole or not at all."""
         write_table(self.table(), Path(path))
 
-    def to_html(self, path: str | PathLike[str] | None = None, *, title: str = "") -> str:
-        """A self-contained report; also written to `path`, if one is given."""
-        page = render_report(text.story(self), self.about, title)
+    def to_html(
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        title: str = "",
+        keep: Iterable[Hashable] = (),
+    ) -> str:
+        """A self-contained report; also written to `path`, if one is given.
+
+        It holds each query's label, the model's columns, and the further columns in `keep`.
+        """
+        page = render_report(text.story(self.without_other_columns(keep)), self.about, title)
         if path is not None:
             with whole_file(Path(path)) as draft:
                 draft.write_text(page, encoding="utf-8")

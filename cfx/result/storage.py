@@ -8,13 +8,20 @@ from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfx.errors import CfxError, cause_of
 from cfx.files.whole import whole_file
-from cfx.table.labels import plain
+from cfx.table.labels import holds_containers, plain
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+# The columns that format 2 added. In an older result they are blank: nobody measured them.
+ADDED_COLUMNS = {
+    "scores": {"copied": "boolean"},
+    "miss_scores": {"copied": "boolean"},
+    "summary": {"cut_short": "boolean"},
+}
 Frames = dict[str, pd.DataFrame]
 
 # Cells that JSON has no form for. Timestamp comes before date, which it derives from.
@@ -59,6 +66,10 @@ def load(path: Path) -> tuple[Frames, dict[str, Any]]:
             }
     except (OSError, zipfile.BadZipFile, KeyError, ValueError) as error:
         raise CfxError(f"Cannot read {path} as a saved result: {cause_of(error)}") from error
+    if manifest["format_version"] == 1:
+        for name, columns in ADDED_COLUMNS.items():
+            for column, dtype in columns.items():
+                tables[name][column] = pd.Series(None, tables[name].index, dtype).array
     return tables, manifest["about"]
 
 
@@ -78,7 +89,7 @@ def _pack(column: pd.Series) -> tuple[pd.Series, dict[str, Any]]:
         return column.cat.codes, {
             "levels": levels.tolist(), "dtype": str(levels.dtype), "ordered": column.cat.ordered,
         }  # fmt: skip
-    if column.dtype == object:
+    if column.dtype == object or holds_containers(column):
         return pd.Series([_dumps(cell) for cell in column], dtype=str), {"json": True}
     return column, {}
 
@@ -101,6 +112,8 @@ def _dumps(value: Any) -> str:
         for tag, (kind, _) in _TAGGED.items():
             if isinstance(cell, kind):
                 return {"$cell": tag, "text": str(cell)}
+        if isinstance(cell, np.ndarray):
+            return cell.tolist()
         if isinstance(cell, pd.Interval):
             return {"$cell": "interval", "parts": [cell.left, cell.right, cell.closed]}
         return str(cell) if plain(cell) is cell else plain(cell)

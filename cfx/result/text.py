@@ -70,6 +70,7 @@ def story(result: Tables) -> list[dict[str, Any]]:
                 "prediction": verdict(score.prediction, score.probability, query["target"]),
                 "closeness": round(score.S_x, 5),
                 "changed": int(score.changed),
+                "copied": score.copied is True,
             }
             if misses:
                 query["miss"] = option
@@ -78,10 +79,14 @@ def story(result: Tables) -> list[dict[str, Any]]:
     return queries
 
 
-def describe(result: Tables, most: int) -> str:
+def counts_line(result: Tables) -> str:
     counts = result.summary["status"].value_counts()
     statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
-    lines = [f"{len(result.scores)} counterfactuals for {len(result.summary)} queries: {statuses}"]
+    return f"{len(result.scores)} counterfactuals for {len(result.summary)} queries: {statuses}"
+
+
+def describe(result: Tables, most: int) -> str:
+    lines = [counts_line(result)]
     for query in story(result.head(most)):
         lines += [
             "",
@@ -89,6 +94,8 @@ def describe(result: Tables, most: int) -> str:
         ]
         for rank, option in enumerate(query["options"][:OPTIONS_PRINTED], 1):
             lines.append(f"  {rank}. {arrows(option['changes'])}  ⇒ {option['prediction']}")
+            if option["copied"]:
+                lines.append("     This is the whole record of a training row.")
         if len(query["options"]) > OPTIONS_PRINTED:
             lines.append(f"  … and {len(query['options']) - OPTIONS_PRINTED} more")
         if query["reason"]:

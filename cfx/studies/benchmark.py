@@ -1,5 +1,6 @@
 """`cfx benchmark`: speed and closeness beside DiCE's random method, measured in one run."""
 
+import copy
 import random
 import time
 from collections.abc import Iterator
@@ -15,18 +16,18 @@ from scipy.special import softmax
 
 from cfx.errors import CfxError, check_number
 from cfx.evaluation import evaluate
-from cfx.explainer import Explainer
+from cfx.explainer import Explainer, setup_of
 from cfx.files.writing import check_format, write_table
 from cfx.generators import GLT, BayCon, Frontier
 from cfx.generators.dice import require_dice, rows_found, silenced
 from cfx.jobs.inputs import read_inputs
+from cfx.jobs.job import Job
 from cfx.jobs.queries import held_out_queries
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task, prepare
 from cfx.metrics import measure, outliers, scores
 from cfx.problem.target import RangeGoal
 from cfx.studies.compare.tables import rounded
-from cfx.studies.planning import Job
 from cfx.terminal import activity, show_table
 
 CONTENDERS = {
@@ -57,7 +58,7 @@ def benchmark(jobs: list[Job], batch: int, out: Path | None) -> None:
                 "task": f"{job.choices['dataset']} {job.choices['model']}",
                 "seed": job.config["seed"],
             }
-            measured = list(_measurements(Settings.of(job.config), batch))
+            measured = list(_measurements(job, batch))
             rows += [
                 where | row | {"speed": measured[0]["seconds"] / row["seconds"]} for row in measured
             ]
@@ -68,17 +69,17 @@ def benchmark(jobs: list[Job], batch: int, out: Path | None) -> None:
     show_table(rounded(means.reset_index()).replace("blank", "–"), CAPTION)
 
 
-def _measurements(settings: Settings, batch: int) -> Iterator[dict[str, Any]]:
+def _measurements(job: Job, batch: int) -> Iterator[dict[str, Any]]:
+    settings = Settings.of(job.config)
     if settings.k is None or settings.constraints.describe():
         raise CfxError("The benchmark runs at equal k and without constraints.")
-    inputs = read_inputs(settings, "")
+    inputs = read_inputs(job, settings, "")
     task = prepare(settings, inputs, Path(settings.tracking.folder) / "cache")
     yield _dice_itself(task, settings.k, settings.seed)
     base = task.explainer
     for name, generator in CONTENDERS.items():
-        explainer = Explainer(
-            base.model, base.X, base.y, generator, kinds=base.kinds, as_arrays=base.takes_arrays
-        )
+        explainer = copy.copy(base)
+        explainer.generator = generator
         yield {"method": name} | _timed(
             explainer, task.queries, task.target, settings, together=False
         )
@@ -86,7 +87,7 @@ def _measurements(settings: Settings, batch: int) -> Iterator[dict[str, Any]]:
     many = replace(settings, queries=replace(settings.queries, n=batch))
     rows = inputs.dataset.X.sample(frac=1, random_state=settings.seed).head(20 * batch)
     wanted = inputs.dataset.wanted if settings.target is None else settings.target
-    queries, target = held_out_queries(many, base, rows, wanted)
+    queries, target = held_out_queries(many, setup_of(base), rows, wanted)
     cycle = np.arange(batch) % len(queries)
     target = [target[i] for i in cycle] if isinstance(target, list) else target
     yield {"method": f"{type(base.generator).__name__.lower()}, {batch} at once"} | _timed(
@@ -103,12 +104,12 @@ def _timed(
     explainer.explain(queries.iloc[:1], targets[:1], k=settings.k)
     seconds, quality, in_model = [], [], 0.0
     for part in parts:
-        start, before = time.perf_counter(), explainer.box.seconds
+        start = time.perf_counter()
         result = explainer.explain(
             queries.iloc[part], targets[part], k=settings.k, seed=settings.seed
         )
         seconds.append(time.perf_counter() - start)
-        in_model += explainer.box.seconds - before
+        in_model += result.about["model_seconds"]
         quality.append(measure(result, explainer, (scores, outliers)).overall)
     return dict(pd.DataFrame(quality).reindex(columns=QUALITY).mean()) | {
         "seconds": float(np.median(seconds)) / (len(queries) if together else 1),
@@ -122,7 +123,7 @@ def _dice_itself(task: Task, k: int, seed: int) -> dict[str, Any]:
 
     explainer = task.explainer
     text = {name: object for name, kind in explainer.kinds.items() if kind == "categorical"}
-    batch = explainer.pose(task.queries, task.target, None, k=k, seed=seed)
+    batch = setup_of(explainer).pose(task.queries, task.target)
     seconds, found = [], [batch.queries.iloc[:0]]
     random.seed(seed)
     np.random.seed(seed)
@@ -137,7 +138,7 @@ def _dice_itself(task: Task, k: int, seed: int) -> dict[str, Any]:
             query, start = batch.queries.iloc[[i]].astype(text), time.perf_counter()
             with suppress(UserConfigValidationException):  # how DiCE says that it found nothing
                 rows = rows_found(dice.generate_counterfactuals(query, total_CFs=k, **wish))
-                found.append(rows[list(explainer.X)].set_axis([i] * len(rows)))
+                found.append(rows[list(batch.queries)].set_axis([i] * len(rows)))
             seconds.append(time.perf_counter() - start)
     queries = batch.queries.reset_index(drop=True)
     judged = evaluate(explainer, queries, pd.concat(found), task.target, metrics=(scores, outliers))
@@ -148,15 +149,16 @@ def _dice_itself(task: Task, k: int, seed: int) -> dict[str, Any]:
 def _dice_for(explainer: Explainer, text: dict[Any, Any]) -> Any:
     import dice_ml
 
-    box, model = explainer.box, explainer.model
+    setup = setup_of(explainer)
+    box, model = setup.box, explainer.model
     if not box.regression and not box.has_probabilities:  # DiCE needs some
         model = SimpleNamespace(
             predict=model.predict, predict_proba=lambda X: softmax(box.score(X), axis=1)
         )
-    outcomes = box.predict(explainer.X)
+    outcomes = box.predict(setup.X)
     data = dice_ml.Data(
-        dataframe=explainer.X.astype(text).assign(cfx_outcome=outcomes),
-        continuous_features=[name for name in explainer.X if name not in text],
+        dataframe=setup.X.astype(text).assign(cfx_outcome=outcomes),
+        continuous_features=[name for name in setup.X if name not in text],
         outcome_name="cfx_outcome",
     )
     kind = "regressor" if box.regression else "classifier"

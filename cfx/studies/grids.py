@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Sequence
 
 from cfx.errors import CfxError
-from cfx.jobs.composing import GROUPS, parse
+from cfx.jobs.config import GROUPS
+from cfx.studies.overrides import parse
 
 MAX_JOBS = 10_000
+ANY_VALUE = "…"  # of an interval, which only a sweeper such as Optuna can search
 Grid = dict[str, list[str]]
 Point = dict[str, str]
 
@@ -19,7 +21,7 @@ def grid_of(arguments: Sequence[str]) -> Grid:
         elif override.is_discrete_sweep():
             values = list(itertools.islice(override.sweep_string_iterator(), MAX_JOBS + 1))
         else:
-            raise CfxError(f"Sweep {override.key_or_group} over a list of values or a range().")
+            values = [ANY_VALUE, override.input_line or ""]
         key = override.get_key_element()
         if key.startswith("constraints.") and grid.get(key, values) != values:
             raise CfxError(f"{key} is given twice, and the first would be lost. Join the two.")

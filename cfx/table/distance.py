@@ -3,6 +3,7 @@
 from typing import TYPE_CHECKING
 
 import numpy as np
+import pandas as pd
 
 if TYPE_CHECKING:
     from cfx.table.schema import Schema
@@ -59,3 +60,10 @@ def first_occurrences(rows: np.ndarray) -> np.ndarray:
     for position, key in enumerate(row_keys(rows)):
         firsts.setdefault(key, position)
     return np.fromiter(firsts.values(), int, len(firsts))
+
+
+def row_hashes(rows: np.ndarray) -> np.ndarray:
+    """64 bits for each row, where keeping the rows themselves would cost too much."""
+    bits = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))
+    mixed = pd.util.hash_array(bits.view(np.uint64).ravel()).reshape(rows.shape)
+    return mixed @ (pd.util.hash_array(np.arange(rows.shape[1])) | np.uint64(1))

@@ -1,27 +1,36 @@
 """The edge between users' frames and the matrix: dtypes going in, exact cells coming out."""
 
-from collections.abc import Hashable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Hashable, Mapping
+from functools import partial
 from typing import Any
 
+import narwhals
 import numpy as np
 import pandas as pd
+import pyarrow
+from narwhals.dependencies import is_into_dataframe
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
 from cfx.table.distance import differs
-from cfx.table.labels import find
+from cfx.table.labels import same_level
 from cfx.table.schema import Schema
 
 
 def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.DataFrame:
-    """A frame from a frame, a single row or an array. Arrays take the given column names."""
-    if isinstance(rows, pd.Series):
+    """A pandas frame from any frame, records, one row or an array. Arrays take `columns`."""
+    records = isinstance(rows, list) and rows and all(isinstance(row, Mapping) for row in rows)
+    if isinstance(rows, pd.DataFrame):
+        frame = rows
+    elif isinstance(rows, pd.Series):
         frame = rows.to_frame().T.infer_objects()
     elif isinstance(rows, Mapping):
-        frame = pd.DataFrame([rows])
-    elif isinstance(rows, pd.DataFrame):
-        frame = rows
+        by_column = all(map(types.is_list_like, rows.values()))
+        frame = pd.DataFrame(rows if by_column else [rows])
+    elif records or getattr(getattr(rows, "dtype", None), "names", None):
+        frame = pd.DataFrame(rows)
+    elif is_into_dataframe(rows):
+        frame = narwhals.from_native(rows, eager_only=True).to_pandas()
     elif isinstance(rows, np.ndarray | list) and np.ndim(rows) in (1, 2):
         frame = pd.DataFrame(rows if np.ndim(rows) == 2 else [rows]).infer_objects()
         if columns is not None:
@@ -29,10 +38,30 @@ def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.
                 raise CfxError(f"{what} has {frame.shape[1]} columns; expected {len(columns)}.")
             frame.columns = columns
     else:
-        raise CfxError(f"{what} must be a DataFrame or an array, got {type(rows).__name__}.")
+        raise CfxError(
+            f"{what} must be a pandas or Polars DataFrame, a list of records or an array, "
+            f"got {type(rows).__name__}."
+        )
     if frame.columns.has_duplicates:
         raise CfxError(f"{what} repeats {listing(frame.columns[frame.columns.duplicated()])}.")
     return frame
+
+
+def handover_for(example: Any, as_arrays: bool) -> Callable[[pd.DataFrame], Any] | None:
+    """Turns pandas frames into the kind of table that `example` is; None if it is one."""
+    records = isinstance(example, list) and isinstance(example[0], Mapping)
+    if as_arrays or (isinstance(example, np.ndarray | list) and not records):
+        return partial(pd.DataFrame.to_numpy, copy=True)
+    if isinstance(example, pd.DataFrame) or not is_into_dataframe(example):
+        return None
+    theirs = narwhals.from_native(example, eager_only=True)
+    return partial(_in_library, theirs.implementation, dict(theirs.schema))
+
+
+def _in_library(library: Any, dtypes: dict[str, Any], frame: pd.DataFrame) -> Any:
+    arrow = pyarrow.Table.from_pandas(frame, preserve_index=False)
+    table = narwhals.from_arrow(arrow, backend=library)
+    return table.select(narwhals.col(name).cast(dtypes[name]) for name in frame).to_native()
 
 
 def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
@@ -40,8 +69,9 @@ def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
     missing = [name for name in schema.dtypes if name not in frame.columns]
     if missing:
         raise CfxError(f"Columns missing from {what}: {listing(missing)}. Found: {listing(frame)}.")
-    levels = {
-        feature.name: feature.levels for feature in schema.features if len(feature.cells) == 1
+    levels = {f.name: f.levels for f in schema.features if len(f.cells) == 1}
+    levels |= {
+        f.name: [0, 1] for f in schema.features if f.kind == "whole" and (f.low, f.high) == (0, 1)
     }
     cast = {
         name: _cast(_retyped(frame[name], levels.get(name, [])), dtype).array
@@ -63,9 +93,8 @@ def _retyped(column: pd.Series, levels: list[Any]) -> pd.Series:
     """Known levels that came as another type, such as "True" for True or 1.0 for "1"."""
     meant = {}
     for value in column.dropna().unique().tolist() if levels else ():
-        if isinstance(value, str) != isinstance(levels[0], str):
-            with suppress(CfxError):
-                meant[value] = levels[find(value, levels, "level")]
+        if value not in levels and (level := same_level(value, levels)) is not value:
+            meant[value] = level
     return column.astype(object).map(lambda value: meant.get(value, value)) if meant else column
 
 
@@ -77,7 +106,7 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
     if column.dtype == dtype:
         return column
     if types.is_string_dtype(dtype):
-        return column.astype(dtype)
+        return column.astype(dtype).mask(column.isna())
     if dtype.kind == "M" and types.is_string_dtype(column):
         dates = pd.to_datetime(column, format="ISO8601", errors="coerce")
         column = _all_parsed(dates, column, "dates such as 2024-12-31")
@@ -86,6 +115,8 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
         column = _all_parsed(
             pd.to_numeric(column.astype(object), errors="coerce"), column, "numbers"
         )
+    if dtype.kind == "f":  # a model of single precision sees no more than that
+        return column.astype(float).astype(dtype)
     try:
         cast = column.astype(dtype)
         if cast.dropna().tolist() == column.dropna().tolist():

@@ -9,8 +9,11 @@ import pandas as pd
 
 from cfx.errors import unknown
 
-# YAML reads these words as booleans, whatever the label was.
-_YAML_WORDS = {True: ("true", "yes", "on"), False: ("false", "no", "off")}
+# YAML reads most of these words as booleans, whatever the label was.
+TRUTH_WORDS = {
+    **dict.fromkeys(("true", "yes", "y", "on", "wahr"), True),
+    **dict.fromkeys(("false", "no", "n", "off", "falsch"), False),
+}
 
 
 def folded(value: Any) -> str:
@@ -19,15 +22,12 @@ def folded(value: Any) -> str:
 
 def find(value: Any, options: Sequence[Any], what: str) -> int:
     """Position of the option `value` means: itself, else its one other spelling."""
-    spellings = {folded(value)}
-    for flag, words in _YAML_WORDS.items():
-        if value is flag:
-            spellings.update(words)
     tests = (
         lambda option: option == value,
-        lambda option: folded(option) in spellings,
+        lambda option: folded(option) == folded(value),
         lambda option: folded(option).replace(" ", "_") == folded(value).replace(" ", "_"),
-        lambda option: _number(option) == _number(value),
+        lambda option: as_number(option) == as_number(value),
+        lambda option: isinstance(value, bool) and truth_of(option) is value,
     )
     for test in tests:
         matches = [position for position, option in enumerate(options) if test(option)]
@@ -36,7 +36,21 @@ def find(value: Any, options: Sequence[Any], what: str) -> int:
     raise unknown(what, value, options)
 
 
-def _number(value: Any) -> float:
+def truth_of(value: Any) -> bool | None:
+    """True for Yes, 1 or TRUE, False for their opposites, and None for anything else."""
+    return TRUTH_WORDS.get(folded(value), {0.0: False, 1.0: True}.get(as_number(value)))
+
+
+def same_level(value: Any, levels: Sequence[Any]) -> Any:
+    """The one level that `value` writes in another type, as 2134 does "02134", or Yes does 1."""
+    matches = [level for level in levels if as_number(level) == as_number(value)]
+    truths = [truth_of(level) for level in levels]
+    if not matches and None not in truths:
+        matches = [lv for lv, truth in zip(levels, truths, strict=True) if truth is truth_of(value)]
+    return matches[0] if len(matches) == 1 else value
+
+
+def as_number(value: Any) -> float:
     try:
         return float(value)
     except (TypeError, ValueError):

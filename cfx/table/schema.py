@@ -1,7 +1,6 @@
 """What each column is, and how a frame becomes the float matrix that searches work on."""
 
-import re
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from os.path import commonprefix
 from typing import Any
@@ -10,18 +9,14 @@ import numpy as np
 import pandas as pd
 from pandas.api import types
 
-from cfx.errors import CfxError, check_choice, listing
+from cfx.errors import CfxError, listing
+from cfx.table.kinds import MAX_LEVELS, holds_numbers
 from cfx.table.labels import find, plain
 
-KINDS = ("numeric", "whole", "categorical", "carried")
 BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
-MAX_LEVELS = 1_000
 MAX_FEATURES = 2_000
-_ID_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid)($|[\W_])|[\W_](no|nr|number|key|ref)\.?$|^unnamed: 0$"
-    r"|^(customer|client|user|loan|account|applica\w+|member|patient|row|case)(id|no|number)$)"
-    r"|[a-z](Id|ID|No|Nr|Number|Key)$"
-)
+FEW_VALUES = 25  # a number with no more distinct values may be a code, a flag or a grade…
+ROWS_PER_VALUE = 4  # …if they repeat this often
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +33,7 @@ class Feature:
     cells: dict[Hashable, pd.Series] = field(default_factory=dict)  # column → value per level
     quantiles: np.ndarray = field(default_factory=lambda: np.zeros(1))
     resolution: float = 1.0  # the last decimal place that the data uses
+    few_values: np.ndarray | None = None  # all that it has had, if few and with gaps between
 
     @property
     def columns(self) -> list[Hashable]:
@@ -64,7 +60,9 @@ class Schema:
         table: pd.DataFrame,
         kinds: Mapping[Hashable, str],
         one_hot: Sequence[Sequence[Hashable]] = (),
+        continuous: Collection[Hashable] = (),
     ) -> None:
+        """`continuous` are the numbers that the user lets take values they have never had."""
         # Sparse columns cannot take new values, so the model gets them dense.
         self.dtypes = {
             n: d.subtype if isinstance(d, pd.SparseDtype) else d for n, d in table.dtypes.items()
@@ -79,7 +77,7 @@ class Schema:
             elif kinds[name] == "categorical":
                 self.features.append(_categorical(table[name]))
             elif kinds[name] != "carried":
-                self.features.append(_numeric(table[name], kinds[name]))
+                self.features.append(_numeric(table[name], kinds[name], name in continuous))
         if not 1 <= len(self.features) <= MAX_FEATURES:
             raise CfxError(
                 f"cfx needs 1 to {MAX_FEATURES} features that can change; "
@@ -112,44 +110,8 @@ class Schema:
         return np.where(np.isnan(rows), self.median, rows)
 
 
-def infer_kinds(table: pd.DataFrame, stated: Mapping[Any, str]) -> dict[Hashable, str]:
-    columns = list(table.columns)
-    kinds = {columns[find(name, columns, "column in kinds:")]: stated[name] for name in stated}
-    for name, kind in kinds.items():
-        check_choice(f"kind of {name!r}:", kind, KINDS)
-    return {name: kinds.get(name) or _infer_kind(table[name]) for name in columns}
-
-
-def looks_like_id(column: pd.Series) -> bool:
-    if not _ID_NAME.search(str(column.name)):
-        return False
-    filled = column.dropna()
-    return str(column.name).lower() == "id" or filled.nunique() > 0.9 * len(filled)
-
-
-def _holds_numbers(filled: pd.Series) -> bool:
-    return types.is_numeric_dtype(filled) or types.infer_dtype(filled) == "decimal"
-
-
-def _infer_kind(column: pd.Series) -> str:
-    filled = column.dropna().infer_objects()
-    if filled.empty or filled.dtype.kind in "mM" or not types.is_hashable(filled.iloc[0]):
-        return "carried"
-    if types.infer_dtype(filled) in ("date", "datetime", "time", "period") or looks_like_id(column):
-        return "carried"
-    if types.is_bool_dtype(filled) or isinstance(filled.dtype, pd.CategoricalDtype):
-        return "categorical" if filled.nunique() <= MAX_LEVELS else "carried"
-    if _holds_numbers(filled):
-        values = filled.to_numpy(float)
-        return "whole" if (values == values.round()).all() else "numeric"
-    distinct = filled.nunique()
-    free_text = distinct > MAX_LEVELS or distinct > max(20, len(filled) / 2)
-    dates = filled.head(100).astype(str).str.match(r"\d{1,4}[-/.]\d\d?[-/.]\d{2,4}\b").all()
-    return "carried" if free_text or dates else "categorical"
-
-
-def _numeric(column: pd.Series, kind: str) -> Feature:
-    if not _holds_numbers(column.dropna().infer_objects()):
+def _numeric(column: pd.Series, kind: str, continuous: bool) -> Feature:
+    if not holds_numbers(column.dropna().infer_objects()):
         raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds {column.dtype} values.")
     values = column.to_numpy(float, na_value=np.nan)
     values = values[np.isfinite(values)]
@@ -166,7 +128,15 @@ def _numeric(column: pd.Series, kind: str) -> Feature:
         getattr(column.dtype, "subtype", column.dtype),
         quantiles=np.quantile(sample, np.linspace(0, 1, 41)),
         resolution=1.0 if whole else 10.0 ** -max(next(exact, 300), 1),
+        few_values=None if continuous else _few_values(values, whole),
     )
+
+
+def _few_values(values: np.ndarray, whole: bool) -> np.ndarray | None:
+    distinct = np.sort(pd.unique(values + 0.0))
+    few = 1 < len(distinct) <= min(FEW_VALUES, len(values) / ROWS_PER_VALUE)
+    gapless = whole and np.ptp(distinct) == len(distinct) - 1
+    return distinct if few and not gapless else None
 
 
 def _categorical(column: pd.Series) -> Feature:

@@ -2,14 +2,17 @@
 
 import json
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from urllib.parse import quote
 
 import sqlalchemy
 from filelock import FileLock
-from mlflow.store.db.utils import _initialize_tables
+from mlflow.exceptions import MlflowException
+from mlflow.store.db.utils import _initialize_tables, _upgrade_db, _verify_schema
+from packaging.version import Version
 
 from cfx.errors import CfxError, first_line
 from cfx.files.whole import whole_file
@@ -38,9 +41,9 @@ def open_store(folder: Path) -> str:
             if not database.exists():
                 _create(database)
             elif before.get("mlflow") != now["mlflow"]:
-                _back_up(database, before.get("mlflow", "unknown"))
+                _migrate(database, before.get("mlflow"))
+            _rebase(database, folder)
             if before != now:
-                _rebase(database, folder)
                 with whole_file(record) as draft:
                     draft.write_text(json.dumps(now), encoding="utf-8")
     except (OSError, sqlite3.Error, sqlalchemy.exc.SQLAlchemyError, ValueError) as error:
@@ -55,32 +58,58 @@ def artifact_root(folder: Path) -> str:
 def _create(database: Path) -> None:
     for leftover in database.parent.glob(".*.draft.db*"):
         leftover.unlink()
-    with whole_file(database) as draft:
-        engine = sqlalchemy.create_engine(database_uri(draft))
-        # A draft that a crash damages is thrown away, so its hundreds of commits need no syncing.
-        sqlalchemy.event.listen(
-            engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF")
-        )
+    with whole_file(database) as draft, _draft_engine(draft) as engine:
+        _initialize_tables(engine)
+
+
+@contextmanager
+def _draft_engine(draft: Path) -> Iterator[sqlalchemy.Engine]:
+    engine = sqlalchemy.create_engine(database_uri(draft))
+    # A draft that a crash damages is thrown away, so its hundreds of commits need no syncing.
+    sqlalchemy.event.listen(engine, "connect", lambda db, _: db.execute("PRAGMA synchronous=OFF"))
+    try:
+        yield engine
+    finally:
+        engine.dispose()
+
+
+def _migrate(database: Path, written_by: str | None) -> None:
+    """Left to itself, MLflow refuses most databases that another version of it wrote."""
+    if written_by and Version(written_by) > Version(version("mlflow")):
         try:
-            _initialize_tables(engine)
-        finally:
-            engine.dispose()
+            _verify_schema(
+                sqlalchemy.create_engine(database_uri(database), poolclass=sqlalchemy.NullPool)
+            )
+        except MlflowException as error:
+            raise CfxError(
+                f"The store in {database.parent} was written with MLflow {written_by}, and this is "
+                f"{version('mlflow')}. Run: pip install mlflow=={written_by}, or set tracking.folder."
+            ) from error
+        return
+    _back_up(database, written_by or "unknown")
+    with whole_file(database) as draft:
+        _copy(database, draft)
+        with _draft_engine(draft) as engine:
+            _upgrade_db(engine)
 
 
 def _back_up(database: Path, written_by: str) -> None:
-    """MLflow migrates a database in place."""
     backup = database.with_name(f"mlflow-{written_by}.backup.db")
     if not backup.exists():
-        with (
-            whole_file(backup) as draft,
-            closing(sqlite3.connect(database)) as source,
-            closing(sqlite3.connect(draft)) as copy,
-        ):
-            source.backup(copy)
+        with whole_file(backup) as draft:
+            _copy(database, draft)
+
+
+def _copy(database: Path, to: Path) -> None:
+    with closing(sqlite3.connect(database)) as source, closing(sqlite3.connect(to)) as copy:
+        source.backup(copy)
 
 
 def _rebase(database: Path, folder: Path) -> None:
-    """Artifact paths are absolute, so point those of cfx's experiments at this folder."""
+    """Artifact paths are absolute, so point those of cfx's experiments at this folder.
+
+    That includes experiments made through `cfx ui`, whose paths only a server can follow.
+    """
     with closing(sqlite3.connect(database, timeout=60)) as db, db:
         marked = "SELECT experiment_id FROM experiment_tags WHERE key = 'cfx.format_version'"
         located = "SELECT experiment_id, artifact_location FROM experiments"
@@ -88,9 +117,13 @@ def _rebase(database: Path, folder: Path) -> None:
         for experiment, old in db.execute(query).fetchall():
             new = f"{artifact_root(folder)}/{old.rpartition('/')[2]}"
             for table, column in (
-                ("experiments", "artifact_location"),
-                ("runs", "artifact_uri"),
-                ("logged_models", "artifact_location"),
+                ()
+                if new == old
+                else (
+                    ("experiments", "artifact_location"),
+                    ("runs", "artifact_uri"),
+                    ("logged_models", "artifact_location"),
+                )
             ):
                 db.execute(
                     f"UPDATE {table} SET {column} = ? || substr({column}, ?) "

@@ -1,24 +1,31 @@
 """Runs in MLflow. FINISHED is set last, so only a whole run has it."""
 
 import itertools
+import json
 import logging
 import re
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
+import requests
 from filelock import FileLock
 from mlflow import MlflowClient
-from mlflow.entities import Experiment, Metric, Param, Run, RunTag
+from mlflow.entities import Dataset, DatasetInput, Experiment, InputTag, Metric, Param, Run, RunTag
+from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.utils.file_utils import local_file_uri_to_path
 
-from cfx.errors import CfxError, cause_of
+from cfx.errors import CfxError, Unsupported, cause_of
 from cfx.secrets import scrub
 from cfx.tracking.store import FORMAT_VERSION, artifact_root, open_store
 
 MAX_PARAM_LENGTH = 6_000
+MAX_TAG_LENGTH = 4_000
+CONNECT_SECONDS = 10
 
 # MLflow logs a database error's whole traceback before raising it.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
@@ -31,6 +38,9 @@ class Tracker:
         self.folder, self.server = folder.expanduser().resolve(), server
         self.uri = server or open_store(self.folder)
         with self.errors(), self._lock():
+            if server and server.startswith("http"):
+                # MLflow would retry a server that is down for minutes, as it does a busy one.
+                _knock(server)
             self.client = MlflowClient(self.uri)
 
     @contextmanager
@@ -83,12 +93,30 @@ class Tracker:
                 experiment_id, "cfx.latest_launch", f"{time.time():.3f} {launch}"
             )
 
+    def close_abandoned(self, experiment_id: str, launch: str) -> None:
+        """A worker that was stopped could not mark its own run."""
+        for run in self.runs(
+            experiment_id, f"tags.`cfx.launch` = '{launch}' and status = 'RUNNING'"
+        ):
+            with self.errors():
+                self.client.set_terminated(run.info.run_id, "KILLED")
+
+    def experiments(self) -> list[Experiment]:
+        """Those that cfx made, newest first."""
+        every = self._all_pages(
+            partial(self.client.search_experiments, order_by=["creation_time DESC"])
+        )
+        return [experiment for experiment in every if "cfx.format_version" in experiment.tags]
+
     def runs(self, experiment_id: str, where: str) -> list[Run]:
         """Newest first."""
-        found, token = list[Run](), None
+        return self._all_pages(partial(self.client.search_runs, [experiment_id], where))
+
+    def _all_pages(self, search: Callable[..., Any]) -> list[Any]:
+        found, token = list[Any](), None
         with self.errors():
             while True:
-                page = self.client.search_runs([experiment_id], where, page_token=token)
+                page = search(page_token=token)
                 found += page
                 if not (token := page.token):
                     return found
@@ -111,10 +139,15 @@ class Tracker:
                 self.client.set_terminated(run_id, "FINISHED")
         except BaseException as error:
             with suppress(Exception):  # the store may be the very thing that failed
-                failed = isinstance(error, Exception)
+                unfit = isinstance(error, Unsupported)
+                failed = not unfit and not isinstance(error, KeyboardInterrupt)
                 self.client.set_terminated(run_id, "FAILED" if failed else "KILLED")
-                if failed:
-                    self.client.set_tag(run_id, "cfx.error", safe(cause_of(error))[:4000])
+                if failed or unfit:
+                    self.client.set_tag(
+                        run_id,
+                        "cfx.skipped" if unfit else "cfx.error",
+                        safe(cause_of(error))[:MAX_TAG_LENGTH],
+                    )
             raise
 
     def log(
@@ -137,8 +170,52 @@ class Tracker:
                     Param(_key(key), str(value)[:MAX_PARAM_LENGTH])
                     for key, value in (params or {}).items()
                 ],
-                [RunTag(key, value[:4000]) for key, value in (tags or {}).items()],
+                [RunTag(key, value[:MAX_TAG_LENGTH]) for key, value in (tags or {}).items()],
             )
+
+    def log_dataset(self, run_id: str, name: str, digest: str, shape: tuple[int, int]) -> None:
+        """Fills the UI's Dataset column. No row goes with it."""
+        profile = json.dumps({"num_rows": shape[0], "num_elements": shape[0] * shape[1]})
+        dataset = Dataset(name[:250], digest, "code", json.dumps({"tags": {}}), profile=profile)
+        with self.errors():
+            self.client.log_inputs(
+                run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "train")])]
+            )
+
+    def log_artifacts(self, run_id: str, folder: str) -> None:
+        uri = self._reachable(self.client.get_run(run_id).info.artifact_uri)
+        get_artifact_repository(uri, tracking_uri=self.uri).log_artifacts(folder)
+
+    def artifact_place(self, run_id: str) -> str:
+        with self.errors():
+            uri = self._reachable(self.client.get_run(run_id).info.artifact_uri)
+        if not uri.startswith("file:"):
+            return f"the run's artifacts at {self.uri}"
+        folder = Path(local_file_uri_to_path(uri))
+        return str(folder.relative_to(Path.cwd()) if folder.is_relative_to(Path.cwd()) else folder)
+
+    def fetch(self, artifact_uri: str, file: str, folder: str) -> Path:
+        """An artifact where it lies, or downloaded into `folder`."""
+        uri = self._reachable(artifact_uri)
+        if uri.startswith("file:"):
+            return Path(local_file_uri_to_path(uri)) / file
+        return Path(
+            get_artifact_repository(uri, tracking_uri=self.uri).download_artifacts(file, folder)
+        )
+
+    def _reachable(self, uri: str) -> str:
+        """A store's own paths mean nothing on another machine, but `cfx ui` serves that folder."""
+        inside = re.fullmatch(r"(file:.*)/artifacts/(\w+/\w+/artifacts)", uri)
+        if self.server and self.server.startswith("http") and inside:
+            here = (Path(local_file_uri_to_path(inside[1])) / "store.json").exists()
+            return uri if here else f"mlflow-artifacts:/{inside[2]}"
+        return uri
+
+
+def _knock(server: str) -> None:
+    """Any answer will do, and so will a certificate that only MLflow's own settings trust."""
+    with suppress(requests.exceptions.SSLError, requests.exceptions.ReadTimeout):
+        requests.head(server, timeout=CONNECT_SECONDS)
 
 
 def _key(name: str) -> str:

@@ -21,10 +21,8 @@ def serve(folder: Path, server: str | None, port: int) -> None:
             f"Cannot listen on port {port} ({error}). Choose another with --port."
         ) from error
     tracker = Tracker(folder, None)
-    with tracker.errors():
-        experiments = tracker.client.search_experiments(order_by=["creation_time DESC"])
     say("Starting the MLflow UI; Ctrl-C stops it.")
-    for experiment in [e for e in experiments if "cfx.format_version" in e.tags][:10]:
+    for experiment in tracker.experiments()[:10]:
         page = f"#/experiments/{experiment.experiment_id}/runs?workflowType=machine_learning"
         print(f"  {experiment.name}: http://127.0.0.1:{port}/{page}", flush=True)
     say(f"  All experiments: http://127.0.0.1:{port}")

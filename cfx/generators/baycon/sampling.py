@@ -1,5 +1,7 @@
 """BayCon's three kinds of sampling: around the query, around the best rows, and at random."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.special import ndtr, ndtri
 
@@ -16,13 +18,8 @@ class Sampler:
         self.start = schema.filled(problem.x)
         self._edge = np.fmin(schema.low, self.space.low)
         self._width = np.maximum(np.fmax(schema.high, self.space.high) - self._edge, 1e-300)
-        self._bin_values = np.array([
-            problem.training.shared(
-                ("bins", j, bins, self._edge[j], self._width[j]),
-                lambda j=j: _bin_values(schema.features[j], self._edge[j], self._width[j], bins),  # type: ignore[misc]
-            )
-            for j in range(len(schema))
-        ])  # fmt: skip
+        spans = zip(schema.features, self._edge, self._width, strict=True)
+        self._bin_values = np.array([_bin_values(*span, bins) for span in spans])
         self._counts = np.array([len(values) for values in self.space.values])
         self._offsets = np.cumsum(self._counts) - self._counts
         self._levels = np.concatenate(self.space.values)
@@ -72,6 +69,7 @@ class Sampler:
         return np.where(self.space.schema.categorical[j], levels, binned)
 
 
+@lru_cache(maxsize=8192)
 def _bin_values(feature: Feature, edge: float, width: float, bins: int) -> np.ndarray:
     """Each equal-width bin is stood for by the roundest number in it."""
     edges = np.linspace(edge, edge + width, bins + 1)

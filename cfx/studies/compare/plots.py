@@ -11,16 +11,27 @@ import numpy as np
 import pandas as pd
 from matplotlib import colormaps, rc_context
 from matplotlib.figure import Figure
-from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
+from matplotlib.ticker import AutoLocator, LogLocator, MaxNLocator, NullFormatter
 
 from cfx.files.whole import whole_file
-from cfx.studies.compare.study import Study, fetch, label
+from cfx.jobs.config import REPEAT_KEYS
+from cfx.studies.compare.study import Study, label
 from cfx.studies.compare.tables import summary
-from cfx.studies.planning import REPEAT_KEYS
+from cfx.terminal import say
 from cfx.tracking.tracker import Tracker
 
 MOST_PANELS = 16
 MOST_LINES = 20
+MOST_TICKS = 4  # more would let long labels touch
+OUR_PLOTS = (
+    "against_*",
+    "pictures_*",
+    "by_method",
+    "fidelity_closeness",
+    "tradeoff",
+    "best_F_by_rows",
+    "surrogate_error",
+)
 TITLES = {
     "F_best": "best F",
     "S_x": "closeness, S_x",
@@ -35,6 +46,8 @@ MARKERS = "osD^vP*X<>"
 
 
 def draw(study: Study, tracker: Tracker, out: Path) -> list[str]:
+    for earlier in (file for name in OUR_PLOTS for file in out.glob(f"{name}.png")):
+        earlier.unlink()  # it would stand beside tables of other runs
     names = []
     with rc_context(STYLE):
         for name, figure in _figures(study, tracker):
@@ -42,12 +55,13 @@ def draw(study: Study, tracker: Tracker, out: Path) -> list[str]:
             with whole_file(out / f"{name}.png") as draft:
                 figure.savefig(draft, dpi=120)
             names.append(f"{name}.png")
-    for run in (
-        study.runs[study.params["dataset"] == "digits"].drop_duplicates("method").itertuples()
-    ):
+    pictured = (study.params["dataset"] == "digits") & (
+        study.params.get("tracking.rows") != "False"
+    )
+    for run in study.runs[pictured].drop_duplicates("method").itertuples():
         names.append(f"pictures_{re.sub(r'[^A-Za-z0-9.=]', '_', run.method)}.png")
         with tracker.errors(), tempfile.TemporaryDirectory() as folder:
-            shutil.copy(fetch(tracker, run.artifact_uri, "pictures.png", folder), out / names[-1])
+            shutil.copy(tracker.fetch(run.artifact_uri, "pictures.png", folder), out / names[-1])
     return names
 
 
@@ -55,6 +69,8 @@ def _figures(study: Study, tracker: Tracker) -> Iterator[tuple[str, Figure]]:
     settings = study.params[[key for key in study.varying if key not in REPEAT_KEYS]]
     numeric = [k for k in settings if pd.to_numeric(settings[k], errors="coerce").nunique() > 1]
     metrics = [metric for metric in PLOTTED if metric in study.metrics]
+    if study.runs["task"].nunique() > MOST_PANELS or study.runs["method"].nunique() > MOST_LINES:
+        say(f"Note: the plots show the first {MOST_PANELS} tasks and {MOST_LINES} methods.")
     if metrics:
         for key in numeric:
             yield f"against_{key}", _against(study, key, metrics)
@@ -97,9 +113,12 @@ def _finish(figure: Figure) -> None:
         handles, names = axes.get_legend_handles_labels()
         entries.update(zip(names, handles, strict=True))
         for axis in (axes.xaxis, axes.yaxis):
+            if axis.get_scale() == "linear" and isinstance(axis.get_major_locator(), AutoLocator):
+                axis.set_major_locator(MaxNLocator(MOST_TICKS, steps=[1, 2, 5, 10]))
             if axis.get_scale() == "log":  # the default labels are written as mathematics
                 low, high = axis.get_view_interval()
-                axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 100 * low else (1,)))
+                subs = (1, 2, 5) if high < 10 * low else (1, 3) if high < 100 * low else (1,)
+                axis.set_major_locator(LogLocator(subs=subs, numticks=MOST_TICKS + 2))
                 axis.set_major_formatter("{x:g}")
                 axis.set_minor_formatter(NullFormatter())
     if entries:
@@ -118,7 +137,9 @@ def _against(study: Study, key: str, metrics: list[str]) -> Figure:
             points = study.metrics[metric].groupby(values[lines == name]).agg(["mean", "std"])
             axes.errorbar(points.index, points["mean"], points["std"].fillna(0), capsize=2, **look)
         axes.set(xlabel=key, ylabel=TITLES[metric])
-        axes.xaxis.set_major_locator(MaxNLocator(integer=bool((values % 1 == 0).all())))
+        axes.xaxis.set_major_locator(
+            MaxNLocator(MOST_TICKS + 2, integer=bool((values % 1 == 0).all()))
+        )
     return figure
 
 

@@ -1,6 +1,7 @@
 """Significance tests between the methods of each task."""
 
 from itertools import combinations
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,10 +18,11 @@ TESTED = {
     "time_total": -1,
 }
 MOST_METHODS = 30  # beyond this, each method is tested against the best alone
+SIGNIFICANT = 0.05
 PAIRED_CAPTION = (
-    "The method with the best mean against each other one: two-sided Wilcoxon signed-rank tests "
-    "with the query as the unit, Holm-corrected over the pairs of a task and metric. "
-    "Where losses outnumber wins, a small p may favour the other"
+    "The method that wins most often against each other one, on the queries that both have a value "
+    "for: two-sided Wilcoxon signed-rank tests, Holm-corrected over the pairs of a task and metric. "
+    f"One is called better only at p < {SIGNIFICANT}"
 )
 THESIS_CAPTION = (
     "The thesis's own test: Mann-Whitney U on each query's top n rows, n being the smaller count. "
@@ -42,27 +44,38 @@ def paired_tests(study: Study) -> pd.DataFrame:
     ):
         for metric in (metric for metric in TESTED if metric in rows):
             values = rows.groupby(["key", "method"], sort=False)[metric].mean().unstack()
-            ranked = (values.mean() * -TESTED[metric]).dropna().sort_values(kind="stable").index
+            values = values.dropna(axis=1, how="all")
+            ranked = _by_wins(values * TESTED[metric])
             pairs = list(combinations(ranked, 2))
             tests = [
-                {"task": task, "metric": metric, "better": a, "other": b, "is_best": a == ranked[0]}
+                {"task": task, "metric": metric, "method": a, "other": b, "is_best": a == ranked[0]}
                 | _wilcoxon((values[a] - values[b]).dropna(), TESTED[metric])
                 for a, b in (pairs if len(ranked) <= MOST_METHODS else pairs[: len(ranked) - 1])
             ]
-            corrected = holm(np.array([test["p_raw"] for test in tests]))
-            results += [test | {"p": p} for test, p in zip(tests, corrected, strict=True)]
+            for test, p in zip(
+                tests, holm(np.array([test["p_raw"] for test in tests])), strict=True
+            ):
+                winner = test["method" if test.pop("signed_ranks") > 0 else "other"]
+                results.append(test | {"p": p, "better": winner if p < SIGNIFICANT else ""})
     return pd.DataFrame(results)
 
 
-def _wilcoxon(differences: pd.Series, good_sign: int) -> dict[str, float]:
-    differing = differences.round(12)[lambda d: d != 0]
+def _by_wins(values: pd.DataFrame) -> list[str]:
+    """Means would compare methods on different queries wherever one leaves some unsolved."""
+    lead = {m: np.sign(values.rsub(values[m], axis=0).round(12)).sum().sum() for m in values}
+    return sorted(lead, key=lambda method: -lead[method])
+
+
+def _wilcoxon(differences: pd.Series, good_sign: int) -> dict[str, Any]:
+    gains = (differences * good_sign).round(12)[lambda d: d != 0]
     # With ties, SciPy's default would try every permutation of a small sample, which is slow.
-    method = "exact" if len(differing) <= 25 else "asymptotic"
-    p = stats.wilcoxon(differing, method=method).pvalue if len(differing) else 1.0
-    wins = int((differing * good_sign > 0).sum())
+    method = "exact" if len(gains) <= 25 else "approx"
+    p = stats.wilcoxon(gains, method=method).pvalue if len(gains) else 1.0
+    wins = int((gains > 0).sum())
     return {
-        "queries": len(differences), "wins": wins, "losses": len(differing) - wins,
+        "queries": len(differences), "wins": wins, "losses": len(gains) - wins,
         "difference": differences.mean(), "p_raw": float(p),
+        "signed_ranks": (gains.abs().rank() * np.sign(gains)).sum(),
     }  # fmt: skip
 
 

@@ -1,24 +1,30 @@
 """A study's finished runs, sorted into tasks and the methods compared on each."""
 
+import hashlib
 import re
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 from mlflow.entities import Experiment, Run
-from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
-from mlflow.utils.file_utils import local_file_uri_to_path
 
 from cfx.errors import CfxError, unknown
-from cfx.jobs.composing import GROUPS
-from cfx.studies.planning import INCIDENTAL, REPEAT_KEYS
+from cfx.jobs.config import GROUPS, INCIDENTAL, REPEAT_KEYS
 from cfx.tracking.tracker import Tracker
 
 METHOD_KEYS = ("generator", "budget", "round_values")
-INPUT_HASHES = ("data_hash", "model_hash", "query_file_hash")
+# Runs that differ in one of these are different tasks or methods, whatever their settings say.
+SETS_APART = {
+    "data_hash": ("task", "read different data"),
+    "model_hash": ("task", "used different saved models"),
+    "query_file_hash": ("task", "read different queries files"),
+    "model_code": ("task", "ran different versions of the model's code"),
+    "generator_code": ("method", "ran different versions of the generator's code"),
+}
+LABEL_LENGTH = 40
 MAX_RUNS = 20_000
 
 
@@ -52,9 +58,7 @@ def load_study(tracker: Tracker, name: str | None, progress: Callable[[int, int]
         raise CfxError(
             f"{experiment.name} has {len(finished)} finished runs; compare takes 1 to {MAX_RUNS:,}."
         )
-    notes = []
-    if left := {run.data.tags.get("cfx.job", run.info.run_name) for run in found} - set(finished):
-        notes.append(f"{len(left)} jobs failed or did not finish, and are left out.")
+    notes = _notes_on_the_rest(found, finished)
     runs = list(finished.values())
     params = pd.DataFrame([run.data.params for run in runs]).fillna("")
     tags = pd.DataFrame([run.data.tags for run in runs]).fillna("")
@@ -79,12 +83,28 @@ def load_study(tracker: Tracker, name: str | None, progress: Callable[[int, int]
     )
 
 
+def _notes_on_the_rest(found: list[Run], finished: dict[str, Run]) -> list[str]:
+    """Why each run that is not among `finished` is left out."""
+    counts: Counter[str] = Counter()
+    for run in found:
+        tags = run.data.tags
+        if "cfx.launch" not in tags:
+            counts["were not made by cfx"] += 1
+        elif "cfx.skipped" in tags:
+            counts[f"were skipped ({tags['cfx.skipped'].rstrip('.')})"] += 1
+        elif run.info.status != "FINISHED":
+            counts["failed or did not finish"] += tags.get("cfx.job") not in finished
+        elif finished.get(tags.get("cfx.job", "")) is not run:
+            counts["were repeated by a newer run of the same job"] += 1
+    return [f"{count} runs {why}, and are left out." for why, count in counts.items() if count]
+
+
 def _experiment(tracker: Tracker, name: str | None) -> tuple[Experiment, str | None]:
     """The named experiment; with no name, that of the latest sweep, and the sweep's ID."""
     with tracker.errors():
         if name and (experiment := tracker.find_experiment(name)[1]):
             return experiment, None
-        ours = [e for e in tracker.client.search_experiments() if "cfx.format_version" in e.tags]
+    ours = tracker.experiments()
     if name:
         raise unknown("study", name, [experiment.name for experiment in ours])
     sweeps = [experiment for experiment in ours if "cfx.latest_launch" in experiment.tags]
@@ -113,7 +133,9 @@ def _varying(params: pd.DataFrame) -> list[str]:
 def label(params: pd.DataFrame, keys: list[str]) -> pd.Series:
     def part(key: str, value: str) -> str:
         short = key.removeprefix("generator.")
-        return value if key in GROUPS or not value else f"{short}={value[-40:]}"
+        if len(value) > LABEL_LENGTH:  # the digest keeps apart what the cut would join
+            value = f"…{value[-LABEL_LENGTH:]}#{hashlib.sha256(value.encode()).hexdigest()[:6]}"
+        return value if key in GROUPS or not value else f"{short}={value}"
 
     texts = [" ".join(filter(None, map(part, keys, row))) for row in params[keys].to_numpy()]
     return pd.Series(texts, params.index, dtype=str)
@@ -129,16 +151,19 @@ def _arranged(
         "method": label(params, list(dict.fromkeys(["generator", *of_method]))),
         "repeat": label(params, list(REPEAT_KEYS)),
     })  # fmt: skip
-    for name in INPUT_HASHES:
+    for name, (part, how) in SETS_APART.items():
         hashes = tags.get(f"cfx.{name}", pd.Series("", tags.index))
-        mixed = hashes.groupby(runs["task"]).transform("nunique") > 1
-        runs.loc[mixed, "task"] += f" {name}=" + hashes[mixed].str[:6]
+        mixed = hashes.groupby(runs[part]).transform("nunique") > 1
         if mixed.any():
-            notes.append(
-                f"Runs with different {name} values read different files, and are kept apart."
-            )
+            runs.loc[mixed, part] += f" {name}=" + hashes[mixed].str[:6]
+            notes.append(f"Runs that {how} are kept apart, by their {name}.")
     runs["queries"] = tags["cfx.queries_hash"]
-    runs = runs.drop_duplicates(["task", "method", "repeat"], keep="last")
+    if (older := runs.duplicated(["task", "method", "repeat"], keep="last")).any():
+        notes.append(
+            f"{older.sum()} runs have the task, method and seed of a newer one, and are left out. "
+            "They differ at most in their metrics, in a secret, or in cfx's version."
+        )
+    runs = runs[~older]
     for task, its in runs.groupby("task"):
         if its.groupby("method")["queries"].agg(frozenset).nunique() > 1:
             notes.append(
@@ -160,12 +185,5 @@ def _read_tables(tracker: Tracker, run: Run) -> list[pd.DataFrame]:
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
         files = ("by_query.parquet", "scores.parquet", "trace.parquet")
         return [
-            pd.read_parquet(fetch(tracker, run.info.artifact_uri, file, folder)) for file in files
+            pd.read_parquet(tracker.fetch(run.info.artifact_uri, file, folder)) for file in files
         ]
-
-
-def fetch(tracker: Tracker, artifact_uri: str, file: str, folder: str) -> Path:
-    """An artifact where it lies, or downloaded into `folder`."""
-    if artifact_uri.startswith("file:"):
-        return Path(local_file_uri_to_path(artifact_uri)) / file
-    return Path(get_artifact_repository(artifact_uri, tracker.uri).download_artifacts(file, folder))

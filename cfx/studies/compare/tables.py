@@ -103,6 +103,8 @@ def write(
     )
     tables = {"table": means.reset_index(), "runs": runs, **exact}
     files = {f"{name}.csv": table for name, table in tables.items() if len(table)}
+    for name in tables:
+        (out / f"{name}.csv").unlink(missing_ok=True)  # an earlier study's may have no successor
     for name, table in files.items():
         write_table(table, out / name)
     return [*pages, *files]

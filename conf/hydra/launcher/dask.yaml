@@ -1,3 +1,3 @@
-_target_: cfx.studies.launchers.on_dask
-_partial_: true
-address: ???  # the scheduler, such as tcp://host:8786
+_target_: hydra_plugins.cfx_plugins.dask_launcher.DaskLauncher
+address: ???         # the scheduler, such as tcp://host:8786
+worker_timeout: 60   # seconds to wait for a first worker; null waits for ever

@@ -1,2 +1,2 @@
-_target_: cfx.studies.launchers.serial
-_partial_: true
+# Another name for Hydra's own launcher.
+defaults: [basic]

@@ -1,0 +1,97 @@
+"""LightGBM's estimators and boosters. Both go by position, and never check a frame's names."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from sklearn.base import clone
+
+from cfx.blackbox.adapters.base import (
+    Adapter,
+    Coding,
+    Converter,
+    Method,
+    as_categories,
+    is_category,
+    unless_numbered,
+)
+
+CLASS_OBJECTIVES = ("binary", "multiclass", "multiclassova")
+
+
+class LightGBM(Adapter):
+    @property
+    def _is_booster(self) -> bool:
+        return hasattr(self.model, "dump_model")
+
+    @cached_property
+    def booster(self) -> Any:
+        return self.model if self._is_booster else self.model.booster_
+
+    @cached_property
+    def _header(self) -> dict[str, Any]:
+        return self.booster.dump_model(num_iteration=1)
+
+    @property
+    def objective(self) -> str:
+        return self._header.get("objective", "custom").split()[0]
+
+    @property
+    def columns(self) -> list[str] | None:
+        return unless_numbered(self.booster.feature_name(), "Column_")
+
+    @property
+    def width(self) -> int | None:
+        return self.booster.num_feature()
+
+    @property
+    def task(self) -> str | None:
+        classifies = self._is_booster and self.objective in CLASS_OBJECTIVES
+        return "classification" if classifies else super().task or "regression"
+
+    @property
+    def decision_values(self) -> Method | None:
+        """One-against-all outputs do not add up to 1, so they are no class probabilities."""
+        separate = self._is_booster and self.objective == "multiclassova"
+        return self.model.predict if separate else None
+
+    @property
+    def predict(self) -> Method:
+        if scores := self.decision_values:
+            return lambda rows: scores(rows).argmax(axis=1)
+        return self.model.predict
+
+    @property
+    def _categorical(self) -> list[int]:
+        infos = self._header["feature_infos"]
+        names = self._header["feature_names"]
+        return [j for j, name in enumerate(names) if infos.get(name, {}).get("values")]
+
+    def codings(self, columns: Sequence[Hashable]) -> dict[Hashable, Coding]:
+        names = [columns[j] for j in self._categorical if j < len(columns)]
+        stored = self.booster.pandas_categorical or []
+        levels = stored if len(stored) == len(names) else [()] * len(names)
+        return dict(zip(names, map(Coding, levels), strict=True))
+
+    def converter(self, table: pd.DataFrame) -> Converter | None:
+        """It keeps the levels of its category columns in order, but not those columns' names."""
+        waiting = list(self.booster.pandas_categorical or ())
+        worded = [column.dtype.kind == "O" for _, column in table.items()]
+        levels = {}
+        for j, (name, column) in enumerate(table.items()):
+            spare = len(waiting) > sum(worded[j:])
+            coded = spare and j in self._categorical and column.isin(waiting[0]).any()
+            if waiting and (worded[j] or coded):
+                levels[name] = waiting.pop(0)
+        return as_categories({n: its for n, its in levels.items() if not is_category(table[n])})
+
+    def refitted(self, X: Any, y: pd.Series) -> Any:
+        return clone(self.model).fit(X, y, categorical_feature=self._categorical or "auto")
+
+
+def load_file(path: Path) -> Any:
+    import lightgbm
+
+    return lightgbm.Booster(model_file=path)

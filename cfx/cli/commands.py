@@ -1,0 +1,75 @@
+"""The commands that run no jobs of their own: compare, ui and benchmark."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import hydra
+
+from cfx.cli.application import planned
+from cfx.cli.parsing import Parser
+from cfx.jobs.config import resolved
+from cfx.jobs.job import Job
+from cfx.studies import hydra_setup
+from cfx.studies.checking import checked_jobs
+from cfx.studies.launch import Launch
+from cfx.studies.overrides import explained, parse
+
+
+def _store_options(parser: Parser, arguments: list[str]) -> tuple[Any, Path, str | None]:
+    """The parsed arguments, and the folder or server that `tracking.*` overrides name."""
+    parser.epilog = "tracking.folder=… and tracking.uri=… choose the store."
+    given = parser.parse_intermixed_args([a for a in arguments if not a.startswith("tracking.")])
+    overrides = [argument for argument in arguments if argument.startswith("tracking.")]
+    hydra_setup.set_up()
+    with hydra_setup.composing(), explained(overrides):
+        config = hydra.compose("config", [its.input_line or "" for its in parse(overrides)])
+    tracking = resolved(config.tracking)
+    return given, Path(tracking["folder"]), tracking["uri"] or os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def compare(arguments: list[str]) -> None:
+    parser = Parser(prog="cfx compare", description="Tables, tests and plots of finished runs.")
+    parser.add_argument("study", nargs="?", help="an experiment's name; left out, the latest sweep")
+    parser.add_argument("--out", type=Path, help="folder for the files (mlruns/studies/STUDY)")
+    parser.add_argument("--metrics", type=lambda text: text.split(","), help="such as F,time_total")
+    given, folder, server = _store_options(parser, arguments)
+    from cfx.studies.compare import compare as run
+
+    run(folder, server, given.study, given.out, given.metrics)
+
+
+def ui(arguments: list[str]) -> None:
+    parser = Parser(prog="cfx ui", description="The MLflow UI, on this machine only.")
+    parser.add_argument("--port", type=int, default=5000)
+    given, folder, server = _store_options(parser, arguments)
+    from cfx.tracking.ui import serve
+
+    serve(folder, server, given.port)
+
+
+def benchmark(arguments: list[str]) -> None:
+    parser = Parser(
+        prog="cfx benchmark",
+        description="Speed and closeness beside DiCE's random method, at equal k, in one run.",
+        epilog="Example: cfx benchmark dataset=german,adult seed=0,1,2",
+    )
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="choose the tasks")
+    parser.add_argument("--batch", type=int, default=500, help="queries in the one large call")
+    parser.add_argument("--out", type=Path, help="also write every measurement to this file")
+    given = parser.parse_intermixed_args(arguments)
+    jobs = jobs_of(given.overrides)
+    from cfx.studies.benchmark import benchmark as run
+
+    run(jobs, given.batch, given.out)
+
+
+def jobs_of(overrides: list[str]) -> list[Job]:
+    """The checked jobs of a sweep, for a command that runs them in its own way."""
+    hydra_setup.set_up()
+    with hydra_setup.composing(), explained(overrides):
+        launch = planned(Launch(), overrides, multirun=True)
+        return [
+            job
+            for _, job in checked_jobs(launch, hydra.compose("config", return_hydra_config=True))
+        ]

@@ -1,0 +1,161 @@
+"""What is worked out once from a model and its training table, and shared by every call."""
+
+import time
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.blackbox.adapters import adapter_for
+from cfx.blackbox.adapters.base import Coding
+from cfx.blackbox.box import BlackBox
+from cfx.constraints.declared import Constraints
+from cfx.constraints.limits import Limits
+from cfx.engine.batch import Batch
+from cfx.errors import CfxError, cause_of, listing
+from cfx.problem.target import targets_for
+from cfx.problem.training import Training
+from cfx.table.frames import as_frame, handover_for
+from cfx.table.kinds import MAX_LEVELS, infer_kinds
+from cfx.table.labels import as_number, find
+from cfx.table.schema import Schema
+from cfx.version import __version__
+
+SHARE_CODED = 0.9
+
+
+class Setup:
+    """A call changes nothing here, beyond filling caches that every call would fill alike."""
+
+    def __init__(
+        self,
+        model: Any,
+        X_train: Any,
+        y_train: Any,
+        *,
+        kinds: Mapping[Any, str],
+        task: str | None,
+        as_arrays: bool,
+    ) -> None:
+        start = time.perf_counter()
+        table = as_frame(X_train, "X_train")
+        if table.empty:
+            raise CfxError("X_train is empty.")
+        self.given_columns = list(table.columns)
+        self.y = None if y_train is None else _outcomes(y_train, len(table))
+        self.notes: list[str] = []
+        adapter = adapter_for(model)
+        try:
+            numbered = self.given_columns == list(range(table.shape[1]))
+            taken = None if numbered else adapter.columns_among(self.given_columns, "X_train")
+            self.X = table if taken is None else table[taken]
+            self._read_kinds(kinds, adapter.codings(list(self.X)))
+            schema = self._schema(())
+            handover = handover_for(X_train, as_arrays)
+            self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover)
+        except (AttributeError, ValueError) as error:  # how libraries say that it is not fitted
+            raise CfxError(f"Cannot use the model: {cause_of(error)}") from error
+        self._drop_foreign_outcomes()
+        self._trainings: dict[Any, Training] = {(): Training(schema, self.X, self.y, self.box)}
+        self._own_seconds = time.perf_counter() - start
+
+    def pose(
+        self,
+        queries: Any,
+        target: Any = None,
+        constraints: Constraints | None = None,
+        *,
+        k: int | None = None,
+        seed: int = 0,
+        keep_to_data: bool = True,
+    ) -> Batch:
+        """The queries checked, predicted and turned into problems."""
+        constraints = constraints or Constraints()
+        if not isinstance(constraints, Constraints):
+            raise CfxError(f"constraints must be a cfx.Constraints, got {constraints!r}.")
+        given = as_frame(queries, "queries", self.given_columns)
+        if isinstance(target, pd.Series) and not target.index.equals(given.index):
+            if not (target.index.is_unique and given.index.isin(target.index).all()):
+                raise CfxError("A Series of targets must have one for each query's index label.")
+            target = target.loc[given.index]
+        targets = targets_for(target, len(given), self.box.regression)
+        training = self.training(constraints.blocks)
+        unused = [*self.given_columns, *given.columns]
+        limits = Limits(constraints, training.schema, unused, given, keep_to_data=keep_to_data)
+        return Batch(self.box.metered(), training, given, targets, limits, k=k, seed=seed)
+
+    def training(self, one_hot: Any = ()) -> Training:
+        """The training rows as generators see them, with each one-hot block as one feature."""
+        columns = list(self.X.columns)
+        key = tuple(
+            tuple(columns[find(name, columns, "column in one_hot:")] for name in block)
+            for block in one_hot
+        )
+        if key not in self._trainings:
+            self._trainings.setdefault(key, Training(self._schema(key), self.X, self.y, self.box))
+        return self._trainings[key]
+
+    def about(self, batch: Batch, generator: str) -> dict[str, Any]:
+        constraints = batch.limits.constraints
+        shared = sum(training.setup_seconds for training in list(self._trainings.values()))
+        return {
+            "cfx": __version__,
+            "generator": generator,
+            "k": batch.k,
+            "constraints": constraints.describe(),
+            "one_hot": [list(block) for block in constraints.blocks],
+            "carried": list(batch.training.schema.carried),
+            "levels": [name for name, kind in self.kinds.items() if kind == "categorical"],
+            "setup_seconds": self._own_seconds + shared,
+            "model_seconds": batch.box.meter.seconds if batch.box.meter else 0.0,
+            "notes": self.notes + batch.training.notes,
+        }
+
+    def _schema(self, one_hot: Any) -> Schema:
+        return Schema(self.X, self.kinds, one_hot, continuous=self.stated_kinds)
+
+    def _read_kinds(self, stated: Mapping[Any, str], codings: Mapping[Hashable, Coding]) -> None:
+        """The user's word first, then the model's own encoders, then the values."""
+        columns = self.given_columns
+        named = {columns[find(name, columns, "column in kinds:")]: stated[name] for name in stated}
+        self.stated_kinds = {name: named[name] for name in named if name in self.X}
+        self.kinds = infer_kinds(self.X, self.stated_kinds)
+        for name, coding in codings.items():
+            unstated_number = self.kinds.get(name) in ("whole", "numeric") and name not in named
+            if unstated_number and _is_coded(self.X[name], coding):
+                many = self.X[name].nunique() > MAX_LEVELS
+                self.kinds[name] = "carried" if many else "categorical"
+
+    def _drop_foreign_outcomes(self) -> None:
+        classes = self.box.classes
+        if self.y is None or not classes:
+            return
+        outcomes = set(self.y.dropna())
+        # Fraud labels of 0 and 1 share a 1 with a detector's -1 and 1, and mean the opposite.
+        both_differ = len(classes) == 2 and outcomes - set(classes) and set(classes) - outcomes
+        if both_differ or not outcomes & set(classes):
+            self.notes.append(
+                f"The outcomes ({listing(self.y.unique(), 5)}) are not the model's classes "
+                f"({listing(classes, 5)}), so its predictions stand in for them."
+            )
+            self.y = None
+
+
+def _is_coded(column: pd.Series, coding: Coding) -> bool:
+    """An encoder that follows a step which bins or scales the column has other levels."""
+    if coding.direct or not len(coding.levels):
+        return coding.direct
+    return column.dropna().isin([as_number(level) for level in coding.levels]).mean() > SHARE_CODED
+
+
+def _outcomes(y: Any, rows: int) -> pd.Series:
+    values = np.asarray(y)
+    if values.shape not in ((rows,), (rows, 1)):
+        raise CfxError(f"y_train has shape {values.shape}, but X_train has {rows} rows.")
+    if values.dtype.names:
+        raise CfxError(
+            f"y_train has the fields {listing(values.dtype.names)}, where cfx needs one class or "
+            "number a row. Leave it out, and the model's predictions stand in for it."
+        )
+    return pd.Series(values.ravel()).infer_objects()

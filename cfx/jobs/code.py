@@ -1,0 +1,114 @@
+"""A digest of the user's own code behind a job, so that an edit makes it another job."""
+
+import ast
+import hashlib
+import io
+import pickle
+import site
+import sys
+import sysconfig
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from importlib.util import find_spec, resolve_name
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+_INSTALLED = [
+    Path(folder)
+    for folder in (
+        sysconfig.get_path("stdlib"),
+        *site.getsitepackages(),
+        site.getusersitepackages(),
+    )
+]
+_AS_IMPORTED: dict[str, bytes] = {}
+
+
+def targets_in(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and isinstance(node.get("_target_"), str):
+        yield node["_target_"]
+    for child in (
+        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+    ):
+        yield from targets_in(child)
+
+
+def modules_behind(model: Any) -> set[str]:
+    """The modules that define the classes and functions inside a fitted model."""
+    modules = {type(model).__module__}
+
+    class Sink(io.RawIOBase):
+        def write(self, data: Any) -> int:
+            return memoryview(data).nbytes
+
+    class Recorder(pickle.Pickler):
+        def reducer_override(self, thing: Any) -> Any:
+            if not isinstance(thing, type | FunctionType):
+                return NotImplemented
+            modules.add(thing.__module__)
+            return (str, ()) if "<" in thing.__qualname__ else NotImplemented  # such as a lambda
+
+    with suppress(Exception):  # what was seen before a part that cannot be pickled still counts
+        Recorder(Sink(), pickle.HIGHEST_PROTOCOL).dump(model)
+    return modules
+
+
+def code_digest(names: Iterable[str]) -> str:
+    """Over these modules and all that they import, where not installed. Empty if there are none."""
+    sources = _own_sources(names)
+    return (
+        hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16] if sources else ""
+    )
+
+
+def forget_edited(names: Iterable[str]) -> None:
+    """A worker lives through many sweeps, and would go on running a module as it first saw it."""
+    sources = _own_sources([*names, *_AS_IMPORTED])
+    if any(_AS_IMPORTED.get(name, source) != source for name, source in sources.items()):
+        for name in _AS_IMPORTED:
+            sys.modules.pop(name, None)
+    _AS_IMPORTED.update(sources)
+
+
+def _own_sources(names: Iterable[str]) -> dict[str, bytes]:
+    sources, waiting, seen = {}, list(names), set()
+    while waiting:
+        name = waiting.pop()
+        if not name or name in seen:
+            continue
+        seen.add(name)
+        waiting.append(name.rpartition(".")[0])
+        if file := _own_file(name):
+            sources[name] = file.read_bytes()
+            package = name if file.name == "__init__.py" else name.rpartition(".")[0]
+            waiting += _imports(sources[name], package)
+    return sources
+
+
+def _own_file(name: str) -> Path | None:
+    """Found without importing anything."""
+    top, *rest = name.split(".")
+    try:
+        spec = None if top in ("cfx", "__main__") else find_spec(top)
+    except (ImportError, ValueError):
+        return None
+    if spec is None:
+        return None
+    places = [Path(folder, *rest) for folder in spec.submodule_search_locations or ()]
+    files = [file for place in places for file in (place / "__init__.py", place.with_suffix(".py"))]
+    files += [Path(spec.origin)] if spec.origin and not rest else []
+    own = (f for f in files if f.suffix == ".py" and not any(map(f.is_relative_to, _INSTALLED)))
+    return next((file for file in own if file.is_file()), None)
+
+
+def _imports(source: bytes, package: str) -> list[str]:
+    names = []
+    with suppress(SyntaxError, ImportError):  # importing it will say what is wrong
+        for node in ast.walk(ast.parse(source)):
+            if isinstance(node, ast.Import):
+                names += [alias.name for alias in node.names]
+            elif isinstance(node, ast.ImportFrom):
+                module = resolve_name("." * node.level + (node.module or ""), package)
+                names += [f"{module}.{alias.name}" for alias in node.names]
+    return names

@@ -1,0 +1,79 @@
+"""Every job of a sweep, composed and checked before any of them runs."""
+
+import copy
+import re
+from pathlib import Path
+
+from hydra.core.global_hydra import GlobalHydra
+from hydra.core.hydra_config import HydraConfig
+from omegaconf import DictConfig, OmegaConf, open_dict, read_write
+
+from cfx.errors import CfxError
+from cfx.jobs.config import GROUPS
+from cfx.jobs.job import Job
+from cfx.jobs.settings import Settings, refuse_to_overwrite
+from cfx.studies.grids import Point
+from cfx.studies.launch import Launch
+from cfx.studies.overrides import explained, parse
+from cfx.terminal import activity
+
+
+def checked_jobs(launch: Launch, master: DictConfig) -> list[tuple[list[str], Job]]:
+    """Each job with its overrides. Arms may overlap, and a job counts once."""
+    jobs, composed = {}, dict[str, DictConfig]()
+    before = HydraConfig.instance().cfg
+    with activity("Checking the jobs") as progress:
+        for number, point in enumerate(launch.points):
+            overrides = [f"{key}={value}" if value else key for key, value in point.items()]
+            with explained(overrides):
+                config = _compose(master, point, overrides, composed)
+                _as_job_number(config, number)
+                job = Job.of(config, config.hydra, launch.membership)
+            Settings.of(job.config)
+            jobs[repr(job.config)] = overrides, job
+            progress(number + 1, len(launch.points))
+    HydraConfig.instance().cfg = before
+    _refuse_shared_outputs([job for _, job in jobs.values()])
+    return list(jobs.values())
+
+
+def _compose(
+    master: DictConfig, point: Point, overrides: list[str], composed: dict[str, DictConfig]
+) -> DictConfig:
+    """Composing is slow, so points that differ only in numbers are composed once."""
+    numbers = [
+        o
+        for o in overrides
+        if re.fullmatch(r"[\w.]+=[\d.]+", o) and o.partition("=")[0] not in GROUPS
+    ]
+    shape = repr(point | {number.partition("=")[0]: "" for number in numbers})
+    if shape not in composed:
+        config = GlobalHydra.instance().config_loader().load_sweep_config(master, overrides)
+        if config.hydra.job.chdir or "${hydra:" in OmegaConf.to_yaml(config):
+            return config  # its paths may depend on its overrides
+        composed[shape] = config
+    config = copy.deepcopy(composed[shape])
+    for override in parse(numbers):
+        OmegaConf.update(config, override.key_or_group, override.value())
+    return config
+
+
+def _as_job_number(config: DictConfig, number: int) -> None:
+    """Fill in what a launcher will, so that ${hydra:…} resolves."""
+    with read_write(config.hydra), open_dict(config):
+        config.hydra.job.id, config.hydra.job.num = number, number
+        folder = Path(config.hydra.sweep.dir, str(config.hydra.sweep.subdir))
+        config.hydra.runtime.output_dir = str(folder.absolute())
+    HydraConfig.instance().set_config(config)
+
+
+def _refuse_shared_outputs(jobs: list[Job]) -> None:
+    for option in ("out", "report"):
+        paths = [job.config[option] for job in jobs if job.config[option]]
+        if len(set(paths)) < len(paths):
+            raise CfxError(
+                f"Jobs of this sweep would overwrite each other's {option}. Put what varies in "
+                f"its name, as in '{option}=seed${{seed}}{Path(paths[0]).suffix}'."
+            )
+        for path in paths:
+            refuse_to_overwrite(option, path, [job.config for job in jobs])

@@ -1,0 +1,101 @@
+"""What a column is taken for: a number, a category, or something that is only carried along."""
+
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any
+
+import pandas as pd
+from pandas.api import types
+
+from cfx.errors import check_choice
+from cfx.table.labels import find, holds_containers
+
+KINDS = ("numeric", "whole", "categorical", "carried")
+MAX_LEVELS = 1_000
+MOST_CODES = 25  # a `region_id` with no more values is a category, not someone's ID
+NEARLY_DISTINCT = 0.9
+FREE_TEXT_LEVELS = 20
+DATES_TRIED = 100
+
+# Names are matched as lower-case words, so customerID is "customer id".
+_ENTITY = (
+    "customer|cust|client|user|loan|account|acct|applica[a-z]+|member|patient|row|case|person"
+    "|employee|policy|order|contract|record|borrower|transaction|subscriber|student|invoice"
+)
+_IDENTIFIES = re.compile(
+    rf"^(id|uuid|guid|unnamed 0)$|\b({_ENTITY}) ?(id|no|nr|num|number|key|ref)$"
+)
+_HAS_ID = re.compile(r"\b(id|uuid|guid)\b")
+_MAY_NUMBER_ROWS = re.compile(r"\b(no|nr|number|key|ref)$|^(index|idx|level 0|row|obs|)$")
+
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
+_DAY, _GAP = r"\d\d?(?:st|nd|rd|th)?", r"[-/., ]*"
+_COMPACT_DATE = r"(?:19|20)\d\d(?:0[1-9]|1[0-2])(?:0[1-9]|[12]\d|3[01])"
+_DATE = "|".join([
+    r"\d{1,4}[-/.]\d\d?[-/.]\d{1,4}\b",
+    r"(?:19|20)\d\d[-/](?:0?[1-9]|1[0-2])$|(?:0?[1-9]|1[0-2])[-/](?:19|20)\d\d$",
+    rf"(?:[a-z]+,? )?(?:\d{{4}}|{_DAY})?{_GAP}{_MONTH}{_GAP}\d",
+    rf"(?:\d{{4}}|{_DAY}){_GAP}{_MONTH}$",
+    rf"{_COMPACT_DATE}(?:t|$)",
+    r"\d\d?:\d\d(?::\d\d)?(?: ?[ap]m)?$",
+])  # fmt: skip
+
+
+def infer_kinds(table: pd.DataFrame, stated: Mapping[Any, str]) -> dict[Hashable, str]:
+    columns = list(table.columns)
+    kinds = {columns[find(name, columns, "column in kinds:")]: stated[name] for name in stated}
+    for name, kind in kinds.items():
+        check_choice(f"kind of {name!r}:", kind, KINDS)
+    return {name: kinds.get(name) or _infer_kind(table[name]) for name in columns}
+
+
+def _words(name: Hashable) -> str:
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
+    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
+
+
+def looks_like_id(column: pd.Series) -> bool:
+    """Whether it names people or rows. One customer may have several rows."""
+    words = _words(column.name)
+    if _IDENTIFIES.search(words):
+        return True
+    has_id = _HAS_ID.search(words)
+    if not has_id and not _MAY_NUMBER_ROWS.search(words):
+        return False
+    filled = column.dropna()
+    if holds_containers(filled):
+        return False
+    distinct = filled.nunique()
+    amounts = (
+        not has_id
+        and filled.head(DATES_TRIED).astype(str).str.fullmatch(r"-?\d*\.\d*[1-9]\d*").any()
+    )
+    many_codes = bool(has_id) and distinct > MOST_CODES
+    return many_codes or (distinct > NEARLY_DISTINCT * len(filled) and not amounts)
+
+
+def holds_numbers(filled: pd.Series) -> bool:
+    return types.is_numeric_dtype(filled) or types.infer_dtype(filled) == "decimal"
+
+
+def _all_match(filled: pd.Series, pattern: str) -> bool:
+    return bool(filled.head(DATES_TRIED).astype(str).str.match(pattern, case=False).all())
+
+
+def _infer_kind(column: pd.Series) -> str:
+    filled = column.dropna().infer_objects()
+    if filled.empty or filled.dtype.kind in "mM" or holds_containers(filled):
+        return "carried"
+    if types.infer_dtype(filled) in ("date", "datetime", "time", "period") or looks_like_id(column):
+        return "carried"
+    if types.is_bool_dtype(filled) or isinstance(filled.dtype, pd.CategoricalDtype):
+        return "categorical" if filled.nunique() <= MAX_LEVELS else "carried"
+    if holds_numbers(filled):
+        values = filled.to_numpy(float)
+        if (values != values.round()).any():
+            return "numeric"
+        dates = values.min() > 19e6 and _all_match(filled, rf"{_COMPACT_DATE}(?:\.0)?$")
+        return "carried" if dates else "whole"
+    distinct = filled.nunique()
+    free_text = distinct > MAX_LEVELS or distinct > max(FREE_TEXT_LEVELS, len(filled) / 2)
+    return "carried" if free_text or _all_match(filled, f"(?:{_DATE})") else "categorical"

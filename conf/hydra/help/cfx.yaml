@@ -1,0 +1,24 @@
+app_name: cfx
+header: ""
+footer: ""
+template: |
+  Counterfactual explanations: the least that would have to change for a model to decide otherwise.
+
+  examples:
+    cfx                                          explain German credit applicants
+    cfx generator=glt generator.l=5              choose from a group, and set one of its options
+    cfx -m generator=glt generator.l=3,5,7       a sweep; hydra/launcher=joblib uses every core
+    cfx experiment=gp_vs_rf                      a study; add resume=true to run only what is missing
+    cfx dataset=file dataset.path=loans.csv dataset.outcome=status \
+        model=saved model.path=model.joblib queries.path=applicants.csv \
+        target=approved 'constraints.fixed=[sex]' out=advice.csv
+
+  commands (each has --help):
+    cfx compare [STUDY]                          tables, tests and plots of a sweep
+    cfx ui                                       the MLflow UI
+    cfx benchmark                                speed and closeness beside other tools
+
+  groups:
+  $APP_CONFIG_GROUPS
+  main options (--cfg job lists all, and --hydra-help lists Hydra's flags):
+    k, seed, target, queries.n, queries.path, budget.rows, budget.seconds, out, report, resume
