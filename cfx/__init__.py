@@ -1,6 +1,6 @@
 """What is the least that would have to change for this model to decide otherwise?"""
 
-from cfx import generators, metrics
+from cfx import generators, metrics, testing
 from cfx.constraints.declared import Constraints
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError
@@ -22,4 +22,5 @@ __all__ = [
     "evaluate",
     "generators",
     "metrics",
+    "testing",
 ]

@@ -20,9 +20,13 @@ queries:
   sheet: null
   decimal: null     # point or comma
   encoding: null    # null: that of dataset.encoding
-  pick: held_out    # or thesis: the protocol of the BayCon thesis
+  pick: held_out    # or training, or thesis: the protocol of the BayCon thesis
   test_share: 0.2
   together: true    # false: one query at a time, for timing
+
+training:           # to study scarce data: keep only some of the training rows
+  rows: null
+  target_share: null  # the share of them in the target class
 
 budget:             # for each query
   rows: null

@@ -6,5 +6,9 @@ k: 1
 queries: {n: 8}
 arms:
   - generator=frontier generator.robustness=0,1
-  - generator=baycon generator.decay=0.5,1  # at 1 it changes many pixels as readily as few
+  - generator=baycon generator.widening=1,1.05 generator.guide=objective,score
   - generator=glt,nice
+hydra:
+  sweeper:
+    params:
+      seed: 0,1,2

@@ -1,11 +1,15 @@
-# BayCon's quality, time and model rows by surrogate.
+# BayCon's time, quality and surrogate error, by surrogate and by the rows that it learns from.
 defaults:
   - override /generator: baycon
   - override /metrics: closeness
-queries: {together: false}
+queries: {n: 2, together: false}
+budget: {seconds: null}
+arms:
+  - generator.surrogate=rf
+  - generator.surrogate=gp generator.fit_kernel=false,true
 hydra:
   sweeper:
     params:
-      dataset: german,adult,diabetes,kc2,biodeg,bike,house_sales,tecator
+      dataset: german,diabetes,bike
       seed: 0,1,2
-      generator.surrogate: rf,gp
+      generator.surrogate_rows: 64,256,512,null  # null: all

@@ -6,8 +6,9 @@ from support import ROOT
 
 # Each part may import the parts before it.
 LAYERS = [
-    "version", "errors", "problem", "generators", "report", "result", "engine", "explainer",
-    "metrics", "evaluation", "datasets", "models", "__init__", "runs", "__main__",
+    "version", "errors", "secrets", "dask", "table", "blackbox", "constraints", "problem", "generators",
+    "files", "report", "result", "engine", "explainer", "metrics", "evaluation", "testing", "auditing",
+    "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli", "__main__",
 ]  # fmt: skip
 
 
@@ -29,15 +30,10 @@ def imports():
 def test_parts_import_only_earlier_parts():
     pairs = {(part, path[1]) for part, path in imports() if path[0] == "cfx"}
     assert not {pair for pair in pairs if LAYERS.index(pair[1]) > LAYERS.index(pair[0])}
-    assert {other for part, other in pairs if part == "generators"} == {
-        "errors",
-        "problem",
-        "generators",
-    }
     assert not {other for part, other in pairs if part == "engine"} & {"generators"}
 
 
-def test_only_runs_knows_hydra_and_mlflow():
-    assert {part for part, path in imports() if path[0] in ("hydra", "omegaconf", "mlflow")} == {
-        "runs"
-    }
+def test_few_parts_know_hydra_and_mlflow():
+    assert {part for part, path in imports() if path[0] == "mlflow"} <= {"tracking", "studies"}
+    knowing = {part for part, path in imports() if path[0] in ("hydra", "omegaconf")}
+    assert knowing == {"jobs", "studies", "cli"}

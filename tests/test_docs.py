@@ -40,13 +40,13 @@ def run_command(cli, words, monkeypatch):
     assert words[:3] == ["python", "-m", "cfx"]
     arguments = words[3:]
     study = next((a.partition("=")[2] for a in arguments if a.startswith("experiment=")), None)
-    if "hydra/launcher=dask" in arguments:  # test_sweeps.py runs this on a real cluster
+    if "hydra/launcher=dask" in arguments:  # test_launchers.py runs this on a real cluster
         arguments += ["seed=0", "--cfg", "job"]
     elif study in SHRUNK:
         arguments += f"{SMALL} {SHRUNK[study]}".split()
     elif arguments[:1] == ["benchmark"]:
         arguments += [*SMALL.split(), "dataset=wine", "--batch", "2"]
-    elif arguments == ["ui"]:  # test_sweeps.py starts the real server
+    elif arguments == ["ui"]:  # test_ui.py starts the real server
         monkeypatch.setattr("os.execve", lambda *command: None)
         arguments += ["--port", "0"]
     assert cli(*arguments)

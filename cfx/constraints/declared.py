@@ -30,12 +30,13 @@ class Constraints:
     max_changes: int | None = None
     rules: Iterable[RuleSource] | None = None
     one_hot: Iterable[Names] | None = None
+    special_codes: PerFeature | None = None
 
     def __post_init__(self) -> None:
         for name in ("fixed", "changeable", "increase_only", "decrease_only", "rules", "one_hot"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_list(getattr(self, name)))
-        for name in ("order", "ranges", "allowed", "steps", "costs"):
+        for name in ("order", "ranges", "allowed", "steps", "costs", "special_codes"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
         if self.max_changes is not None:
@@ -45,6 +46,9 @@ class Constraints:
                 check_number(f"{name}[{feature!r}]", value, 0, 1e300, above=True)
         for feature, bounds in self.each("ranges"):
             check_range(f"ranges[{feature!r}]", bounds)
+        for feature, codes in self.each("special_codes"):
+            for code in as_list(codes):
+                check_number(f"Each special code of {feature!r}", code)
         columns = [column for block in self.blocks for column in block]
         if len(set(columns)) < len(columns) or any(len(block) < 2 for block in self.blocks):
             raise CfxError("one_hot takes lists of two or more columns, and no column twice.")
@@ -55,6 +59,10 @@ class Constraints:
     @property
     def blocks(self) -> tuple[tuple[Any, ...], ...]:
         return tuple(tuple(as_list(block)) for block in self.one_hot or ())
+
+    @property
+    def codes(self) -> list[list[Any]]:
+        return [[name, as_list(codes)] for name, codes in self.each("special_codes")]
 
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""

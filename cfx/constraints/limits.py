@@ -9,6 +9,7 @@ import pandas as pd
 from cfx.constraints.declared import Constraints, as_list
 from cfx.constraints.rules import Vocabulary, parse_rule
 from cfx.errors import CfxError, check_number
+from cfx.table.gaps import in_gaps
 from cfx.table.labels import find
 from cfx.table.schema import Schema
 
@@ -40,6 +41,7 @@ class Limits:
         self.low, self.high = self._read_ranges()  # NaN where the training range applies
         self.steps = dict(self._read_steps())
         self.choices = dict(self._read_allowed())
+        self.gaps = dict(self._read_gaps(keep_to_data))
         if keep_to_data:
             self.choices = dict(self._values_had()) | self.choices
         costs = np.ones(d)
@@ -133,6 +135,19 @@ class Limits:
                 continue
             if not ((values < low) | (values > high)).all():
                 yield j, values
+
+    def _read_gaps(self, keep_to_data: bool) -> Iterator[tuple[int, np.ndarray]]:
+        """Open stretches that no number moves into. A special code is a very narrow one."""
+        list(self._each("special_codes", categorical=False))  # refuses a category's
+        for j, feature in enumerate(self.schema.features):
+            gaps = feature.gaps if keep_to_data and j not in self.choices else feature.gaps[:0]
+            gaps = gaps[~((gaps[:, 0] < self.low[j]) & (self.high[j] < gaps[:, 1]))]
+            codes = np.array(feature.special_codes, float)
+            codes = codes[~in_gaps(codes, gaps)] if len(gaps) else codes
+            step = np.maximum(feature.resolution, 2 * np.spacing(np.abs(codes)))
+            gaps = np.vstack([gaps, np.column_stack([codes - step, codes + step])])
+            if len(gaps):
+                yield j, gaps[np.argsort(gaps[:, 0])]
 
     def _read_allowed(self) -> Iterator[tuple[int, np.ndarray]]:
         for j, values in self._each("allowed"):

@@ -10,7 +10,8 @@ from cfx.constraints.expressions import Rule
 from cfx.constraints.limits import Limits
 from cfx.errors import CfxError, cause_of
 from cfx.table.distance import differs
-from cfx.table.grid import GRID_STEPS, round_values
+from cfx.table.gaps import in_gaps, out_of_gaps
+from cfx.table.grid import GRID_STEPS, nearest_of, round_values
 
 
 class Space:
@@ -76,8 +77,11 @@ class Space:
             values = np.unique(self._to_step(j, np.linspace(low, high, count)))
         else:
             values = round_values(self.schema.features[j], self._reach[0][j], self._reach[1][j])
+            values = np.union1d(values, self.limits.gaps[j]) if j in self.limits.gaps else values
         if self.limits.single_precision[j]:
             values = np.unique(values.astype(np.float32)).astype(float)
+        if j in self.limits.gaps:
+            values = values[~in_gaps(values, self.limits.gaps[j])]
         return values[(low <= values) & (values <= high) & (values != self.x[j])]
 
     def _to_step(self, j: int, values: np.ndarray) -> np.ndarray:
@@ -102,7 +106,10 @@ class Space:
         for j in self.limits.steps:
             fine[:, j] &= self._on_step(j, rows[:, j])
         for j, choices in self._choices.items():
-            fine[:, j] &= np.isin(rows[:, j], choices)
+            at = np.searchsorted(choices, rows[:, j])
+            fine[:, j] &= len(choices) > 0 and choices.take(at, mode="clip") == rows[:, j]
+        for j, gaps in self.limits.gaps.items():
+            fine[:, j] &= ~in_gaps(rows[:, j], gaps)
         return fine
 
     def allows(self, rows: np.ndarray) -> np.ndarray:
@@ -129,13 +136,15 @@ class Space:
         return fine
 
     def stepped(self, rows: np.ndarray) -> np.ndarray:
-        """Changed numbers moved to their nearest step or allowed value."""
+        """Changed numbers moved to their nearest step or allowed value, and out of any gap."""
         moved = rows.copy()
+        for j, gaps in self.limits.gaps.items():
+            moved[:, j] = out_of_gaps(rows[:, j], gaps, self._origin[j])
         for j in self.limits.steps:
-            moved[:, j] = self._to_step(j, rows[:, j])
+            moved[:, j] = self._to_step(j, moved[:, j])
         for j, choices in self._choices.items():
             if not self.schema.categorical[j]:
-                moved[:, j] = choices[np.abs(rows[:, j, None] - choices).argmin(axis=1)]
+                moved[:, j] = nearest_of(choices, rows[:, j])
         return np.where(self.changed(rows) & ~np.isnan(rows), moved, rows)
 
     def snap(self, rows: np.ndarray) -> np.ndarray:
@@ -143,7 +152,7 @@ class Space:
         changed = self.changed(rows)
         moved = np.where(self.schema.categorical, rows, np.clip(rows, self.low, self.high))
         moved = np.where(self.schema.whole, np.round(moved), moved)
-        if self.limits.steps or self._choices:
+        if self.limits.steps or self._choices or self.limits.gaps:
             moved = self.stepped(moved)
         if self.limits.single_precision.any():
             moved = np.where(self.limits.single_precision, moved.astype(np.float32), moved)

@@ -35,6 +35,7 @@ ADULT_COLUMNS = {
     0: "age", 1: "workclass", 3: "education", 5: "marital_status", 6: "occupation", 8: "race",
     9: "gender", 12: "hours_per_week", 14: "income",
 }  # fmt: skip
+BIODEG_CLASSES = {1: "not_ready", 2: "ready"}  # 699 and 356 molecules; ready biodegrades readily
 BIKE_CODES = ["season", "yr", "mnth", "holiday", "weekday", "workingday", "weathersit"]
 
 
@@ -76,6 +77,11 @@ def _bike() -> pd.DataFrame:
     return table[[*BIKE_CODES, "temp", "hum", "windspeed", "cnt"]]  # casual + registered = cnt
 
 
+def _biodeg() -> pd.DataFrame:
+    table = _openml("biodeg", 1494)()
+    return table.assign(Class=table["Class"].map(BIODEG_CLASSES))
+
+
 def _named_classes(loader: Callable[..., Any]) -> Callable[[], pd.DataFrame]:
     def read() -> pd.DataFrame:
         bunch = loader(as_frame=True)
@@ -90,7 +96,7 @@ _DATASETS: dict[str, tuple[Callable[[], pd.DataFrame], str, Any]] = {
     "adult": (_adult, "income", ">50K"),
     "diabetes": (_openml("diabetes", 37), "class", "tested_negative"),
     "kc2": (_openml("kc2", 1063), "problems", "no"),
-    "biodeg": (_openml("biodeg", 1494), "Class", 1),
+    "biodeg": (_biodeg, "Class", "ready"),
     "bike": (_bike, "cnt", None),
     "house_sales": (
         _openml("house_sales", 42731, dtype={"waterfront": str, "date_year": str}),

@@ -51,13 +51,15 @@ class Setup:
             taken = None if numbered else adapter.columns_among(self.given_columns, "X_train")
             self.X = table if taken is None else table[taken]
             self._read_kinds(kinds, adapter.codings(list(self.X)))
-            schema = self._schema(())
+            schema = Schema(self.X, self.kinds, continuous=self.stated_kinds)
             handover = handover_for(X_train, as_arrays)
             self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover)
         except (AttributeError, ValueError) as error:  # how libraries say that it is not fitted
             raise CfxError(f"Cannot use the model: {cause_of(error)}") from error
         self._drop_foreign_outcomes()
-        self._trainings: dict[Any, Training] = {(): Training(schema, self.X, self.y, self.box)}
+        self._trainings: dict[Any, Training] = {
+            ((), ()): Training(schema, self.X, self.y, self.box)
+        }
         self._own_seconds = time.perf_counter() - start
 
     def pose(
@@ -80,21 +82,27 @@ class Setup:
                 raise CfxError("A Series of targets must have one for each query's index label.")
             target = target.loc[given.index]
         targets = targets_for(target, len(given), self.box.regression)
-        training = self.training(constraints.blocks)
+        training = self.training(constraints.blocks, constraints.codes)
         unused = [*self.given_columns, *given.columns]
         limits = Limits(constraints, training.schema, unused, given, keep_to_data=keep_to_data)
         return Batch(self.box.metered(), training, given, targets, limits, k=k, seed=seed)
 
-    def training(self, one_hot: Any = ()) -> Training:
-        """The training rows as generators see them, with each one-hot block as one feature."""
+    def training(self, one_hot: Any = (), special_codes: Any = ()) -> Training:
+        """The training rows as generators see them.
+
+        Each one-hot block is one feature, and each (column, codes) pair makes those codes blanks.
+        """
         columns = list(self.X.columns)
-        key = tuple(
-            tuple(columns[find(name, columns, "column in one_hot:")] for name in block)
-            for block in one_hot
-        )
-        if key not in self._trainings:
-            self._trainings.setdefault(key, Training(self._schema(key), self.X, self.y, self.box))
-        return self._trainings[key]
+
+        def column(name: Any, option: str) -> Hashable:
+            return columns[find(name, columns, f"column in {option}:")]
+
+        blocks = tuple(tuple(column(name, "one_hot") for name in block) for block in one_hot)
+        codes = tuple((column(name, "special_codes"), tuple(its)) for name, its in special_codes)
+        if (blocks, codes) not in self._trainings:
+            schema = Schema(self.X, self.kinds, blocks, self.stated_kinds, dict(codes))
+            self._trainings.setdefault((blocks, codes), Training(schema, self.X, self.y, self.box))
+        return self._trainings[blocks, codes]
 
     def about(self, batch: Batch, generator: str) -> dict[str, Any]:
         constraints = batch.limits.constraints
@@ -105,15 +113,13 @@ class Setup:
             "k": batch.k,
             "constraints": constraints.describe(),
             "one_hot": [list(block) for block in constraints.blocks],
+            "special_codes": constraints.codes,
             "carried": list(batch.training.schema.carried),
             "levels": [name for name, kind in self.kinds.items() if kind == "categorical"],
             "setup_seconds": self._own_seconds + shared,
             "model_seconds": batch.box.meter.seconds if batch.box.meter else 0.0,
             "notes": self.notes + batch.training.notes,
         }
-
-    def _schema(self, one_hot: Any) -> Schema:
-        return Schema(self.X, self.kinds, one_hot, continuous=self.stated_kinds)
 
     def _read_kinds(self, stated: Mapping[Any, str], codings: Mapping[Hashable, Coding]) -> None:
         """The user's word first, then the model's own encoders, then the values."""

@@ -9,7 +9,7 @@ from cfx.generators.baycon.search import BayCon
 from cfx.generators.dice import DiCE
 from cfx.generators.exhaustive import Exhaustive
 from cfx.generators.frontier.search import Frontier
-from cfx.generators.glt import GLT
+from cfx.generators.glt.search import GLT
 from cfx.generators.moc import MOC
 from cfx.generators.nearest import Nearest
 from cfx.generators.nice import NICE

@@ -106,3 +106,12 @@ def nearest_first(problem: Problem, rows: np.ndarray) -> np.ndarray:
 def example_rows(problem: Problem) -> np.ndarray:
     """Training rows that meet the goal."""
     return problem.training.rows[problem.training.examples(problem.goal)]
+
+
+def places_within(groups: np.ndarray) -> np.ndarray:
+    """For each item, how many earlier items are in its group."""
+    order = np.argsort(groups, kind="stable")
+    ordered = groups[order]
+    places = np.empty(len(groups), int)
+    places[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
+    return places

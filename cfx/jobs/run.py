@@ -162,7 +162,9 @@ def _record(
     result: Result,
 ) -> dict[str, float]:
     with activity("Measuring", not job.in_sweep):
-        measured = measure(result, task.explainer, settings.metrics, cache=task.cache)
+        measured = measure(
+            result, task.explainer, settings.metrics, cache=task.cache, held_out=task.held_out
+        )
     notes = result.about["notes"] + measured.notes
     for note in notes if not job.in_sweep else ():
         say(f"Note: {note}")

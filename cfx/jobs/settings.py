@@ -1,10 +1,10 @@
 """A job's config turned into checked objects. No data is read here."""
 
-import glob
 import inspect
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields
+from fnmatch import fnmatch
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from cfx.jobs.config import build, check_options, constructor_of
 from cfx.metrics.case import Metric
 from cfx.problem.target import Target
 
+FEWEST_ROWS = 10
 ABOUT_A_TABLE = ("outcome", "task")
 
 
@@ -39,9 +40,21 @@ class Queries:
         if self.n is not None:
             check_number("queries.n", self.n, 1, whole=True)
         check_choice("queries.decimal", self.decimal, DECIMAL_MARKS)
-        check_choice("queries.pick", self.pick, ("held_out", "thesis"))
+        check_choice("queries.pick", self.pick, ("held_out", "training", "thesis"))
         check_number("queries.test_share", self.test_share, 0, 0.9, above=True)
         check_flag("queries.together", self.together)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Scarcity:
+    rows: int | None
+    target_share: float | None
+
+    def __post_init__(self) -> None:
+        if self.rows is not None or self.target_share is not None:
+            check_number("training.rows", self.rows, FEWEST_ROWS, whole=True)
+        if self.target_share is not None:
+            check_number("training.target_share", self.target_share, 0, 1, above=True)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,6 +83,7 @@ class Settings:
     target: Any
     round_values: bool | None
     queries: Queries
+    training: Scarcity
     budget: Budget
     out: str | None
     report: str | None
@@ -101,6 +115,7 @@ class Settings:
         ]
         sections: dict[str, Any] = {
             "queries": Queries,
+            "training": Scarcity,
             "budget": Budget,
             "tracking": Tracking,
             "target": Target,
@@ -117,7 +132,7 @@ class Settings:
     def __post_init__(self) -> None:
         kinds: dict[str, Any] = {
             "generator": Generator, "constraints": Constraints,
-            "queries": Queries, "budget": Budget, "tracking": Tracking,
+            "queries": Queries, "training": Scarcity, "budget": Budget, "tracking": Tracking,
         }  # fmt: skip
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
@@ -165,12 +180,8 @@ def refuse_to_overwrite(option: str, path: Any, configs: list[dict[str, Any]]) -
     ]
     for text in set(_texts(others)):
         with suppress(OSError, ValueError, RuntimeError):  # most text is no file's name
-            named = (
-                glob.glob(str(Path(text).expanduser()))
-                if "*" in text
-                else [Path(text).expanduser()]
-            )  # noqa: PTH207
-            if any(map(written.samefile, named)):
+            named = Path(text).expanduser().absolute()
+            if fnmatch(str(written.absolute()), str(named)) or written.samefile(named):
                 raise CfxError(
                     f"{option}={written} is one of the input files. Choose another name."
                 )

@@ -20,12 +20,11 @@ from cfx.explainer import Explainer, setup_of
 from cfx.jobs.cache import Cache
 from cfx.jobs.inputs import Inputs
 from cfx.jobs.queries import held_out_queries, thesis_rows, thesis_targets
-from cfx.jobs.settings import Settings
+from cfx.jobs.settings import FEWEST_ROWS, Settings
 from cfx.table.frames import conform
 from cfx.table.kinds import infer_kinds
 from cfx.table.labels import find
 
-FEWEST_ROWS = 10
 TEST_ROWS = 20_000
 
 
@@ -36,6 +35,7 @@ class Task:
     id_column: Hashable | None
     kept_columns: list[Hashable]  # for the report and the store, beside the model's own
     target: Any
+    held_out: tuple[pd.DataFrame, pd.Series] | None
     cache: Cache
     model_scores: dict[str, float]
     notes: list[str]
@@ -60,14 +60,17 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
         notes += recipe.sampling_notes(X[columns]) + _overlap_notes(X, inputs.listed_queries)
     explainer = _explainer(settings, inputs, model, X, y, columns)
     setup, held_out = setup_of(explainer), dataset.X.iloc[test[:TEST_ROWS]]
-    scores = {}
+    scores, known = {}, None
     if dataset.y is not None and setup.y is not None:
         # A saved model may have been trained on any row of the table.
         name = "model_test" if inputs.recipe else "model_table"
-        scores = _scores(setup.box, held_out[list(setup.X)], dataset.y.iloc[test[:TEST_ROWS]], name)
+        known = held_out[list(setup.X)], dataset.y.iloc[test[:TEST_ROWS]]
+        scores = _scores(setup.box, *known, name)
     if inputs.version_advice:
         notes.append(f"The model's answers may differ from those it gave. {inputs.version_advice}")
-    queries, target = _queries(settings, inputs, setup, held_out)
+    queries, target = _queries(
+        settings, inputs, setup, X if settings.queries.pick == "training" else held_out
+    )
     id_column = _id_column(settings, dataset, queries, columns)
     if id_column is not None:
         queries = queries.set_axis(pd.Index(queries[id_column]).rename(None))
@@ -76,7 +79,7 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
         for n in settings.kept_columns(queries)
     ]
     keep += [] if id_column is None else [id_column]
-    return Task(explainer, queries, id_column, keep, target, cache, scores, notes)
+    return Task(explainer, queries, id_column, keep, target, known, cache, scores, notes)
 
 
 def _id_column(
@@ -152,7 +155,20 @@ def _split(settings: Settings, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
     )
     # With a model that is already fitted, every row helps to tell ranges and levels.
     needs_none_held_out = inputs.saved_model is not None and inputs.listed_queries is not None
-    return rows if needs_none_held_out else train, test
+    return _made_scarce(settings, dataset, rows if needs_none_held_out else train), test
+
+
+def _made_scarce(settings: Settings, dataset: Dataset, train: np.ndarray) -> np.ndarray:
+    count, share = settings.training.rows, settings.training.target_share
+    if count is None or share is None:
+        return train[:count]
+    if dataset.y is None or dataset.task == "regression":
+        raise CfxError("training.target_share needs an outcome with classes.")
+    classes = dataset.y.unique().tolist()
+    wanted = dataset.wanted if settings.target is None else settings.target
+    members = (dataset.y.iloc[train] == classes[find(wanted, classes, "target")]).to_numpy()
+    few = round(count * share)
+    return np.sort(np.concatenate([train[members][:few], train[~members][: count - few]]))
 
 
 def _overlap_notes(X: pd.DataFrame, queries: pd.DataFrame | None) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.explainer import Explainer
+from cfx.metrics.augmenting import augmentation
 from cfx.metrics.basic import copies, coverage, diversity, effort, outliers, scores
 from cfx.metrics.case import Cache, Case, Metric
 from cfx.metrics.fidelity import data_fidelity
@@ -34,9 +35,10 @@ def measure(
     metrics: Iterable[Metric] = DEFAULT,
     *,
     cache: Cache | None = None,
+    held_out: tuple[pd.DataFrame, pd.Series] | None = None,
 ) -> Measurement:
     """Coverage and the given metrics. A value that is undefined is left out, never 0."""
-    case = Case(result, explainer, cache)
+    case = Case(result, explainer, cache, held_out)
     values = {name: v for metric in (coverage, *metrics) for name, v in metric(case).items()}
     by_query = pd.DataFrame(
         {name: v for name, v in values.items() if np.ndim(v)}, index=result.summary.index
@@ -51,6 +53,7 @@ __all__ = [
     "Case",
     "Measurement",
     "RetrainValidity",
+    "augmentation",
     "copies",
     "coverage",
     "data_fidelity",

@@ -3,7 +3,7 @@
 import numpy as np
 
 from cfx.metrics.case import Case, Values
-from cfx.table.distance import gower_terms
+from cfx.table.distance import first_occurrences, gower_terms
 
 DIVERSITY_ROWS = 50
 
@@ -23,8 +23,14 @@ def coverage(case: Case) -> Values:
 
 
 def copies(case: Case) -> Values:
-    """The share of answers that are someone else's whole record."""
-    return {"copied_share": case.mean_by_query(case.training.are_records(case.rows))}
+    """How often answers are training rows, someone's own record, or the same for other queries."""
+    return {
+        "copied_share": case.mean_by_query(case.training.are_records(case.rows)),
+        "training_row_share": case.mean_by_query(case.training.holders(case.rows) > 0),
+        "distinct_share": len(first_occurrences(case.rows)) / len(case.rows)
+        if len(case.rows)
+        else np.nan,
+    }
 
 
 def scores(case: Case) -> Values:

@@ -8,6 +8,7 @@ from weakref import WeakKeyDictionary
 
 import joblib
 import numpy as np
+import pandas as pd
 
 from cfx.engine.setup import Setup
 from cfx.explainer import Explainer, setup_of
@@ -26,6 +27,7 @@ class Case:
     result: Result
     explainer: Explainer
     cache: Cache | None = None  # keeps fitted models between runs on the same data
+    held_out: tuple[pd.DataFrame, pd.Series] | None = None  # rows that nothing has learnt from
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -35,7 +37,8 @@ class Case:
 
     @cached_property
     def training(self) -> Training:
-        return self.setup.training(self.result.about["one_hot"])
+        about = self.result.about
+        return self.setup.training(about["one_hot"], about.get("special_codes", ()))
 
     @cached_property
     def rows(self) -> np.ndarray:

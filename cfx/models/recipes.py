@@ -14,7 +14,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
-from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler
+from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, TargetEncoder
 
 from cfx.errors import CfxError, cause_of, check_counts, check_number
 
@@ -87,6 +87,25 @@ class Forest(Recipe):
     def estimator(self, regression: bool, seed: int) -> Any:
         kind = ensemble.RandomForestRegressor if regression else ensemble.RandomForestClassifier
         return kind(self.n_estimators, max_depth=self.max_depth, random_state=seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CategoryForest(Forest):
+    """Sees target-encoded categories and no numbers, as DiCE's does in the GLT authors' scripts."""
+
+    def pipeline(
+        self, X: pd.DataFrame, kinds: Mapping[Hashable, str], regression: bool, seed: int
+    ) -> Pipeline:
+        categorical = [name for name in X if kinds[name] == "categorical"]
+        encode = make_column_transformer((_InSampleTargetEncoder(), categorical))
+        return Pipeline([("encode", encode), ("model", self.estimator(regression, seed))])
+
+
+class _InSampleTargetEncoder(TargetEncoder):
+    """Like the encoder that those scripts use, it does not cross-fit."""
+
+    def fit_transform(self, X: Any, y: Any) -> Any:
+        return self.fit(X, y).transform(X)
 
 
 @dataclass(frozen=True, kw_only=True)

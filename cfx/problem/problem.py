@@ -1,7 +1,7 @@
 """One query's question, as a generator receives it, and the place to state its answer."""
 
 from collections import Counter
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,8 +53,10 @@ class Problem:
         terms = self.terms(rows)
         return merit_of(terms @ self.weights, (terms > 0) @ self.weights)
 
-    def plausible(self, rows: np.ndarray) -> np.ndarray:
-        """Which rows are not outliers, counted for the summary.
+    def plausible(
+        self, rows: np.ndarray, judge: Callable[[np.ndarray], np.ndarray] | None = None
+    ) -> np.ndarray:
+        """Which rows are not outliers, by cfx's measure or by `judge`. Counted for the summary.
 
         A number beyond the training range is not held against a row if the constraints fix it,
         make it one-way or give it a range.
@@ -64,7 +66,7 @@ class Problem:
             ~np.isnan(limits.low) | ~np.isnan(limits.high) | ~limits.free | (limits.direction != 0)
         )
         clipped = np.where(excused & ~schema.categorical, rows.clip(schema.low, schema.high), rows)
-        inliers = self.training.inliers(clipped)
+        inliers = (judge or self.training.inliers)(clipped)
         self.counts["outliers_checked"] += len(inliers)
         self.counts["outliers_dropped"] += int((~inliers).sum())
         return inliers

@@ -85,18 +85,21 @@ class Training:
 
     def are_records(self, rows: np.ndarray) -> np.ndarray:
         """Which rows equal, in every feature, a training row that few others equal."""
-        records = self.shared("records", self._rare_records)
-        hashes = row_hashes(rows)
-        if not len(records):
-            return np.zeros(len(rows), bool)
-        return records.take(np.searchsorted(records, hashes), mode="clip") == hashes
+        holders = self.holders(rows)
+        return (holders > 0) & (holders < CROWD)
 
-    def _rare_records(self) -> np.ndarray:
+    def holders(self, rows: np.ndarray) -> np.ndarray:
+        """For each row, how many training rows equal it in every feature."""
+        records, counts = self.shared("records", self._count_records)
+        hashes = row_hashes(rows)
+        at = np.searchsorted(records, hashes).clip(max=len(records) - 1)
+        return np.where(records[at] == hashes, counts[at], 0)
+
+    def _count_records(self) -> tuple[np.ndarray, np.ndarray]:
         table, size = self._whole_table, len(self.rows)
         parts = (table.iloc[start : start + size] for start in range(0, len(table), size))
         hashes = np.concatenate([row_hashes(self.schema.encode(part)) for part in parts])
-        distinct, counts = np.unique(hashes, return_counts=True)
-        return distinct[counts < CROWD]
+        return np.unique(hashes, return_counts=True)
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
         """Numbers scaled to their range and categories one-hot; blanks take the usual value."""

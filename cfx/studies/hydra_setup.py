@@ -25,6 +25,7 @@ PACKAGED = HOME / "conf"
 HYDRA_CHOICES = {
     "output": "cfx", "sweeper": "study", "help": "cfx", "hydra_logging": "none", "job_logging": "none",
 }  # fmt: skip
+CALLBACKS = {"cfx": {"_target_": "cfx.studies.failures.OneLineFailures"}}
 
 
 class _Folders(SearchPathPlugin):
@@ -69,7 +70,10 @@ def _store_hydra_defaults(stamp: str) -> None:
         for entry in HydraConf().defaults
     ]
     store.store(
-        "config", HydraConf(defaults=defaults, job=JobConf(name="cfx")), "hydra", provider="cfx"
+        "config",
+        HydraConf(defaults=defaults, job=JobConf(name="cfx"), callbacks=CALLBACKS),
+        "hydra",
+        provider="cfx",
     )
     OmegaConf.register_new_resolver("cfx_folder", _expanded, replace=True)
     folder = f"${{cfx_folder:${{oc.select:tracking.folder,mlruns}}}}/hydra/{stamp}"

@@ -51,3 +51,7 @@ def roundest_between(low: np.ndarray, high: np.ndarray, resolution: float) -> np
             rounder = to_multiple(middle, step)
             best = np.where((low <= rounder) & (rounder < high), rounder, best)
     return best
+
+
+def nearest_of(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
+    return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)] if len(grid) else values

@@ -10,6 +10,7 @@ THRESHOLD = 1.5
 FEW_ROWS = 64
 CANDIDATES = 32
 ROUNDING, SINGLE_PRECISION = 1e-9, 1e-5
+USUAL_SQUARE = 5  # of scaled points; single precision errs more on larger ones
 
 
 class OutlierModel:
@@ -31,6 +32,7 @@ class OutlierModel:
         self._centre = points.mean(axis=0)
         self._columns = np.ascontiguousarray((points - self._centre).T, np.float32)
         self._half_squares = (self._columns**2).sum(axis=0) / 2
+        self._size = max(1.0, float(np.median(self._half_squares)) / USUAL_SQUARE)
 
     def inliers(self, points: np.ndarray) -> np.ndarray:
         if self._count < 2 or not len(points):
@@ -57,7 +59,9 @@ class OutlierModel:
         known, places = parts.sum(axis=2, where=certain), NEIGHBOURS - certain.sum(axis=1)
         low = (known + places * parts.min(axis=2, where=tied, initial=np.inf)).prod(axis=0)
         high = (known + places * parts.max(axis=2, where=tied, initial=0)).prod(axis=0)
-        overlooked = beyond.max(axis=1) < SINGLE_PRECISION  # other rows may be just as near
+        overlooked = (
+            beyond.max(axis=1) < SINGLE_PRECISION * self._size
+        )  # other rows may be just as near
         low[overlooked], high[overlooked] = 0, np.inf
         return low / NEIGHBOURS**2, high / NEIGHBOURS**2
 

@@ -10,13 +10,12 @@ import pandas as pd
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
+from cfx.table.gaps import few_values, gaps_in
 from cfx.table.kinds import MAX_LEVELS, holds_numbers
 from cfx.table.labels import find, plain
 
 BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
 MAX_FEATURES = 2_000
-FEW_VALUES = 25  # a number with no more distinct values may be a code, a flag or a grade…
-ROWS_PER_VALUE = 4  # …if they repeat this often
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +33,8 @@ class Feature:
     quantiles: np.ndarray = field(default_factory=lambda: np.zeros(1))
     resolution: float = 1.0  # the last decimal place that the data uses
     few_values: np.ndarray | None = None  # all that it has had, if few and with gaps between
+    gaps: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
+    special_codes: tuple[float, ...] = ()  # no amounts, so the matrix holds them as blanks
 
     @property
     def columns(self) -> list[Hashable]:
@@ -41,7 +42,7 @@ class Feature:
 
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         if self.kind != "categorical":
-            return frame[self.name].to_numpy(float, na_value=np.nan)
+            return _amounts(frame[self.name], self.special_codes)
         if len(self.cells) > 1:
             hot = frame[self.columns].to_numpy(float, na_value=np.nan)
             patterns = np.column_stack([cell.to_numpy(float) for cell in self.cells.values()])
@@ -61,6 +62,7 @@ class Schema:
         kinds: Mapping[Hashable, str],
         one_hot: Sequence[Sequence[Hashable]] = (),
         continuous: Collection[Hashable] = (),
+        special_codes: Mapping[Hashable, tuple[float, ...]] | None = None,
     ) -> None:
         """`continuous` are the numbers that the user lets take values they have never had."""
         # Sparse columns cannot take new values, so the model gets them dense.
@@ -77,7 +79,14 @@ class Schema:
             elif kinds[name] == "categorical":
                 self.features.append(_categorical(table[name]))
             elif kinds[name] != "carried":
-                self.features.append(_numeric(table[name], kinds[name], name in continuous))
+                self.features.append(
+                    _numeric(
+                        table[name],
+                        kinds[name],
+                        name in continuous,
+                        (special_codes or {}).get(name, ()),
+                    )
+                )
         if not 1 <= len(self.features) <= MAX_FEATURES:
             raise CfxError(
                 f"cfx needs 1 to {MAX_FEATURES} features that can change; "
@@ -110,16 +119,25 @@ class Schema:
         return np.where(np.isnan(rows), self.median, rows)
 
 
-def _numeric(column: pd.Series, kind: str, continuous: bool) -> Feature:
+def _amounts(column: pd.Series, special_codes: tuple[float, ...]) -> np.ndarray:
+    values = column.to_numpy(float, na_value=np.nan)
+    return np.where(np.isin(values, special_codes), np.nan, values) if special_codes else values
+
+
+def _numeric(
+    column: pd.Series, kind: str, continuous: bool, special_codes: tuple[float, ...]
+) -> Feature:
     if not holds_numbers(column.dropna().infer_objects()):
         raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds {column.dtype} values.")
-    values = column.to_numpy(float, na_value=np.nan)
+    values = _amounts(column, special_codes)
     values = values[np.isfinite(values)]
     if not len(values):
         raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds no finite number.")
     sample = values[:: len(values) // 5000 + 1]
     exact = (p for p in range(10) if np.allclose(sample.round(p), sample, rtol=1e-9, atol=0))
     whole = kind == "whole" or types.is_integer_dtype(column)
+    resolution = 1.0 if whole else 10.0 ** -max(next(exact, 300), 1)
+    few = None if continuous else few_values(values, whole)
     return Feature(
         column.name,
         "whole" if whole else "numeric",
@@ -127,16 +145,11 @@ def _numeric(column: pd.Series, kind: str, continuous: bool) -> Feature:
         float(values.max()),
         getattr(column.dtype, "subtype", column.dtype),
         quantiles=np.quantile(sample, np.linspace(0, 1, 41)),
-        resolution=1.0 if whole else 10.0 ** -max(next(exact, 300), 1),
-        few_values=None if continuous else _few_values(values, whole),
+        resolution=resolution,
+        few_values=few,
+        gaps=np.empty((0, 2)) if continuous or few is not None else gaps_in(values, resolution),
+        special_codes=special_codes,
     )
-
-
-def _few_values(values: np.ndarray, whole: bool) -> np.ndarray | None:
-    distinct = np.sort(pd.unique(values + 0.0))
-    few = 1 < len(distinct) <= min(FEW_VALUES, len(values) / ROWS_PER_VALUE)
-    gapless = whole and np.ptp(distinct) == len(distinct) - 1
-    return distinct if few and not gapless else None
 
 
 def _categorical(column: pd.Series) -> Feature:

@@ -11,3 +11,4 @@ costs: null
 max_changes: null
 rules: null
 one_hot: null
+special_codes: null

@@ -1,30 +1,36 @@
+# help(cfx.generators.BayCon) explains each setting.
 _target_: cfx.generators.BayCon
-surrogate: rf         # or gp
+surrogate: rf      # or gp
+guide: objective   # or score
 
 # Switches for the ablation
-neighbourhoods: true  # false: uniform sampling only
-bayesian: true        # false: score random candidates, with no surrogate
-last_pass: true       # score the neighbours that were never scored
+neighbourhoods: true
+bayesian: true
+last_pass: true
 outlier_filter: true
 
 # Sampling
-first_sample: 50      # rows in the first neighbourhood, for each feature that can change
-neighbour_sample: 800 # candidates a round around the best rows
-random_sample: 400    # uniform candidates a round
-centres: 20           # how many of the best rows are sampled around
-spread: 0.25          # the truncated normal's deviation, as a share of the ball's width
-decay: 0.5            # changing n + 1 features is this much as likely as n
+first_sample: 50
+first_rows: null
+neighbour_sample: 800
+random_sample: 400
+centres: 20
+spread: 0.25
+decay: 0.5
+widening: 1.05
 bins: 100
-near_best: 0.9        # drop candidates whose S_x·S_f is under this share of the best F
+near_best: 0.9
 
 # Rounds
 scored_per_round: 20
 max_rounds: 100
-patience: 10          # rounds without gain once there is an answer; null: no early stop
+patience: 10
+enough_valid: 100
 xi: 0.01
 
 # Surrogates
-surrogate_rows: 256   # a third each of the best, the latest and any scored rows
+surrogate_rows: 256
 trees: 16
 tree_features: 0.33
 gp_noise: 0.05
+fit_kernel: false

@@ -6,7 +6,7 @@ from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 
 
 class StudySweeper(BasicSweeper):
-    def setup(self, *, task_function: Any, **context: Any) -> None:  # type: ignore[override]
+    def setup(self, *, task_function: Any, **context: Any) -> None:
         super().setup(task_function=task_function, **context)
         self.launch = task_function
 

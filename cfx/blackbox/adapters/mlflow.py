@@ -65,7 +65,7 @@ class PyFunc(Adapter):
         return self.native.codings(columns) if self.native else {}
 
     def refitted(self, X: Any, y: pd.Series) -> Any:
-        return (self.native or super()).refitted(X, y)
+        return self.native.refitted(X, y) if self.native else super().refitted(X, y)
 
     def converter(self, table: pd.DataFrame) -> Converter | None:
         if self.native:

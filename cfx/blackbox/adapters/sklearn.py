@@ -95,7 +95,9 @@ class ScikitLearn(Adapter):
         if isinstance(model, Pipeline):
             return self._pipeline_codings(columns)
         if isinstance(model, ColumnTransformer):
-            parts = [self.adapt(part).codings(its) for _, part, its in _parts(model, columns)]
+            parts = [
+                self.adapt(part).codings(its) for _, part, its in _parts(model, columns) if its
+            ]
         elif len(getattr(model, "categories_", ())) == len(columns):
             levels = ([v for v in its.tolist() if pd.notna(v)] for its in model.categories_)
             parts = [dict(zip(columns, map(Coding, levels), strict=True))]

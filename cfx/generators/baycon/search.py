@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfx.errors import check_choice, check_counts, check_flag, check_number
-from cfx.generators.base import Generator, Seen, growing_slices, pick_varied
+from cfx.generators.base import Generator, growing_slices, pick_varied
+from cfx.generators.baycon.known import Known
 from cfx.generators.baycon.sampling import Sampler
 from cfx.generators.baycon.surrogates import (
     Belief,
@@ -14,46 +15,98 @@ from cfx.generators.baycon.surrogates import (
     process_belief,
 )
 from cfx.problem.problem import Problem, Search
-from cfx.problem.target import Outcome
+from cfx.problem.target import ClassGoal
 from cfx.problem.training import Training
+from cfx.table.outliers import OutlierModel
+
+FIRST_SAMPLE_CELLS = 2_000_000
 
 
 @dataclass(frozen=True, kw_only=True)
 class BayCon(Generator):
-    """Every setting is described in conf/generator/baycon.yaml."""
+    """Bayesian optimisation of F = S_x · S_y · S_f. It finds thousands of answers with k=None.
+
+    Parameters
+    ----------
+    surrogate
+        "rf", a random forest, or "gp", a Gaussian process.
+    guide
+        What the surrogate learns. "objective" is the published F, which is 0 until a row is valid.
+        "score" also rewards a row for the share of the way that the model's score has come.
+    neighbourhoods, bayesian, last_pass, outlier_filter
+        Switch parts off: sampling around the best rows, the surrogate, scoring the neighbours that
+        were never scored, and dropping the outliers of the unscaled columns.
+    first_sample, first_rows
+        Rows in the first neighbourhood: for each feature that can change, or else in all.
+    neighbour_sample, random_sample, scored_per_round
+        Candidates a round around the best rows and at random, and how many of them are scored.
+    centres, spread, bins
+        How many best rows are sampled around, the deviation as a share of the ball's width, and
+        the equal-width bins that numbers fall into.
+    decay, widening
+        Changing n + 1 features is `decay` times as likely as n. Each round without any valid row
+        multiplies that by `widening`, up to 1.
+    near_best
+        Candidates whose S_x · S_f is under this share of the best F are dropped.
+    max_rounds, patience, enough_valid
+        It stops after `patience` rounds without gain, once it has `enough_valid` valid rows.
+    xi
+        Expected improvement's margin.
+    surrogate_rows
+        The most rows that the surrogate learns from; None for all.
+    trees, tree_features, gp_noise, fit_kernel
+        The forest's size and share of features a split; the process's noise, and whether its
+        kernel is fitted by marginal likelihood in each round.
+
+    Examples
+    --------
+    >>> cfx.Explainer(model, X, y, BayCon(surrogate="gp")).explain(rows, "good", k=None)
+
+    References
+    ----------
+    P. Romashov, BayCon: Generador Bayesiano de Contrafácticos para Inteligencia Artificial
+    Explicable, Universidad de Buenos Aires, 2022.
+    """
 
     surrogate: str = "rf"
+    guide: str = "objective"
     neighbourhoods: bool = True
     bayesian: bool = True
     last_pass: bool = True
     outlier_filter: bool = True
     first_sample: int = 50
+    first_rows: int | None = None
     neighbour_sample: int = 800
     random_sample: int = 400
     scored_per_round: int = 20
     centres: int = 20
     max_rounds: int = 100
     patience: int | None = 10
+    enough_valid: int = 100
     near_best: float = 0.9
     bins: int = 100
     spread: float = 0.25
     decay: float = 0.5
+    widening: float = 1.05
     xi: float = 0.01
-    surrogate_rows: int = 256
+    surrogate_rows: int | None = 256
     trees: int = 16
     tree_features: float = 0.33
     gp_noise: float = 0.05
+    fit_kernel: bool = False
 
     needs_rounding = False
 
     def __post_init__(self) -> None:
         check_choice("surrogate", self.surrogate, ("rf", "gp"))
-        for name in ("neighbourhoods", "bayesian", "last_pass", "outlier_filter"):
+        for name in ("neighbourhoods", "bayesian", "last_pass", "outlier_filter", "fit_kernel"):
             check_flag(name, getattr(self, name))
         check_counts(self, "first_sample", "neighbour_sample", "random_sample", "scored_per_round")
-        check_counts(self, "centres", "max_rounds", "bins", "surrogate_rows", "trees")
-        if self.patience is not None:
-            check_counts(self, "patience")
+        check_counts(self, "centres", "max_rounds", "bins", "enough_valid", "trees")
+        optional = ("patience", "surrogate_rows", "first_rows")
+        check_counts(self, *(name for name in optional if getattr(self, name) is not None))
+        check_choice("guide", self.guide, ("objective", "score"))
+        check_number("widening", self.widening, 1)
         for name in ("spread", "decay", "tree_features", "gp_noise"):
             check_number(name, getattr(self, name), 0, 1, above=True)
         for name in ("near_best", "xi"):
@@ -61,18 +114,21 @@ class BayCon(Generator):
 
     def prepare(self, training: Training) -> None:
         if self.outlier_filter:
-            training.outlier_model()
+            _unscaled_outlier_model(training)
 
     def search(self, problem: Problem) -> Search:
-        known = _Known(problem)
+        guided = self.guide == "score" and isinstance(problem.goal, ClassGoal)  # S_y grades a range
+        known = Known(problem, (yield problem.x[None]).progress[0] if guided else None)
         try:
             yield from self._optimise(problem, known)
         finally:
             self._state_answer(problem, known.rows[known.met])
 
-    def _optimise(self, problem: Problem, known: "_Known") -> Search:
+    def _optimise(self, problem: Problem, known: Known) -> Search:
         sampler = Sampler(problem, bins=self.bins, spread=self.spread, decay=self.decay)
-        size = min(self.first_sample * len(problem.space.movable), 2_000_000 // len(problem.x))
+        size = self.first_rows or min(
+            self.first_sample * len(problem.space.movable), FIRST_SAMPLE_CELLS // len(problem.x)
+        )
         first = (
             sampler.around(problem.x[None], size, 1)
             if self.neighbourhoods
@@ -84,6 +140,7 @@ class BayCon(Generator):
         unscored, idle = [first[:0]], 0
         for _ in range(self.max_rounds):
             neighbours = first[:0]
+            sampler.decay = self.decay if known.met.any() else min(1, sampler.decay * self.widening)
             if self.neighbourhoods:
                 centres, radius = known.best_rows(self.centres)
                 neighbours = sampler.around(centres, self.neighbour_sample, radius)
@@ -98,9 +155,9 @@ class BayCon(Generator):
             problem.rounds.append({"best_F": known.best_valid})
             if expected is not None:
                 problem.rounds[-1]["surrogate_error"] = float(np.abs(expected - actual).mean())
-            searching = len(rows) and not known.met.any()
-            idle = 0 if searching or known.best_valid > before else idle + 1
-            if self.patience is not None and idle >= self.patience:
+            idle = 0 if known.best_valid > before else idle + 1
+            enough = not len(rows) or known.met.sum() >= self.enough_valid
+            if self.patience is not None and idle >= self.patience and enough:
                 break
         if self.last_pass:
             rows = problem.best_first(
@@ -109,12 +166,12 @@ class BayCon(Generator):
             known.add(rows, (yield rows))
             problem.rounds.append({"best_F": known.best_valid})
 
-    def _promising(self, problem: Problem, known: "_Known", rows: np.ndarray) -> np.ndarray:
+    def _promising(self, problem: Problem, known: Known, rows: np.ndarray) -> np.ndarray:
         """Rows whose S_x · S_f could come near the best F."""
         return rows[problem.merit(rows) >= self.near_best * known.best_valid]
 
     def _choose(
-        self, problem: Problem, known: "_Known", rows: np.ndarray
+        self, problem: Problem, known: Known, rows: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray | None]:
         """The rows to score, and the F that the surrogate expects of them."""
         rows = rows[problem.rng.permutation(len(rows))]  # so that ties fall at random
@@ -125,12 +182,14 @@ class BayCon(Generator):
         top = np.argsort(-promise, kind="stable")[: self.scored_per_round]
         return rows[top], mean[top]
 
-    def _belief(self, problem: Problem, known: "_Known", rows: np.ndarray) -> Belief:
+    def _belief(self, problem: Problem, known: Known, rows: np.ndarray) -> Belief:
         lessons = known.lessons(self.surrogate_rows)
         inputs, asked = (_surrogate_inputs(problem, r) for r in (known.rows[lessons], rows))
         values = known.objective[lessons]
         if self.surrogate == "gp":
-            return process_belief(inputs, values, asked, noise=self.gp_noise)
+            return process_belief(
+                inputs, values, asked, noise=self.gp_noise, fit_kernel=self.fit_kernel
+            )
         return forest_belief(
             inputs, values, asked, problem.rng, trees=self.trees, feature_share=self.tree_features
         )
@@ -143,7 +202,7 @@ class BayCon(Generator):
             return
         kept = rows[:0]
         for part in growing_slices(len(rows), 256, 4096):
-            kept = np.vstack([kept, rows[part][problem.plausible(rows[part])]])
+            kept = np.vstack([kept, rows[part][_passes_filter(problem, rows[part])]])
             if problem.k and len(np.unique(problem.space.changed(kept), axis=0)) >= problem.k:
                 break
         if len(rows) and not len(kept):
@@ -158,35 +217,13 @@ def _surrogate_inputs(problem: Problem, rows: np.ndarray) -> np.ndarray:
     return np.column_stack([deltas, (terms > 0).sum(axis=1), terms.mean(axis=1)])
 
 
-class _Known:
-    """The rows scored so far."""
+def _unscaled_outlier_model(training: Training) -> OutlierModel:
+    """As in the authors' program: on the columns as they are, and categories as their codes."""
+    return training.shared(
+        "unscaled outliers", lambda: OutlierModel(training.schema.filled(training.rows))
+    )
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem, self.seen = problem, Seen(problem.x[None])
-        self.rows = np.empty((0, len(problem.x)))
-        self.met, self.objective = np.empty(0, bool), np.empty(0)
-        self.best_valid = 0.0
 
-    def add(self, rows: np.ndarray, outcome: Outcome) -> np.ndarray:
-        objective = self.problem.merit(rows) * outcome.s_y
-        self.rows = np.vstack([self.rows, rows])
-        self.met = np.concatenate([self.met, outcome.met])
-        self.objective = np.concatenate([self.objective, objective])
-        self.best_valid = float(self.objective[self.met].max(initial=0))
-        return objective
-
-    def best_rows(self, count: int) -> tuple[np.ndarray, float]:
-        """Centres for sampling, and the radius of the ball that holds the best one."""
-        good = np.flatnonzero(self.met if self.met.any() else self.objective > 0)
-        if not len(good):
-            return self.problem.x[None], 1.0
-        centres = self.rows[good[np.argsort(-self.objective[good], kind="stable")[:count]]]
-        radius = self.problem.terms(centres).sum(axis=1).max() if self.met.any() else 1.0
-        return centres, min(1.0, float(radius))
-
-    def lessons(self, count: int) -> np.ndarray:
-        """What the surrogate learns from: a third each of the best, the latest and any rows."""
-        priority = self.problem.rng.random(len(self.rows))
-        priority[np.argsort(-self.objective, kind="stable")[: count // 3]] = -1
-        priority[len(priority) - min(count // 3, len(priority)) :] = -1
-        return np.argsort(priority, kind="stable")[:count]
+def _passes_filter(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    model, schema = _unscaled_outlier_model(problem.training), problem.space.schema
+    return problem.plausible(rows, lambda excused: model.inliers(schema.filled(excused)))

@@ -1,11 +1,14 @@
 """Models of F that know their own uncertainty, and expected improvement."""
 
+import warnings
+
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import ndtr
 from sklearn import config_context
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern
+from sklearn.gaussian_process.kernels import Matern, WhiteKernel
 from sklearn.tree import DecisionTreeRegressor
 
 Belief = tuple[np.ndarray, np.ndarray]  # mean and standard deviation
@@ -43,12 +46,22 @@ def forest_belief(
 
 
 def process_belief(
-    known: np.ndarray, values: np.ndarray, asked: np.ndarray, *, noise: float
+    known: np.ndarray,
+    values: np.ndarray,
+    asked: np.ndarray,
+    *,
+    noise: float,
+    fit_kernel: bool = False,
 ) -> Belief:
-    """A Gaussian process with a Matérn kernel, its length the median distance between points."""
+    """A Gaussian process with a Matérn kernel, its length the median distance between points.
+
+    With `fit_kernel`, that is where the search for the likeliest length, height and noise starts.
+    """
     distances = pdist(known)
     length = np.median(distances[distances > 0]) if distances.any() else 1.0
-    process = GaussianProcessRegressor(
-        Matern(length, nu=1.5), alpha=noise, optimizer=None, normalize_y=True
-    )
-    return process.fit(known, values).predict(asked, return_std=True)
+    kernel = Matern(length, nu=1.5)
+    process = GaussianProcessRegressor(kernel, alpha=noise, optimizer=None, normalize_y=True)
+    if fit_kernel:
+        process = GaussianProcessRegressor(1.0 * kernel + WhiteKernel(noise), normalize_y=True)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        return process.fit(known, values).predict(asked, return_std=True)

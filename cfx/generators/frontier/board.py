@@ -4,6 +4,7 @@ from itertools import chain
 
 import numpy as np
 
+from cfx.generators.base import places_within
 from cfx.generators.frontier.committee import Margins
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome
@@ -117,12 +118,3 @@ class Board:
         inliers = self.problem.plausible(self.rows[positions])
         self.density[positions] = np.where(inliers, INLIER, OUTLIER)
         self.good[positions] &= inliers
-
-
-def places_within(groups: np.ndarray) -> np.ndarray:
-    """For each item, how many earlier items are in its group."""
-    order = np.argsort(groups, kind="stable")
-    ordered = groups[order]
-    places = np.empty(len(groups), int)
-    places[order] = np.arange(len(groups)) - np.searchsorted(ordered, ordered)
-    return places

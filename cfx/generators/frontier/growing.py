@@ -4,7 +4,8 @@ from functools import cached_property
 
 import numpy as np
 
-from cfx.generators.frontier.board import OUTLIER, Board, places_within
+from cfx.generators.base import places_within
+from cfx.generators.frontier.board import OUTLIER, Board
 from cfx.generators.frontier.moves import Moves
 from cfx.problem.target import ClassGoal
 from cfx.table.distance import merit_of

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from cfx.generators.frontier.board import Board, places_within
+from cfx.generators.base import places_within
+from cfx.generators.frontier.board import Board
 from cfx.problem.problem import Problem
 from cfx.table.distance import merit_of, ranking_term
 

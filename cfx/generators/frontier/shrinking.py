@@ -2,8 +2,9 @@
 
 import numpy as np
 
-from cfx.generators.frontier.board import Board, places_within
-from cfx.table.grid import round_step, to_multiple
+from cfx.generators.base import places_within
+from cfx.generators.frontier.board import Board
+from cfx.table.grid import nearest_of, round_step, to_multiple
 
 
 def fewer_changes(board: Board, position: int, usefulness: np.ndarray) -> np.ndarray:
@@ -74,10 +75,6 @@ def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
     traded = row[None].repeat(len(trades), axis=0)
     traded[:, numeric] = trades
     return np.concatenate([rows, traded])
-
-
-def nearest_of(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
-    return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)] if len(grid) else values
 
 
 def across_the_target(board: Board, count: int) -> np.ndarray:

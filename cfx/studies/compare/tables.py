@@ -17,13 +17,17 @@ BRIEF = (
     "features_changed",
     "data_fidelity",
     "retrain_validity",
+    "f1_plain",
+    "f1_resampled",
+    "f1_augmented",
     "time_total",
     "model_rows",
 )
 USUAL = (
     "F_best", "optimum_gap", "at_optimum", "F", "S_x", "S_y", "S_f", "features_changed",
     "data_fidelity", "retrain_validity", "n_counterfactuals", "time_total", "time_first",
-    "model_rows",
+    "model_rows", "outlier_share", "training_row_share", "distinct_share", "surrogate_error",
+    "f1_plain", "f1_resampled", "f1_augmented",
 )  # fmt: skip
 MEANS_CAPTION = "Mean ± standard deviation over seeds"
 

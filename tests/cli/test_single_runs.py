@@ -1,23 +1,17 @@
 """Single runs from the command line."""
 
-import os
-import pickle
 import subprocess
 import sys
 from pathlib import Path
 
-import joblib
 import pandas as pd
 import pytest
-import skops.io
-from cfx.studies.planning import plan
-from sklearn.linear_model import LogisticRegression
-from support import QUICK, ROOT, artifact, loans, points, runs_in
+from support import QUICK, ROOT, artifact, runs_in
 
 import cfx
+from cfx.cli.commands import jobs_of
 from cfx.generators import BY_NAME
-from cfx.jobs.config import GROUPS, build, compose, hydra_ready, resolved
-from cfx.secrets import public, scrub
+from cfx.jobs.config import GROUPS, build
 from cfx.tracking.ui import server_environment
 
 REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}
@@ -26,6 +20,7 @@ REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}
 def test_the_main_job(cli, workdir):
     printed = cli("generator=glt", "generator.l=5")
     assert "Query " in printed and " → " in printed
+    assert len(printed.splitlines()) < 30 and max(map(len, printed.splitlines())) <= 100
     (run,) = runs_in()
     metrics = run.data.metrics
     assert run.info.status == "FINISHED"
@@ -45,12 +40,11 @@ def test_the_main_job(cli, workdir):
 
 @pytest.mark.parametrize("group", GROUPS)
 def test_every_yaml_instantiates(group):
-    with hydra_ready():
-        for file in (ROOT / "conf" / group).glob("*.yaml"):
-            (job,) = plan([f"{group}={file.stem}", *REQUIRED.get(file.stem, [])], False).jobs
-            assert job.choices[group] == file.stem
-            if group == "generator":
-                assert build(group, job.config[group]) == BY_NAME[file.stem]()
+    for file in (ROOT / "conf" / group).glob("*.yaml"):
+        (job,) = jobs_of([f"{group}={file.stem}", *REQUIRED.get(file.stem, [])])
+        assert job.choices[group] == file.stem
+        if group == "generator":
+            assert build(group, job.config[group]) == BY_NAME[file.stem]()
 
 
 @pytest.mark.parametrize("model", ["rf", "svm", "gb", "linear", "mlp"])
@@ -79,12 +73,8 @@ def test_actionable_constraints(cli):
     cli("constraints=actionable", "metrics=basic", "model=linear")
     changes = cfx.Result.load(artifact(runs_in()[0], "result.cfx")).changes
     assert len(changes) and not changes["feature"].isin(["age", "personal_status", "purpose"]).any()
-    with hydra_ready():
-        adult = build(
-            "constraints",
-            resolved(compose(["dataset=adult", "constraints=actionable"]).constraints),
-        )
-    assert "race" in adult.fixed
+    (adult,) = jobs_of(["dataset=adult", "constraints=actionable"])
+    assert "race" in adult.config["constraints"]["fixed"]
 
 
 @pytest.mark.parametrize(
@@ -141,79 +131,6 @@ def test_a_users_own_files_win(cli):
     assert "l: 7" in printed and "k: 9" in printed
 
 
-@pytest.fixture
-def own_files(workdir):
-    X = loans()[["income", "hours"]]
-    y = pd.Series(points(loans()) >= 100).map({True: "yes", False: "no"})
-    X.assign(id=range(400), status=y).to_csv("loans.csv", index=False)
-    X.assign(id=range(400))[y == "no"].head(4).to_csv("applicants.csv", index=False)
-    arguments = (
-        "dataset=file dataset.path=loans.csv dataset.outcome=status queries.path=applicants.csv"
-    )
-    return LogisticRegression().fit(X, y), [*arguments.split(), "metrics=basic", "target=YES"]
-
-
-@pytest.mark.parametrize("path", ["m.joblib", "m.pkl", "m.skops", "folder", "runs:", "models:"])
-def test_saved_models(cli, own_files, path):
-    import mlflow.sklearn
-
-    model, arguments = own_files
-    joblib.dump(model, "m.joblib")
-    Path("m.pkl").write_bytes(pickle.dumps(model))
-    skops.io.dump(model, "m.skops")
-    if "." not in path:
-        mlflow.sklearn.save_model(model, "folder", pip_requirements=[])
-    if path.endswith(":"):
-        from cfx.tracking.tracker import Tracker
-
-        tracker = Tracker(Path("mlruns"), None)
-        with tracker.run(tracker.experiment_id("models"), "model", {}) as run_id:
-            tracker.client.log_artifacts(run_id, "folder", "model")
-        tracker.client.create_registered_model("credit")
-        tracker.client.create_model_version("credit", str(artifact(runs_in()[0], "model")))
-        path = f"runs:/{run_id}/model" if path == "runs:" else "models:/credit/1"
-    printed = cli(*arguments, "model=saved", f"model.path={path}", "out=advice.parquet")
-    advice = pd.read_parquet("advice.parquet")
-    assert (model.predict(advice[["income", "hours"]]) == "yes").all()
-    assert advice["id"].nunique() == 4
-    assert "Whole numbers: hours" in printed and "ID: id" in printed
-    assert "MLFLOW_TRACKING_URI" not in os.environ
-
-
-def test_a_fitted_model_never_sees_the_queries_and_inputs_are_never_overwritten(cli, own_files):
-    assert "Kept 4 rows out of training" in cli(*own_files[1], "model=linear")
-    before = Path("applicants.csv").read_bytes()
-    assert "input files" in cli(*own_files[1], "out=./applicants.csv", code=1)
-    assert Path("applicants.csv").read_bytes() == before
-
-
-def test_outcomes_that_are_not_the_models_classes_give_no_false_scores(cli, own_files):
-    model, arguments = own_files
-    model.classes_ = (model.classes_ == "yes").astype(int)
-    joblib.dump(model, "m.joblib")
-    printed = cli(*arguments, "model=saved", "model.path=m.joblib", "target=1", "metrics=all")
-    assert "are not the model's classes (0, 1)" in printed
-    assert not {"model_test_score", "retrain_validity"} & set(runs_in()[0].data.metrics)
-
-
-def test_lightgbm_with_categories_an_id_of_the_queries_and_a_plain_constraints_file(cli):
-    from lightgbm import LGBMClassifier
-
-    X = loans().rename(columns={"hours": "weekly hours"})
-    model = LGBMClassifier(verbose=-1).fit(
-        X.astype({"education": "category"}), points(loans()) >= 100
-    )
-    joblib.dump(model, "m.joblib")
-    X.to_csv("t.csv", index=False)
-    X[points(loans()) < 80].head(2).assign(who=["Ann", "Bo"]).to_csv("q.csv", index=False)
-    Path("conf/constraints").mkdir(parents=True)
-    Path("conf/constraints/mine.yaml").write_text("fixed: [weekly hours]")
-    files = "dataset=file dataset.path=t.csv model=saved model.path=m.joblib queries.path=q.csv"
-    printed = cli(*files.split(), "queries.id=who", "constraints=mine", "metrics=basic")
-    assert "ID: who" in printed and "Query Ann" in printed
-    assert " → " in printed and "weekly_hours: " not in printed
-
-
 def test_resume_rewrites_an_output_that_another_job_replaced(cli):
     cli(*QUICK, "out=a.csv")
     first = Path("a.csv").read_bytes()
@@ -223,30 +140,6 @@ def test_resume_rewrites_an_output_that_another_job_replaced(cli):
     cli(*QUICK, "out=a.csv", "resume=true")
     assert Path("a.csv").read_bytes() == first
     assert Path("a.csv").stat().st_mode & 0o777 == 0o600
-
-
-def test_an_error_does_not_quote_the_environment(cli, monkeypatch):
-    monkeypatch.setenv("WANTED", "hunter2")
-    assert "hunter2" not in cli(*QUICK, "target=${oc.env:WANTED}", code=1)
-    assert "oc.env:WANTED" in runs_in()[0].data.tags["cfx.error"]
-
-
-def test_fitted_models_are_reused_until_the_data_or_settings_change(cli, own_files):
-    def fitted(*more):
-        cli(*own_files[1], "model=linear", *more)
-        return len(list(Path("mlruns/cache").glob("*.joblib")))
-
-    assert [fitted(), fitted("generator=glt"), fitted("model.penalty=2"), fitted("seed=1")] == [
-        1,
-        1,
-        2,
-        3,
-    ]
-    Path("loans.csv").write_text(Path("loans.csv").read_text().replace("yes", "no", 1))
-    assert fitted() == 4
-    for file in Path("mlruns/cache").glob("*.joblib"):
-        file.write_text("damaged")
-    assert fitted() == 4
 
 
 def test_a_default_run_opens_no_connection_and_telemetry_is_off(workdir):
@@ -273,30 +166,3 @@ def test_a_default_run_opens_no_connection_and_telemetry_is_off(workdir):
         "",
     )
     assert environment["PATH"] == str(Path(sys.executable).parent)
-
-
-def test_secrets_are_hidden():
-    assert scrub("at https://ann:p@ss@host/a?token=abc now") == "at https://***@host/a?*** now"
-    config = {"a": "hunter2", "b": {"api_key": "hunter2"}, "c": ["x"]}
-    assert public(config, {"a": "${oc.env:PW}"}) == {
-        "a": "${oc.env:PW}",
-        "b": {"api_key": "***"},
-        "c": ["x"],
-    }
-
-
-def test_the_benchmark_measures_beside_dice(cli):
-    cli(
-        "benchmark",
-        "dataset=diabetes_progression",
-        "model=linear",
-        "queries.n=1",
-        "--batch",
-        "4",
-        "--out",
-        "b.csv",
-    )
-    table = pd.read_csv("b.csv").set_index("method")
-    assert table.loc["dice random", "speed"] == 1
-    assert table.loc["frontier plausible=false", "F_best"] >= table.loc["dice random", "F_best"] > 0
-    assert "frontier, 4 at once" in table.index

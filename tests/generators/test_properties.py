@@ -1,12 +1,15 @@
 """Random schemas, constraints and models, for every generator."""
 
+from contextlib import suppress
+
 import numpy as np
 import pandas as pd
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
-from support import GENERATORS, befores, every_generator
+from support import GENERATORS, MAY_FIND_NOTHING, befores, every_generator
 
 import cfx
+from cfx.errors import Unsupported
 
 COLUMNS = {
     "real": lambda rng: pd.Series(rng.normal(size=80) * 10.0 ** rng.integers(-4, 6)),
@@ -64,19 +67,36 @@ def tasks(draw):
     )
 
 
+def answered_share(generator):
+    """Checks every answer on random tasks, and counts the queries that got one."""
+    found = []
+
+    @settings(
+        max_examples=12,
+        derandomize=True,
+        deadline=None,
+        database=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(task=tasks())
+    def on_any_task(task):
+        with suppress(Unsupported):
+            summary = checked_result(generator, task).summary
+            found.extend(summary["found"][summary["status"] != "already_met"] > 0)
+
+    on_any_task()
+    return np.mean(found)
+
+
 @every_generator
-@settings(
-    max_examples=12,
-    derandomize=True,
-    deadline=None,
-    database=None,
-    suppress_health_check=list(HealthCheck),
-)
-@given(task=tasks())
-def test_answers_are_true_on_any_task(name, task):
+def test_answers_are_true_on_any_task_and_there_are_some(name):
+    assert answered_share(GENERATORS[name]) > (0 if name in MAY_FIND_NOTHING else 0.15)
+
+
+def checked_result(generator, task):
     X, model, target, rules, rows = task
     kind = "classification" if target is True else "regression"
-    explainer = cfx.Explainer(model, X, generator=GENERATORS[name], task=kind)
+    explainer = cfx.Explainer(model, X, generator=generator, task=kind)
     options = {"k": 3, "constraints": cfx.Constraints(**rules), "budget": cfx.Budget(rows=rows)}
     result = explainer.explain(X.head(3), target, **options)
     after, before = result.counterfactuals, befores(result)
@@ -102,3 +122,4 @@ def test_answers_are_true_on_any_task(name, task):
 
     alone = explainer.explain(X.iloc[[2]], target, **options).counterfactuals
     pd.testing.assert_frame_equal(after[result.owners == 2], alone, check_exact=True)
+    return result

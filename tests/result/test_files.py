@@ -98,3 +98,15 @@ def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
     with pytest.raises(cfx.CfxError, match="No space left"):
         result.to_file(tmp_path / "r.csv")
     assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("r.csv", "old")]
+
+
+@pytest.mark.parametrize(
+    ("text", "flaw"),
+    [("x" * 40_000, "40,000 characters"), ("a\x0bb", "control")],
+    ids=["long", "control"],
+)
+def test_excel_refuses_a_cell_that_it_would_damage(text, flaw, tmp_path):
+    result = cfx.Explainer(Bank(), loans()).explain(rejected(1).assign(note=text), k=1)
+    with pytest.raises(cfx.CfxError, match=f"row 2 of column 'note'.*{flaw}"):
+        result.to_file(tmp_path / "r.xlsx")
+    assert not list(tmp_path.iterdir())

@@ -1,18 +1,18 @@
-"""Generative Link Tree (Wang et al., 2022): features filled from real prototypes, by blocks."""
+"""GLT's search: each prototype fills the query along the best path of every block."""
 
 from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from sklearn.preprocessing import TargetEncoder
 
 from cfx.errors import CfxError, check_choice, check_flag, check_number
 from cfx.generators.base import Generator, Seen, growing_slices, rows_to_gather
+from cfx.generators.glt.encoding import Encoding
+from cfx.generators.glt.prototypes import PROTOTYPE_RULES, prototype_order
 from cfx.problem.problem import Problem, Search
 from cfx.problem.target import ClassGoal
 from cfx.problem.training import Training
 
-PROTOTYPE_RULES = ("confident_central", "confident_near", "random", "nearest")
 MAX_L = 20
 PROTOTYPES_AT_ONCE = 1024
 SCORES_AT_ONCE = 2**20
@@ -20,8 +20,33 @@ SCORES_AT_ONCE = 2**20
 
 @dataclass(frozen=True, kw_only=True)
 class GLT(Generator):
+    """Generative Link Tree: answers made of real values, which other models accept too.
+
+    Parameters
+    ----------
+    l
+        Features in a block. All 2^l ways to fill a block are scored.
+    prototypes
+        Which training rows come first: confident_central, confident_near, random, nearest,
+        cosine or kmeans.
+    unit_length
+        Scale each encoded row to length 1, as the authors' later program does.
+    allow_copies
+        Return rows that are another person's whole record, as the paper does.
+
+    Examples
+    --------
+    >>> cfx.Explainer(model, X, y, GLT(l=5)).explain(rows, "good")
+
+    References
+    ----------
+    M. Wang, W. Wu, D. Wang, S. Feng and Y. Zhang, Generative Link Tree: A Counterfactual
+    Explanation Generation Approach with High Data Fidelity, 2022.
+    """
+
     l: int = 5
     prototypes: str = "confident_central"
+    unit_length: bool = False
     allow_copies: bool = False
 
     needs_rounding = False
@@ -34,6 +59,7 @@ class GLT(Generator):
                 f"l must be at most {MAX_L}; the paper recommends 3 to 9."
             )
         check_choice("prototypes", self.prototypes, PROTOTYPE_RULES)
+        check_flag("unit_length", self.unit_length)
         check_flag("allow_copies", self.allow_copies)
 
     def prepare(self, training: Training) -> None:
@@ -42,8 +68,11 @@ class GLT(Generator):
     def search(self, problem: Problem) -> Search:
         training, goal = problem.training, problem.goal
         side = goal.position if isinstance(goal, ClassGoal) else None
-        encoding = training.shared(("glt encoding", side), lambda: Encoding(training, side))
-        order = self._prototype_order(problem, encoding)
+        encoding = training.shared(
+            ("glt encoding", side, self.unit_length),
+            lambda: Encoding(training, side, self.unit_length),
+        )
+        order = prototype_order(self.prototypes, problem, encoding)
         if not len(order):
             problem.obstacle = "no training row gets the target, so there is no prototype"
         wanted = rows_to_gather(problem)
@@ -62,36 +91,8 @@ class GLT(Generator):
             if len(found) and problem.k is None:
                 return
 
-    def _prototype_order(self, problem: Problem, encoding: "Encoding") -> np.ndarray:
-        training, goal = problem.training, problem.goal
-
-        def by_confidence() -> tuple[np.ndarray, np.ndarray]:
-            examples = training.examples(goal)
-            if not len(examples):
-                return examples, examples
-            scores = training.outputs().scores
-            doubt = np.zeros(len(examples))
-            if isinstance(goal, ClassGoal) and scores is not None:
-                doubt = -scores[examples, goal.position]
-            points = encoding.training[examples]
-            order = np.lexsort((np.linalg.norm(points - points.mean(axis=0), axis=1), doubt))
-            return examples[order], doubt[order]
-
-        # Ranges differ from query to query, so only a class's order is worth keeping.
-        shared = isinstance(goal, ClassGoal)
-        examples, doubt = (
-            training.shared(("glt order", goal), by_confidence) if shared else by_confidence()
-        )
-        if self.prototypes == "confident_central":
-            return examples
-        if self.prototypes == "random":
-            return problem.rng.permutation(examples)
-        distance = np.linalg.norm(encoding.training[examples] - encoding(problem.x[None]), axis=1)
-        keys = (distance,) if self.prototypes == "nearest" else (distance, doubt)
-        return examples[np.lexsort(keys)]
-
     def _fill(
-        self, problem: Problem, encoding: "Encoding", prototypes: np.ndarray, short_of_copy: bool
+        self, problem: Problem, encoding: Encoding, prototypes: np.ndarray, short_of_copy: bool
     ) -> np.ndarray:
         """Each prototype's row, filled along the best eligible path of every block.
 
@@ -158,34 +159,3 @@ def _best_under_cap(
         chosen.append(picks[spent[rows, left], rows])
         left = left - spent[rows, left]
     return chosen[::-1]
-
-
-class Encoding:
-    """Target encoding for categories, then every feature standardised."""
-
-    def __init__(self, training: Training, side: int | None) -> None:
-        self._schema = training.schema
-        outcome = training.truth() if side is None else training.truth() == side
-        self._by_code = {}
-        for j in np.flatnonzero(self._schema.categorical):
-            encoder = TargetEncoder(target_type="continuous")
-            encoder.fit(training.rows[:, [j]], outcome.astype(float))
-            # Two spare entries at the end serve the negative codes of blanks and new levels.
-            table = np.full(len(self._schema.features[j].levels) + 2, encoder.target_mean_)
-            table[encoder.categories_[0].astype(int)] = encoder.encodings_[0]
-            self._by_code[j] = table
-        raw = self._raw(training.rows)
-        self._mean, self._scale = (
-            raw.mean(axis=0),
-            np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1),
-        )
-        self.training = (raw - self._mean) / self._scale
-
-    def __call__(self, rows: np.ndarray) -> np.ndarray:
-        return (self._raw(rows) - self._mean) / self._scale
-
-    def _raw(self, rows: np.ndarray) -> np.ndarray:
-        raw = self._schema.filled(rows)
-        for j, table in self._by_code.items():
-            raw[:, j] = table[rows[:, j].astype(int)]
-        return raw

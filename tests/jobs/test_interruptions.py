@@ -1,31 +1,23 @@
-"""Signals, full disks, moved stores and lost servers."""
+"""Signals, full disks and lost servers."""
 
-import json
 import os
 import resource
-import shutil
 import signal
 import subprocess
 import sys
-import zipfile
 from pathlib import Path
 
-import pandas as pd
 import pytest
 from support import (
     QUICK,
-    ROOT,
-    artifact,
     mlflow_server,
     runs_in,
     started,
-    wait_for,
     waiting_process,
     write_gated_generator,
 )
 
 import cfx
-from cfx.tracking.tracker import Tracker
 
 
 def statuses():
@@ -58,16 +50,6 @@ def test_a_run_finishes_when_its_reader_has_left(workdir):
     with subprocess.Popen([sys.executable, "-m", "cfx", *QUICK], stdout=subprocess.PIPE) as process:
         process.stdout.close()
     assert (process.returncode, statuses()) == (0, ["FINISHED"])
-
-
-def test_a_kill_while_the_store_is_created(cli):
-    with started("-m", "cfx", *QUICK, "tracking.folder=new") as process:
-        wait_for(lambda: list(Path("new").glob(".*.draft.db")))
-        process.kill()
-    assert not Path("new/mlflow.db").exists()
-    cli(*QUICK, "tracking.folder=new")
-    assert len(runs_in("new")) == 1
-    assert not list(Path("new").glob(".*draft*"))
 
 
 @pytest.mark.skipif(not hasattr(resource, "prlimit"), reason="needs Linux")
@@ -114,48 +96,17 @@ def test_a_folder_that_cannot_be_written_is_named(cli):
     assert len(rescued().scores) == 10
 
 
-@pytest.mark.parametrize("place", ["moved", "odd %20?# name"])
-def test_a_copied_store_keeps_to_itself(cli, place):
-    cli(*QUICK)
-    original = sorted(Path("mlruns").rglob("*"))
-    shutil.copytree("mlruns", place)
-    cli(*QUICK, f"tracking.folder='{place}'")
-    assert sorted(Path("mlruns").rglob("*")) == original
-    shutil.rmtree("mlruns")
-    assert [artifact(run, "report.html").exists() for run in runs_in(place)] == [True, True]
-
-
-def test_a_deleted_experiment_gets_a_successor(cli):
-    cli(*QUICK)
-    Tracker(Path("mlruns"), None).client.delete_experiment(runs_in()[0].info.experiment_id)
-    cli(*QUICK)
-    assert "cfx-2: 1 finished runs" in cli("compare", "cfx")
-
-
-def test_the_database_is_backed_up_before_another_mlflow_opens_it(cli):
-    record = Path("mlruns/store.json")
-    record.write_text(json.dumps(json.loads(record.read_text()) | {"mlflow": "3.1.0"}))
-    cli(*QUICK)
-    assert Path("mlruns/mlflow-3.1.0.backup.db").stat().st_size > 0
-
-
-def test_a_store_of_format_1_opens_whole(cli):
-    zipfile.ZipFile(ROOT / "tests/stored/store_v1.zip").extractall("old")
-    cli("compare", "tracking.folder=old", "--out", "out")
-    assert pd.read_csv("out/table.csv")["method"].tolist() == ["glt l=3", "glt l=5"]
-    for run in runs_in("old"):
-        saved = cfx.Result.load(artifact(run, "result.cfx"))
-        assert saved.scores["F"].mean() == pytest.approx(run.data.metrics["F"])
-        assert len(pd.read_csv(artifact(run, "counterfactuals.csv"))) == 10
-    sweep = "sweep-generator.l-9e7529"
-    cli(*QUICK, "seed=1", "generator.l=3", f"tracking.experiment={sweep}", "tracking.folder=old")
-    assert "What varies: generator.l, seed." in cli("compare", sweep, "tracking.folder=old")
-
-
-def test_a_result_of_format_1_opens_whole():
-    result = cfx.Result.load(ROOT / "tests/stored/result_v1.cfx")
-    assert result.summary["status"].tolist() == ["found", "already_met", "not_found"]
-    assert result.queries["id"].tolist() == [2**53 + 1, 2, 3]
-    assert result.counterfactuals["education"].dtype == "category"
-    assert len(result.nearest_misses) == 1 and len(result.table()) == 3
-    assert "Nearest miss" in repr(result) and "income" in result.to_html()
+def test_a_model_that_fails_late_loses_few_answers(cli):
+    Path("flaky.py").write_text(
+        "calls = [0]\n"
+        "def model(rows):\n"
+        "    calls[0] += 1\n"
+        "    if calls[0] == 30:\n"
+        "        raise TimeoutError('too slow')\n"
+        "    return (rows['proline'] > 900) * 1\n"
+    )
+    Path("m.pkl").write_bytes(b"cflaky\nmodel\n.")
+    own = ("model=saved", "model.path=m.pkl", "target=1", "queries.n=20", "queries.together=false")
+    printed = cli(*QUICK, *own, code=1)
+    assert "too slow" in printed and "finished queries, out of 20, are kept in" in printed
+    assert (rescued().counterfactuals["proline"] > 900).all() and len(rescued().summary) > 3

@@ -1,21 +1,20 @@
-"""Users' files as people save them, and the named datasets."""
+"""Users' files as people save them."""
 
-import functools
-import http.server
-import threading
-import zipfile
+import gzip
 
+import openpyxl
 import pandas as pd
 import pytest
+import xlwt
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
-from support import free_port
+from support import loans, points
 
 import cfx
-from cfx.datasets import from_file, load
+from cfx.datasets import from_file
 from cfx.datasets.user_file import read_queries
 
 CLEAN = """\
@@ -38,7 +37,7 @@ SAVED_AS = {
     "clean": CLEAN.encode(),
     "Excel's UTF-8": CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
     "old Mac": CLEAN.replace("\n", "\r").encode(),
-    "Windows and semicolons": EUROPEAN.encode("cp1252"),
+    "semicolons": EUROPEAN.encode(),
     "grouped thousands": EUROPEAN.replace("15000", "15.000").encode(),
     "currency": CLEAN.replace("15000.75", '"$15,000.75"').encode(),
     "UTF-16 with tabs": CLEAN.replace(",", "\t").encode("utf-16"),
@@ -107,6 +106,11 @@ def test_excel_and_parquet(tmp_path):
         (CLEAN.replace("980.25", "$980").replace("2100.0", "¥2100"), "mixes currencies"),
         ("", "empty"),
         (CLEAN.encode("utf-16-le"), "dataset.encoding"),
+        (CLEAN.encode().replace(b"none", b"n\x92ne"), "Line 5.*0x92.*dataset.encoding"),
+        (CLEAN.replace(",,", ",-,"), "'hours'.*'-' in row 3.*dataset.zeros"),
+        (CLEAN.replace(",,", ",NA,").replace("none", "NA"), "city.*row 5 has 'NA'.*dataset.blanks"),
+        (CLEAN.replace("Köln", "AA").replace("none", "Aa"), "row 5 has 'Aa'.*dataset.any_case"),
+        (f"{CLEAN},9.5,7,Total,,\n", "row 7 has 'Total'.*does not add up"),
     ],
 )
 def test_an_ambiguous_file_names_the_cause(tmp_path, content, message):
@@ -219,55 +223,114 @@ def test_a_saved_model_lends_its_spelling(tmp_path):
     assert set(dataset.y) == {"good", "bad"}
 
 
+def queries_of(tmp_path, training, queries, **options):
+    (tmp_path / "q.csv").write_text(queries)
+    return read_queries(tmp_path / "q.csv", read(tmp_path, training, **options))[0]
+
+
+def column(name, *cells):
+    rows = (f"{cell},{'xy'[i % 2]}" for i, cell in enumerate(cells))
+    return "\n".join([f"{name},status", *rows])
+
+
 @pytest.mark.parametrize(
-    ("name", "shape"),
-    [("german", (1000, 20)), ("breast_cancer", (569, 30)), ("wine", (178, 13)),
-     ("digits", (1797, 64)), ("diabetes_progression", (442, 10))],
+    ("training", "asked", "meant"),
+    [
+        ((5.5, 20, 41, 60), "55.5%", 55.5), ((0.05, 0.2, 0.41, 0.6), "55.5%", 0.555),
+        (("5%", "20%", "41%", "60%"), "55.5", 0.555), (("5%", "20%", "41%", "60%"), "0.25", 0.25),
+        (("02134", "10001") * 2, "2134", "02134"), (("Yes", "No") * 2, "1", "Yes"),
+        ((0, 1, 0, 1), "Yes", 1), (("NA", "EU") * 2, "NA", "NA"),
+        (("$5", "$ -", "$7", "$9"), "$ -", 0),
+    ],
 )  # fmt: skip
-def test_datasets_that_need_no_network(name, shape):
-    dataset = load(name)
-    assert dataset.X.shape == shape
-    assert dataset.wanted in set(dataset.y) or dataset.task == "regression"
+def test_queries_are_read_in_the_training_tables_terms(tmp_path, training, asked, meant):
+    assert queries_of(tmp_path, column("a", *training), column("a", asked))["a"].tolist() == [meant]
 
 
-ADULT_ROW = (
-    "39, State-gov, 1, 11th, 7, Never-married, Sales, x, Black, Male, 0, 0, 40, Cuba, <=50K\n"
-)
+def test_a_percentage_that_fits_either_unit_or_a_saved_model_is_not_guessed(tmp_path):
+    with pytest.raises(cfx.CfxError, match=r"'a'.*50% in row 2.*percent sign"):
+        queries_of(tmp_path, column("a", 0.1, 0.2, 30, 60), column("a", "50%"))
+    model = DecisionTreeClassifier().fit(pd.DataFrame({"a": [5, 60]}), ["x", "y"])
+    with pytest.raises(cfx.CfxError, match=r"dataset\.percent"):
+        read(tmp_path, column("a", "5%", "60%"), model=model)
+    assert read(tmp_path, column("a", "5%", "60%"), model=model, percent="points").X[
+        "a"
+    ].tolist() == [5, 60]
 
 
-@pytest.fixture
-def cache(tmp_path, monkeypatch):
-    monkeypatch.setattr("pooch.os_cache", lambda name: tmp_path / "cache")
-    return tmp_path / "cache"
+def test_levels_that_look_like_something_else_stay(tmp_path):
+    grades = ("AA", "Aa", "NA", "None") * 5
+    assert read(tmp_path, column("a", *grades)).X["a"].tolist() == list(grades)
+    odd = ("Gold", "GOLD", "n/a", "Gold.")
+    assert read(tmp_path, column("a", *odd), categorical=["a"]).X["a"].tolist() == list(odd)
+    joined = read(tmp_path, column("a", *grades), any_case=["a"], blanks=["NA", "None"]).X["a"]
+    assert (joined.nunique(), joined.isna().sum()) == (1, 10)
 
 
-def test_a_download_is_unpacked_and_kept(tmp_path, cache, monkeypatch):
-    (tmp_path / "2").mkdir()
-    with zipfile.ZipFile(tmp_path / "2/adult.zip", "w") as archive:
-        archive.writestr("adult.data", ADULT_ROW)
-    handler = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
-    with http.server.HTTPServer(("127.0.0.1", 0), handler) as server:
-        threading.Thread(target=server.handle_request, daemon=True).start()
-        monkeypatch.setattr("cfx.datasets.named.UCI", f"http://127.0.0.1:{server.server_port}")
-        row = load("adult").X.iloc[0].tolist()
-    assert row == [39, "Government", "School", "Single", "Sales", "Other", "Male", 40]
-    assert load("adult").y.tolist() == ["<=50K"]
+def test_an_average_applicant_with_blank_cells_is_a_record(tmp_path):
+    training = "home,credit,pay,status\nown,Average,1,x\nrent,Good,2,y\n"
+    queries = "home,credit,pay\nown,Good,2\nown,Good,4\n,Average,3\n"
+    assert queries_of(tmp_path, training, queries)["pay"].tolist() == [2, 4, 3]
+    adding_up = "name,pay\nAnn,1\nBo,2\nCy,3\nDi,6\n"
+    assert len(queries_of(tmp_path, training, adding_up)) == 4
 
 
-def test_a_failed_download_says_what_to_put_where(tmp_path, cache, monkeypatch):
-    monkeypatch.setattr("cfx.datasets.named.UCI", f"http://127.0.0.1:{free_port()}")
-    with pytest.raises(cfx.CfxError, match=f"adult.data.*put it in {cache}"):
-        load("adult")
-    assert not list(cache.iterdir())
-    (tmp_path / "adult.data").write_text(ADULT_ROW)
-    monkeypatch.setenv("CFX_DATA_DIR", str(tmp_path))
-    assert len(load("adult").X) == 1
+def test_a_dash_among_numbers_is_what_the_column_or_the_user_says(tmp_path):
+    assert read(tmp_path, column("a", 5, "-", 7), zeros=["-"]).X["a"].tolist() == [5, 0, 7]
+    assert read(tmp_path, column("a", 5, "-", 0)).X["a"].isna().tolist() == [False, True, False]
 
 
-def test_an_openml_dataset_is_kept_as_csv(cache, monkeypatch):
-    from sklearn.utils import Bunch
+def test_encodings_and_compression(tmp_path):
+    assert_clean(read(tmp_path, EUROPEAN.encode("cp1252"), encoding="cp1252"))
+    assert_clean(read(tmp_path, CLEAN.encode("utf-8-sig"), encoding="utf-8-sig"))
+    assert "Read loans.csv as utf-16le." in read(tmp_path, CLEAN.encode("utf-16")).notes
+    (tmp_path / "loans.csv.gz").write_bytes(gzip.compress(CLEAN.encode()))
+    assert_clean(from_file(tmp_path / "loans.csv.gz", "status"))
 
-    frame = pd.DataFrame({"V1": [0.5, 1.5], "Class": pd.Categorical(["1", "2"])})
-    monkeypatch.setattr("cfx.datasets.download.fetch_openml", lambda **options: Bunch(frame=frame))
-    assert load("biodeg").y.tolist() == [1, 2]
-    assert [file.name for file in cache.iterdir()] == ["biodeg.csv"]
+
+@pytest.mark.parametrize("suffix", ["xls", "xlsx"])
+def test_a_sheets_merged_cells_and_percent_formats(tmp_path, suffix):
+    rows = [
+        ["Loans"],
+        ["region", "rate", "n"],
+        ["north", 0.555, 1],
+        [None, 0.25, 2],
+        ["south", 0.4, 3],
+    ]
+    file = tmp_path / f"t.{suffix}"
+    if suffix == "xls":
+        book = xlwt.Workbook()
+        sheet, percent = book.add_sheet("a", True), xlwt.easyxf(num_format_str="0.0%")
+        for i, row in enumerate(rows):
+            for j, value in enumerate(row):
+                sheet.write(i, j, value, percent if isinstance(value, float) else xlwt.XFStyle())
+        sheet.merge(0, 0, 0, 2)
+        sheet.merge(2, 3, 0, 0)
+    else:
+        book = openpyxl.Workbook()
+        for row in rows:
+            book.active.append(row)
+        for cell in book.active["B"]:
+            cell.number_format = "0.0%"
+        book.active.merge_cells("A1:C1")
+        book.active.merge_cells("A3:A4")
+    book.save(file)
+    expected = [["north", 0.555, 1], ["north", 0.25, 2], ["south", 0.4, 3]]
+    assert from_file(file).X.to_numpy().tolist() == expected
+    in_points = read(tmp_path, column("rate", 5.5, 20, 41, 60))
+    assert read_queries(file, in_points)[0]["rate"].tolist() == [55.5, 25, 40]
+
+
+def test_a_parquet_list_column_is_carried(cli):
+    table = loans(60).assign(status=lambda X: points(X) > 100, tags=[[1, 2]] * 60)
+    table.to_parquet("t.parquet")
+    files = "dataset=file dataset.path=t.parquet dataset.outcome=status queries.path=t.parquet"
+    cli(
+        *files.split(),
+        "model=linear",
+        "metrics=basic",
+        "queries.n=2",
+        "keep_columns=all",
+        "out=o.xlsx",
+    )
+    assert set(pd.read_excel("o.xlsx")["tags"]) == {"[1, 2]"}

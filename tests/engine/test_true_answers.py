@@ -1,11 +1,10 @@
-"""Faults of other tools, 1 to 6 and 22 to 28: answers are true, failure informs, results serve."""
+"""Answers are true, failure informs, and results serve."""
 
 import subprocess
 import sys
 
 import numpy as np
 import pandas as pd
-import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from support import (
@@ -23,24 +22,25 @@ from support import (
 
 import cfx
 from cfx.files.reading import read_table
+from cfx.files.terms import Conventions
 
 NUMBERS = loans()[["income", "hours"]]
 
 
 @every_generator
-def test_01_rows_meet_the_target_after_saving_and_reloading(name, tmp_path):
+def test_rows_meet_the_target_after_saving_and_reloading(name, tmp_path):
     result = explainer_for(name).explain(rejected(2), "yes", k=2)
     result.save(tmp_path / "r.cfx")
     tables = [cfx.Result.load(tmp_path / "r.cfx").counterfactuals]
     for suffix in ("csv", "xlsx", "parquet"):
         result.to_file(tmp_path / f"r.{suffix}")
-        tables.append(read_table(tmp_path / f"r.{suffix}").typed({}, {}, None))
+        tables.append(read_table(tmp_path / f"r.{suffix}").typed({}, Conventions()))
     for table in tables:
         assert Bank().predict(table).tolist() == ["yes"] * len(result.scores) != []
 
 
 @every_generator
-def test_02_cut_offs_and_least_probabilities_count(name):
+def test_cut_offs_and_least_probabilities_count(name):
     y = points(loans()) > 100
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.3).fit(NUMBERS, y)
     explainer = explainer_for(name, model, NUMBERS)
@@ -59,7 +59,7 @@ def test_02_cut_offs_and_least_probabilities_count(name):
     assert result.scores.empty or (three.predict_proba(result.counterfactuals)[:, 1] >= 0.9).all()
 
 
-def test_02_a_low_cut_off_is_used_to_the_full():
+def test_a_low_cut_off_is_used_to_the_full():
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.3)
     model.fit(NUMBERS, points(loans()) > 100)
     result = cfx.Explainer(model, NUMBERS).explain(
@@ -69,7 +69,7 @@ def test_02_a_low_cut_off_is_used_to_the_full():
 
 
 @every_generator
-def test_03_unchanged_cells_are_exact(name):
+def test_unchanged_cells_are_exact(name):
     extra = {"big": 2**53 + 1, "long": 0.1234567890123456, "flag": False, "blank": np.nan}
     X = loans().assign(**extra)
     X.loc[::2, "blank"] = 1.0
@@ -84,7 +84,7 @@ def test_03_unchanged_cells_are_exact(name):
 
 
 @every_generator
-def test_04_each_row_flips_to_its_own_other_class(name):
+def test_each_row_flips_to_its_own_other_class(name):
     X = loans(60, seed=1)
     queries = pd.concat([rejected(1), X[(points(X) > 105) & (points(X) < 125)].head(1)])
     result = explainer_for(name).explain(queries, k=1)
@@ -92,7 +92,7 @@ def test_04_each_row_flips_to_its_own_other_class(name):
 
 
 @every_generator
-def test_05_tiny_outcomes_are_not_rounded_away(name):
+def test_tiny_outcomes_are_not_rounded_away(name):
     result = explainer_for(name, lambda X: points(X) / 20_000).explain(
         rejected(1), (0.0055, 0.0065)
     )
@@ -101,19 +101,8 @@ def test_05_tiny_outcomes_are_not_rounded_away(name):
     assert "wanted 0.0055 to 0.0065" in repr(result)
 
 
-def test_06_every_change_shows_in_every_view():
-    X = pd.DataFrame({"a": [12000.0, 2764.8] * 5, "b": [0.001, 0.002] * 5, "c": ["x", "y"] * 5})
-    explainer = cfx.Explainer(lambda X: X["c"] == "y", X)
-    result = cfx.evaluate(explainer, X.head(1), X.iloc[[1]], True, metrics=()).result
-    changes = result.changes[["feature", "before", "after"]].to_numpy().tolist()
-    assert changes == [["a", 12000, 2764.8], ["b", 0.001, 0.002], ["c", "x", "y"]]
-    for view in (repr(result), result._repr_html_(), result.table()["changes"].item()):
-        assert "a: 12000 → 2764.8; b: 0.001 → 0.002; c: x → y" in view
-    assert '"0.001","0.002"' in result.to_html()
-
-
 @every_generator
-def test_22_to_24_an_impossible_row_a_met_one_and_an_easy_one(name):
+def test_an_impossible_row_a_met_one_and_an_easy_one(name):
     explainer, queries = explainer_for(name, points), rejected(3)
     budget = cfx.Budget(rows=6000)
     result = explainer.explain(queries, [(900, 901), (0, 100), (110, 130)], k=2, budget=budget)
@@ -125,7 +114,7 @@ def test_22_to_24_an_impossible_row_a_met_one_and_an_easy_one(name):
     pd.testing.assert_frame_equal(result.counterfactuals, alone.counterfactuals)
 
 
-def test_23_the_nearest_miss_is_labelled_as_one():
+def test_the_nearest_miss_is_labelled_as_one():
     rules = cfx.Constraints(changeable=["hours"])
     result = cfx.Explainer(points, loans()).explain(rejected(1), (900, 901), constraints=rules)
     assert result.nearest_misses["hours"].tolist() == [40]
@@ -133,7 +122,7 @@ def test_23_the_nearest_miss_is_labelled_as_one():
     assert result.table()["hours"].isna().all()
 
 
-def test_25_the_same_seed_gives_the_same_rows_in_another_process():
+def test_the_same_seed_gives_the_same_rows_in_another_process():
     code = (
         "from support import *\n"
         "for name in GENERATORS:\n"
@@ -150,9 +139,9 @@ def test_25_the_same_seed_gives_the_same_rows_in_another_process():
 
 
 @every_generator
-def test_26_answers_are_distinct_and_a_shortfall_is_stated(name):
-    X = loans()[["education", "owner"]]
-    query = pd.DataFrame({"education": ["school"], "owner": [False]})
+def test_answers_are_distinct_and_a_shortfall_is_stated(name):
+    X = loans()[["education", "owner"]].astype({"owner": int})
+    query = pd.DataFrame({"education": ["school"], "owner": [0]})
     result = explainer_for(name, lambda X: X["education"] == "degree", X).explain(query, True, k=5)
     assert_answered(result, name)
     assert not result.counterfactuals.duplicated().any()
@@ -160,26 +149,10 @@ def test_26_answers_are_distinct_and_a_shortfall_is_stated(name):
     assert result.summary["reason"].item().startswith("Found ")
 
 
-def test_27_one_table_joins_on_the_users_id():
+def test_one_table_joins_on_the_users_id():
     queries = rejected(2).assign(customer=["007", "008"], status="theirs")
     table = cfx.Explainer(Bank(), loans()).explain(queries, "yes", k=1).table()
     shown = table[["customer", "status", "cfx_status", "prediction_before", "prediction"]]
     assert shown.to_numpy().tolist() == [
         [c, "theirs", "found", "no", "yes"] for c in ("007", "008")
     ]
-
-
-def test_28_another_tools_rows_get_the_same_scores():
-    explainer, queries = cfx.Explainer(Bank(), loans()), rejected(2)
-    ours = explainer.explain(queries, "yes", k=2)
-    theirs = pd.concat([
-        ours.counterfactuals.droplevel("rank")[::-1],
-        queries.head(1),
-        queries.head(1).assign(income=100.0, education="unheard of"),
-    ])  # fmt: skip
-    judged = cfx.evaluate(explainer, queries, theirs, "yes", metrics=[cfx.metrics.scores])
-    assert judged.scores["valid"].tolist() == [True] * 4 + [False, True]
-    assert judged.scores["allowed"].tolist() == [True] * 5 + [False]
-    assert judged.scores["F"].tolist()[:4] == ours.scores["F"].tolist()[::-1]
-    assert judged.metrics["F"] == pytest.approx(ours.scores["F"].mean())
-    assert judged.metrics["rejected_share"] == pytest.approx(2 / 6)

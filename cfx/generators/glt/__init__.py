@@ -1,0 +1,1 @@
+"""Generative Link Tree (Wang et al., 2022): features filled from real prototypes, by blocks."""

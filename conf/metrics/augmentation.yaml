@@ -1,0 +1,2 @@
+defaults: [basic, _self_]
+augmentation: {_target_: cfx.metrics.augmentation, _partial_: true}

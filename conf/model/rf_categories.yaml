@@ -1,0 +1,4 @@
+_target_: cfx.models.CategoryForest
+n_estimators: 100
+max_depth: null
+max_rows: 50000

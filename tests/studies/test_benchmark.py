@@ -1,0 +1,20 @@
+"""`cfx benchmark`."""
+
+import pandas as pd
+
+
+def test_the_benchmark_measures_beside_dice(cli):
+    cli(
+        "benchmark",
+        "dataset=diabetes_progression",
+        "model=linear",
+        "queries.n=1",
+        "--batch",
+        "4",
+        "--out",
+        "b.csv",
+    )
+    table = pd.read_csv("b.csv").set_index("method")
+    assert table.loc["dice random", "speed"] == 1
+    assert table.loc["frontier plausible=false", "F_best"] >= table.loc["dice random", "F_best"] > 0
+    assert "frontier, 4 at once" in table.index

@@ -1,0 +1,36 @@
+"""What earlier releases stored still opens."""
+
+import zipfile
+
+import pandas as pd
+import pytest
+from support import (
+    QUICK,
+    ROOT,
+    artifact,
+    runs_in,
+)
+
+import cfx
+
+
+def test_a_store_of_format_1_opens_whole(cli):
+    zipfile.ZipFile(ROOT / "tests/stored/store_v1.zip").extractall("old")
+    cli("compare", "tracking.folder=old", "--out", "out")
+    assert pd.read_csv("out/table.csv")["method"].tolist() == ["glt l=3", "glt l=5"]
+    for run in runs_in("old"):
+        saved = cfx.Result.load(artifact(run, "result.cfx"))
+        assert saved.scores["F"].mean() == pytest.approx(run.data.metrics["F"])
+        assert len(pd.read_csv(artifact(run, "counterfactuals.csv"))) == 10
+    sweep = "sweep-generator.l-9e7529"
+    cli(*QUICK, "seed=1", "generator.l=3", f"tracking.experiment={sweep}", "tracking.folder=old")
+    assert "What varies: generator.l, seed." in cli("compare", sweep, "tracking.folder=old")
+
+
+def test_a_result_of_format_1_opens_whole():
+    result = cfx.Result.load(ROOT / "tests/stored/result_v1.cfx")
+    assert result.summary["status"].tolist() == ["found", "already_met", "not_found"]
+    assert result.queries["id"].tolist() == [2**53 + 1, 2, 3]
+    assert result.counterfactuals["education"].dtype == "category"
+    assert len(result.nearest_misses) == 1 and len(result.table()) == 3
+    assert "Nearest miss" in repr(result) and "income" in result.to_html()
