@@ -57,6 +57,8 @@ class Explainer:
         self._setup = Setup(
             model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays
         )
+        if self.generator.scores_on_form:
+            self._setup.training().form()
         self.generator.prepare(self._setup.training())
 
     @property
@@ -97,9 +99,11 @@ class Explainer:
         def start(problem: Problem) -> Search:
             if objection := self.generator.objection(problem):
                 raise Unsupported(objection)
-            if len(problem.space.movable):
+            if problem.space.can_move:
                 search = self.generator.search(problem)
                 yield from with_round_values(search, problem) if rounding else search
+            else:
+                problem.proof = "impossible"
 
         batch = self._setup.pose(queries, target, constraints, k=k, seed=seed)
         name = public_repr(self.generator)
@@ -109,6 +113,7 @@ class Explainer:
             budget,
             lambda: self._setup.about(batch, name),
             together=together,
+            on_form=self.generator.scores_on_form,
             progress=progress,
         )
 

@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import signal
@@ -46,6 +47,14 @@ def cli(workdir, capsys):
 
     handler = signal.getsignal(signal.SIGTERM)
     yield run
+    # --info leaves Hydra's own logging on.
+    logging.root.setLevel(logging.WARNING)
+    logging.getLogger("hydra._internal.hydra").handlers.clear()
+    logging.root.handlers[:] = [
+        its for its in logging.root.handlers if type(its) is not logging.StreamHandler
+    ]
+    for name in set(sys.modules) & {file.stem for file in workdir.glob("*.py")}:
+        del sys.modules[name]
     signal.signal(signal.SIGTERM, handler)
 
 

@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import cfx
-from cfx.generators import BY_NAME, MOC, BayCon, DiCE
+from cfx.generators import BY_NAME, GLT, MOC, BayCon, DiCE
 
 ROOT = Path(__file__).parent.parent
 LEVELS = ["school", "college", "degree"]
@@ -25,6 +25,7 @@ QUICK = ("dataset=wine", "model=linear", "metrics=basic", "queries.n=2", "genera
 GENERATORS = {name: make() for name, make in BY_NAME.items()} | {
     "baycon": BayCon(max_rounds=12, patience=3, neighbour_sample=100, random_sample=100),
     "baycon_gp": BayCon(surrogate="gp", max_rounds=12, patience=3, neighbour_sample=100),
+    "glt": GLT(allow_copies=True),  # in some of these tables, every possible row is a record
     "moc": MOC(generations=25),
     "dice": DiCE(max_calls=150),
     "dice_genetic": DiCE(method="genetic", max_calls=150),

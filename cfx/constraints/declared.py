@@ -1,7 +1,7 @@
 """What may change, as the user states it."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, fields
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import pandas as pd
@@ -63,6 +63,27 @@ class Constraints:
     @property
     def codes(self) -> list[list[Any]]:
         return [[name, as_list(codes)] for name, codes in self.each("special_codes")]
+
+    def without_each(self) -> Iterator[tuple[str, "Constraints"]]:
+        """Each single limit in words, with the constraints that are left without it."""
+        for name in ("max_changes", "changeable"):
+            if (value := getattr(self, name)) is not None:
+                yield f"{name.replace('_', ' ')}: {_text(value)}", replace(self, **{name: None})  # type: ignore[arg-type]
+        for name in (
+            "fixed",
+            "increase_only",
+            "decrease_only",
+            "ranges",
+            "allowed",
+            "steps",
+            "rules",
+        ):
+            stated = getattr(self, name) or ()
+            items = list(stated.items()) if isinstance(stated, dict) else list(stated)
+            for place, item in enumerate(items):
+                rest: Any = {name: items[:place] + items[place + 1 :]}
+                words = _text(dict([item]) if isinstance(stated, dict) else item)
+                yield f"{name.replace('_', ' ')}: {words}", replace(self, **rest)
 
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""

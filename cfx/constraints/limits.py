@@ -1,6 +1,7 @@
 """Constraints checked against the schema and turned into arrays, once for all queries."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -49,12 +50,24 @@ class Limits:
             costs[j] = cost
         self.weights = costs / costs.sum()
         self.has_costs = bool(np.ptp(costs))
-        self.single_precision = np.array(
-            [str(f.dtype).lower() == "float32" for f in schema.features]
-        )
-        storable = [_dtype_bounds(feature.dtype) for feature in schema.features]
-        self.floor, self.ceiling = np.array(storable, float).T
+        self.single_precision = schema.single_precision
+        self.floor, self.ceiling = schema.dtype_bounds
         self._read_rules(queries)
+        self._queries, self._keep_to_data = queries, keep_to_data
+        self.solver_terms: dict[Any, Any] = {}  # these limits as the exact search has restated them
+
+    @cached_property
+    def loosened(self) -> list[tuple[str, "Limits"]]:
+        """Each single constraint in words, with the limits that would hold without it."""
+        return [
+            (
+                words,
+                Limits(
+                    rest, self.schema, self._unused, self._queries, keep_to_data=self._keep_to_data
+                ),
+            )
+            for words, rest in self.constraints.without_each()
+        ]
 
     def _read_rules(self, queries: pd.DataFrame) -> None:
         sources = list(self.constraints.rules or ())
@@ -167,10 +180,3 @@ class Limits:
             if np.isnan(self.high[j]):
                 self.high[j] = numbers[-1]
             yield j, numbers
-
-
-def _dtype_bounds(dtype: Any) -> tuple[float, float]:
-    if getattr(dtype, "kind", "f") not in "iu":
-        return -np.inf, np.inf
-    bounds = np.iinfo(getattr(dtype, "numpy_dtype", dtype))
-    return bounds.min, np.floor(np.nextafter(bounds.max + 1.0, 0))

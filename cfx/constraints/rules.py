@@ -24,6 +24,7 @@ from cfx.errors import CfxError
 from cfx.table.labels import find, folded
 from cfx.table.schema import NEW_LEVEL, Schema
 
+SPARE_CODES = 3  # entries at the end of a table of levels, which serve the negative codes
 _ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS: dict[type, str] = {
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
@@ -135,7 +136,7 @@ class _Parser:
         if ranked and j not in self.orders:
             raise self.error(f"the levels of {feature.name} have no order; state it in `order`")
         codes = self.orders[j] if ranked else list(range(len(feature.levels)))
-        rank = np.full(len(feature.levels) + 3, np.nan)  # the spare entries serve negative codes
+        rank = np.full(len(feature.levels) + SPARE_CODES, np.nan)
         rank[codes] = np.arange(len(codes))
         rank[[NEW_LEVEL, NEW_LEVEL - 1]] = np.nan if ranked else NEW_LEVEL
         if isinstance(node, ast.Constant):

@@ -21,10 +21,12 @@ class Space:
         self,
         limits: Limits,
         x: np.ndarray,
-        constants: np.ndarray,
+        position: int,
         decode: Callable[[np.ndarray], pd.DataFrame],
     ) -> None:
-        self.facts = np.concatenate([x, constants])  # the query as rules read it
+        """`position` is the query's among those that the limits were read for."""
+        self.position = position
+        self.facts = np.concatenate([x, limits.constants[position]])  # the query as rules read it
         self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
         self.max_changes = limits.max_changes
         schema, numeric = self.schema, ~self.schema.categorical
@@ -42,13 +44,13 @@ class Space:
         self.high = np.where(schema.whole, np.floor(high), high)
         self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
         self._origin = np.nan_to_num(start)
-        self._choices = dict(limits.choices)
+        self.choices = dict(limits.choices)
         for j in np.flatnonzero(schema.categorical & (limits.direction != 0)).tolist():
             order = limits.orders[j][:: limits.direction[j]]
             onward = order[order.index(int(x[j])) :] if x[j] in order else []
-            self._choices[j] = np.intersect1d(onward, self._choices.get(j, onward)).astype(float)
+            self.choices[j] = np.intersect1d(onward, self.choices.get(j, onward)).astype(float)
         # Nobody can tell which way a move from a blank goes.
-        self._free = limits.free & ~(np.isnan(x) & (limits.direction != 0))
+        self.free = limits.free & ~(np.isnan(x) & (limits.direction != 0))
 
     @cached_property
     def values(self) -> list[np.ndarray]:
@@ -59,16 +61,24 @@ class Space:
     def movable(self) -> np.ndarray:
         return np.flatnonzero([len(values) for values in self.values])
 
+    @property
+    def can_move(self) -> bool:
+        return any(len(self._values(j)) for j in np.flatnonzero(self.free))
+
+    def under(self, limits: Limits) -> "Space":
+        """The same query's space under other limits."""
+        return Space(limits, self.x, self.position, self._decode)
+
     def release(self) -> None:
         """Forget the value lists, which would add up over thousands of finished queries."""
         self.__dict__.pop("values", None)
 
     def _values(self, j: int) -> np.ndarray:
         low, high = self.low[j], self.high[j]
-        if not self._free[j] or low > high:
+        if not self.free[j] or low > high:
             return np.empty(0)
-        if j in self._choices:
-            values = self._choices[j]
+        if j in self.choices:
+            values = self.choices[j]
             values = values[self._on_step(j, values)] if j in self.limits.steps else values
         elif self.schema.categorical[j]:
             values = np.arange(high + 1)
@@ -101,11 +111,11 @@ class Space:
 
     def reachable(self, rows: np.ndarray) -> np.ndarray:
         """Cell by cell: may the feature change to this value?"""
-        fine = self._free & (self.low <= rows) & (rows <= self.high)
+        fine = self.free & (self.low <= rows) & (rows <= self.high)
         fine &= ~self.schema.whole | (rows == np.round(rows))
         for j in self.limits.steps:
             fine[:, j] &= self._on_step(j, rows[:, j])
-        for j, choices in self._choices.items():
+        for j, choices in self.choices.items():
             at = np.searchsorted(choices, rows[:, j])
             fine[:, j] &= len(choices) > 0 and choices.take(at, mode="clip") == rows[:, j]
         for j, gaps in self.limits.gaps.items():
@@ -142,7 +152,7 @@ class Space:
             moved[:, j] = out_of_gaps(rows[:, j], gaps, self._origin[j])
         for j in self.limits.steps:
             moved[:, j] = self._to_step(j, moved[:, j])
-        for j, choices in self._choices.items():
+        for j, choices in self.choices.items():
             if not self.schema.categorical[j]:
                 moved[:, j] = nearest_of(choices, rows[:, j])
         return np.where(self.changed(rows) & ~np.isnan(rows), moved, rows)
@@ -152,7 +162,7 @@ class Space:
         changed = self.changed(rows)
         moved = np.where(self.schema.categorical, rows, np.clip(rows, self.low, self.high))
         moved = np.where(self.schema.whole, np.round(moved), moved)
-        if self.limits.steps or self._choices or self.limits.gaps:
+        if self.limits.steps or self.choices or self.limits.gaps:
             moved = self.stepped(moved)
         if self.limits.single_precision.any():
             moved = np.where(self.limits.single_precision, moved.astype(np.float32), moved)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cfx.engine.batch import Batch
 from cfx.engine.verify import Graded
+from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, Goal
 from cfx.result import Result
 
@@ -20,13 +21,17 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     rejected = np.bincount(graded.owners[~valid & graded.stated], minlength=count)
     misses = np.flatnonzero(~valid & (found[graded.owners] == 0))
     misses = misses[np.unique(graded.owners[misses], return_index=True)[1]]
-    best = np.zeros(count)
+    best, merits = np.zeros((2, count))
+    np.maximum.at(merits, graded.owners[kept], scores["merit"].to_numpy()[kept])
     np.maximum.at(best, graded.owners[kept], scores["F"].to_numpy()[kept])
 
     labels = batch.given.index.to_flat_index().rename("query")
     ranks = np.arange(len(kept)) - np.repeat(np.cumsum(found) - found, found) + 1
     index = pd.MultiIndex.from_arrays([labels[graded.owners[kept]], ranks], names=["query", "rank"])
-    rows = [_summary_row(batch, i, int(found[i]), int(rejected[i]), best[i]) for i in range(count)]
+    rows = [
+        _summary_row(batch, i, int(found[i]), int(rejected[i]), best[i], merits[i])
+        for i in range(count)
+    ]
     summary = pd.DataFrame(rows, index=labels)
     summary.insert(3, "prediction", batch.box.labels(batch.predictions))
     summary.insert(4, "probability", batch.probabilities)
@@ -59,7 +64,9 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     )  # fmt: skip
 
 
-def _summary_row(batch: Batch, i: int, found: int, rejected: int, best: float) -> dict[str, Any]:
+def _summary_row(
+    batch: Batch, i: int, found: int, rejected: int, best: float, merit: float
+) -> dict[str, Any]:
     account, problem = batch.accounts[i], batch.problems.get(i)
     status, reason = _status(batch, i, found, rejected)
     counts = problem.counts if problem else {}
@@ -74,10 +81,19 @@ def _summary_row(batch: Batch, i: int, found: int, rejected: int, best: float) -
         "model_rows": account.rows,
         "model_calls": account.calls,
         "rejected": rejected + counts.get("broke_constraints", 0) + counts.get("repeated", 0),
+        "proof": _proof(problem, found, rejected),
+        "gap": round(np.maximum(problem.merit_bound - merit, 0), 8) if problem else np.nan,
         "cut_short": bool(account.stopped_by),
         "outliers_checked": counts.get("outliers_checked", 0),
         "outliers_dropped": counts.get("outliers_dropped", 0),
     }
+
+
+def _proof(problem: Problem | None, found: int, rejected: int) -> str:
+    """A search's claim stands only if the model itself bore out all that it stated."""
+    if problem is None or rejected or problem.counts["broke_constraints"]:
+        return ""
+    return problem.proof if bool(found) == (problem.proof == "closest") else ""
 
 
 def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
@@ -87,7 +103,8 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
         return "already_met", "The model already gives the target."
     if found >= (batch.k or 1):
         stop = batch.accounts[i].stopped_by
-        return "found", stop and f"Cut short: {stop}, so closer answers may exist."
+        which = "closer answers after the first" if batch.problems[i].proof else "closer answers"
+        return "found", stop and f"Cut short: {stop}, so {which} may exist."
     problem = batch.problems[i]
     broke = problem.counts["broke_constraints"]
     causes = [
@@ -99,7 +116,7 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
     why = "; ".join(str(cause) for cause in causes if cause)
     if found:
         return "partial", f"Found {found} of {batch.k}: {why or 'no other answer turned up'}."
-    if not len(problem.space.movable):
+    if not problem.space.can_move:
         why = "the constraints leave nothing to change"
     return "not_found", f"Found none: {why or 'no allowed row that was tried met the target'}."
 

@@ -2,8 +2,9 @@
 
 import hashlib
 import time
+import weakref
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 import pandas as pd
@@ -16,6 +17,7 @@ from cfx.errors import CfxError, listing
 from cfx.problem.problem import Problem
 from cfx.problem.target import Goal, Target
 from cfx.problem.training import Training
+from cfx.table.distance import differs
 from cfx.table.frames import Decoder, conform
 
 MAX_QUERIES = 1_000_000
@@ -54,7 +56,14 @@ class Batch:
         }
         met = self._already_met([i for i in accepted if targets[i].probability is not None])
         self.problems = {
-            i: Problem(training, self.space(i), self.goals[i], k, self._stream(i, seed))
+            i: Problem(
+                training,
+                self.space(i),
+                self.goals[i],
+                k,
+                self._stream(i, seed),
+                partial(_inputs_of, weakref.proxy(self), i),
+            )
             for i in accepted
             if i not in met
         }
@@ -63,7 +72,28 @@ class Batch:
 
     def space(self, i: int) -> Space:
         decode = partial(_decode_one, self.decoder, self.extra, i)
-        return Space(self.limits, self.decoder.matrix[i], self.limits.constants[i], decode)
+        return Space(self.limits, self.decoder.matrix[i], i, decode)
+
+    def ask(self, rows: np.ndarray, owners: np.ndarray, *, on_form: bool) -> Outputs:
+        """Outputs to steer a search. The model's form gives the same ones, far sooner."""
+        form = self.training.form() if on_form else None
+        if form and form.scores_any_value:
+            changed = differs(rows, self.decoder.matrix[owners])
+            if form.covers(rows, changed) and form.knows(self.form_inputs[np.unique(owners)]):
+                return form.outputs(self.form_inputs, rows, changed, owners)
+        return self.box.ask(self.decoder.decode(rows, owners))
+
+    @cached_property
+    def form_inputs(self) -> np.ndarray:
+        """Each query as the model's trees see it."""
+        form, accepted = self.training.form(), list(self.goals)
+        assert form is not None
+        known = form.inputs_of(
+            self.box, self.queries.iloc[accepted] if self.refused else self.queries
+        )
+        inputs = np.zeros((len(self.queries), known.shape[1]))
+        inputs[accepted] = known
+        return inputs
 
     def charge(self, owners: np.ndarray, calls: int, seconds: float) -> None:
         """Share model calls among the queries whose rows were in them."""
@@ -135,3 +165,7 @@ def _decode_one(decoder: Decoder, extra: pd.DataFrame, i: int, rows: np.ndarray)
     owners = np.full(len(rows), i)
     frame = decoder.decode(rows, owners)
     return frame.join(extra.iloc[owners].reset_index(drop=True)) if extra.size else frame
+
+
+def _inputs_of(batch: Batch, i: int) -> np.ndarray:
+    return batch.form_inputs[i]

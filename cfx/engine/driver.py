@@ -25,11 +25,16 @@ _THREAD_POOLS = cache(ThreadpoolController)
 
 
 def drive(
-    batch: Batch, start: Callable[[Problem], Search], budget: Budget, *, together: bool
+    batch: Batch,
+    start: Callable[[Problem], Search],
+    budget: Budget,
+    *,
+    together: bool,
+    on_form: bool,
 ) -> Generator[list[int], None, None]:
     """After each round, yields the positions of the queries whose searches have ended."""
     waiting, active = deque(batch.problems), list[_Running]()
-    scorer = _Scorer(batch)
+    scorer = _Scorer(batch, on_form)
     try:
         while active or waiting:
             room = CONCURRENT_CELLS - sum(running.cells for running in active)
@@ -51,8 +56,8 @@ def drive(
 class _Scorer:
     """Asks the model, and keeps an eye on its pace so that no call outlasts a budget."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch = batch
+    def __init__(self, batch: Batch, on_form: bool) -> None:
+        self.batch, self.on_form = batch, on_form
         self.seconds_per_row = batch.box.seconds_per_row * batch.box.calls_per_ask
 
     def score(self, searches: list["_Running"]) -> None:
@@ -74,7 +79,7 @@ class _Scorer:
         batch, began = self.batch, time.perf_counter()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
-        outputs = batch.box.ask(batch.decoder.decode(np.concatenate(parts), owners))
+        outputs = batch.ask(np.concatenate(parts), owners, on_form=self.on_form)
         pace = (time.perf_counter() - began) / len(owners)
         # A small call is mostly fixed cost, and says little of what more rows would take.
         if len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row:
@@ -131,6 +136,8 @@ class _Running:
         """Hand the search its outcome and take its next candidates, if the budget allows."""
         training = self.problem.training
         began = time.perf_counter() - training.setup_seconds
+        deadline = began + self.seconds_left
+        self.problem.seconds_left = lambda: deadline - time.perf_counter() + training.setup_seconds
         try:
             if outcome is None:
                 candidates = next(self.search)
@@ -141,6 +148,9 @@ class _Running:
                 candidates = self.search.send(_NOTHING)
             self._accept(np.asarray(candidates, float))
         except StopIteration:
+            self.done = True
+        if self.problem.out_of_time:
+            self.run_out_of_time(0)
             self.done = True
         if self.done:
             self.search.close()

@@ -28,6 +28,7 @@ def with_round_values(search: Search, problem: Problem) -> Search:
             answers[origin] = row
             taken.add(key)
             settled.add(origin)
+    problem.proof = problem.proof if row_keys(answers[:1]) == own[:1] else ""
     problem.answer(answers)
 
 

@@ -27,11 +27,12 @@ def run(
     about: Callable[[], dict[str, Any]],
     *,
     together: bool,
+    on_form: bool,
     progress: Callable[[int, int], None] | None,
 ) -> Result:
     waves, ended = _Waves(batch, budget), 0
     try:
-        with closing(drive(batch, start, budget, together=together)) as rounds:
+        with closing(drive(batch, start, budget, together=together, on_form=on_form)) as rounds:
             for finished in rounds:
                 waves.add(finished)
                 ended += len(finished)

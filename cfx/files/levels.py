@@ -63,6 +63,8 @@ class LevelReader:
 
     def _as_known(self, spellings: list[str]) -> dict[str, str]:
         levels, meant = list(self.terms.levels), {}
+        # Where every level is in capitals, say, that is the file's style and marks no new level.
+        all_restyled = len(spellings) > 1 and not set(spellings) & set(levels)
         for spelling in (spelling for spelling in spellings if spelling not in levels):
             same = [level for level in levels if _tidied(level) == _tidied(spelling)]
             alike = same or [level for level in levels if _gist(level) == _gist(spelling)]
@@ -71,7 +73,7 @@ class LevelReader:
             if same or (alike and self.terms.any_case):
                 meant[spelling] = alike[0]
             elif alike and not self.terms.as_written:
-                if _is_code(spelling):
+                if _is_code(spelling) and not all_restyled:
                     raise self._two_levels_or_one(spelling, alike[0])
                 meant[spelling] = alike[0]
             else:

@@ -7,6 +7,7 @@ from cfx.errors import check_choice
 from cfx.generators.base import Generator
 from cfx.generators.baycon.search import BayCon
 from cfx.generators.dice import DiCE
+from cfx.generators.exact.search import Exact
 from cfx.generators.exhaustive import Exhaustive
 from cfx.generators.frontier.search import Frontier
 from cfx.generators.glt.search import GLT
@@ -17,6 +18,7 @@ from cfx.problem.problem import Problem, Search
 
 BY_NAME: dict[str, Callable[[], Generator]] = {
     "frontier": Frontier,
+    "exact": Exact,
     "baycon": BayCon,
     "glt": GLT,
     "moc": MOC,
@@ -40,6 +42,7 @@ __all__ = [
     "NICE",
     "BayCon",
     "DiCE",
+    "Exact",
     "Exhaustive",
     "Frontier",
     "Generator",

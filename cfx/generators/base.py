@@ -23,6 +23,8 @@ class Generator(ABC):
 
     # True for a method that makes up numbers and does not round them itself.
     needs_rounding: ClassVar[bool] = True
+    # True for one that scores so many rows that reading the model's trees, where possible, pays.
+    scores_on_form: ClassVar[bool] = False
 
     def prepare(self, training: Training) -> None:  # noqa: B027
         """Runs once, when an explainer is built, to do ahead of time what all queries share.

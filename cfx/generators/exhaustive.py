@@ -21,6 +21,7 @@ class Exhaustive(Generator):
     max_rows: int = 1_000_000
 
     needs_rounding = False
+    scores_on_form = True
 
     def __post_init__(self) -> None:
         check_counts(self, "max_rows")

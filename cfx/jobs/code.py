@@ -2,6 +2,7 @@
 
 import ast
 import hashlib
+import importlib
 import io
 import pickle
 import site
@@ -64,6 +65,7 @@ def code_digest(names: Iterable[str]) -> str:
 
 def forget_edited(names: Iterable[str]) -> None:
     """A worker lives through many sweeps, and would go on running a module as it first saw it."""
+    importlib.invalidate_caches()
     sources = _own_sources([*names, *_AS_IMPORTED])
     if any(_AS_IMPORTED.get(name, source) != source for name, source in sources.items()):
         for name in _AS_IMPORTED:

@@ -1,6 +1,7 @@
 """From a composed config to plain data and to objects, with errors in one line."""
 
 import inspect
+import logging
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,9 @@ INCIDENTAL = (
     "hydra", "resume", "tracking", "out", "report", "keep_columns", "arms", "experiment", "objective",
 )  # fmt: skip
 REPEAT_KEYS = ("seed", "split_seed")
+
+# It logs a `_target_` that it cannot find, before raising the same.
+logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)
 
 
 def resolved(config: Any) -> Any:

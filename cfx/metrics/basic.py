@@ -18,7 +18,20 @@ def coverage(case: Case) -> Values:
         "n_queries": len(summary),
         "n_already_met": (~case.asked).sum(),
         "rejected_share": summary["rejected"].sum() / stated if stated else np.nan,
+        **_proofs(case),
         "cut_short_share": np.where(case.asked, summary["cut_short"].astype(float), np.nan),
+    }
+
+
+def _proofs(case: Case) -> Values:
+    summary = case.result.summary
+    proof = summary["proof"].fillna("").to_numpy(str)
+    if not (proof != "").any() and summary["gap"].isna().all():
+        return {}
+    return {
+        "proved_share": np.where(case.asked, proof != "", np.nan),
+        "impossible_share": np.where(case.asked, proof == "impossible", np.nan),
+        "proof_gap": summary["gap"].to_numpy(float),
     }
 
 

@@ -1,5 +1,6 @@
 """One query's question, as a generator receives it, and the place to state its answer."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Generator
 from dataclasses import dataclass, field
@@ -22,7 +23,12 @@ class Problem:
     goal: Goal
     k: int | None
     rng: np.random.Generator
+    form_inputs: Callable[[], np.ndarray]  # the query as the trees of `training.form()` see it
     answers: np.ndarray = field(init=False)
+    seconds_left: Callable[[], float] = lambda: math.inf  # for work that yields nothing for long
+    out_of_time: bool = False  # set by a search that has stopped for that reason
+    proof: str = ""  # "closest" or "impossible", where the search has shown it
+    merit_bound: float = math.nan  # no answer has more merit than this, where that is known
     obstacle: str = ""  # what kept the search from more answers, where it knows
     counts: Counter[str] = field(default_factory=Counter)
     rounds: list[dict[str, float]] = field(default_factory=list)

@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.blackbox.forms.ensemble import Unreadable
+from cfx.blackbox.forms.form import Form, read_form
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import row_hashes
 from cfx.table.outliers import OutlierModel
@@ -58,6 +60,21 @@ class Training:
     def outputs(self) -> Outputs:
         """What the model says of the training rows."""
         return self.shared("outputs", lambda: self._box.ask(self._table))
+
+    def form(self) -> Form | None:
+        """The model as trees over the features. If it cannot be read, `unreadable` says why."""
+        reading = self.shared("form", self._read_form)
+        return None if isinstance(reading, str) else reading
+
+    @property
+    def unreadable(self) -> str:
+        return "" if self.form() else self._shared["form"]
+
+    def _read_form(self) -> Form | str:
+        try:
+            return read_form(self._box, self.schema, self._table, self.rows)
+        except Unreadable as reason:
+            return str(reason)
 
     def truth(self) -> np.ndarray:
         """Known outcomes, coded like predictions. Predictions stand in for unknown ones."""

@@ -39,6 +39,7 @@ def flat_table(result: Tables) -> pd.DataFrame:
         "probability_before": summary["probability"],
         "probability": spread(result.scores["probability"]),
         "reason": summary["reason"],
+        "proof": summary["proof"],
     }
     scores = {
         name: spread(result.scores[name])

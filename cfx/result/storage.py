@@ -20,7 +20,7 @@ FORMAT_VERSION = 2
 ADDED_COLUMNS = {
     "scores": {"copied": "boolean"},
     "miss_scores": {"copied": "boolean"},
-    "summary": {"cut_short": "boolean"},
+    "summary": {"proof": "string", "gap": "float", "cut_short": "boolean"},
 }
 Frames = dict[str, pd.DataFrame]
 

@@ -49,6 +49,7 @@ def story(result: Tables) -> list[dict[str, Any]]:
             },
             "status": row.status,
             "reason": row.reason,
+            "proof": row.proof if isinstance(row.proof, str) else "",
             "target": row.target,
             "prediction": verdict(row.prediction, row.probability, row.target),
             "options": [],
@@ -98,6 +99,8 @@ def describe(result: Tables, most: int) -> str:
                 lines.append("     This is the whole record of a training row.")
         if len(query["options"]) > OPTIONS_PRINTED:
             lines.append(f"  … and {len(query['options']) - OPTIONS_PRINTED} more")
+        if query["proof"] == "closest":
+            lines.append("  Proved: no answer is closer than the first.")
         if query["reason"]:
             lines.append(f"  {query['reason']}")
         if miss := query["miss"]:

@@ -8,6 +8,7 @@ import numpy as np
 from cfx.table.schema import Feature
 
 GRID_STEPS = 250
+FINEST_SAID = 1e-8  # of the range; a column with finer steps was never rounded
 
 
 def round_step(width: float) -> float:
@@ -55,3 +56,11 @@ def roundest_between(low: np.ndarray, high: np.ndarray, resolution: float) -> np
 
 def nearest_of(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
     return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)] if len(grid) else values
+
+
+def finest_step(feature: Feature) -> float:
+    """The data's last decimal place or, where it has too many, five digits of its range."""
+    span = feature.high - feature.low or 1.0
+    if feature.resolution >= FINEST_SAID * span or feature.kind == "whole":
+        return feature.resolution
+    return min(0.1, 10.0 ** math.floor(math.log10(span) - 4))

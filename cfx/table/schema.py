@@ -40,6 +40,17 @@ class Feature:
     def columns(self) -> list[Hashable]:
         return list(self.cells) or [self.name]
 
+    @property
+    def single_precision(self) -> bool:
+        return str(self.dtype).lower().startswith(("float32", "float["))
+
+    @property
+    def dtype_bounds(self) -> tuple[float, float]:
+        if getattr(self.dtype, "kind", "f") not in "iu":
+            return -np.inf, np.inf
+        bounds = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
+        return bounds.min, np.floor(np.nextafter(bounds.max + 1.0, 0))
+
     def encode(self, frame: pd.DataFrame) -> np.ndarray:
         if self.kind != "categorical":
             return _amounts(frame[self.name], self.special_codes)
@@ -100,6 +111,8 @@ class Schema:
         self.span = np.where(self.high > self.low, self.high - self.low, 1.0)
         # Codes differ by at least 1, so leaving them unscaled gives a Gower term of 0 or 1.
         self.gower_scale = np.where(self.categorical, 1.0, self.span)
+        self.single_precision = np.array([f.single_precision for f in self.features])
+        self.dtype_bounds = np.array([f.dtype_bounds for f in self.features], float).T
         self.median = np.array([np.median(f.quantiles) for f in self.features])
 
     def __len__(self) -> int:
@@ -134,7 +147,8 @@ def _numeric(
     if not len(values):
         raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds no finite number.")
     sample = values[:: len(values) // 5000 + 1]
-    exact = (p for p in range(10) if np.allclose(sample.round(p), sample, rtol=1e-9, atol=0))
+    noise = 1e-7 if str(column.dtype).lower() == "float32" else 1e-9
+    exact = (p for p in range(10) if np.allclose(sample.round(p), sample, rtol=noise, atol=0))
     whole = kind == "whole" or types.is_integer_dtype(column)
     resolution = 1.0 if whole else 10.0 ** -max(next(exact, 300), 1)
     few = None if continuous else few_values(values, whole)

@@ -2,3 +2,4 @@ _target_: cfx.generators.Frontier
 robustness: 0.0  # from 0, the closest answers, to 1, answers that other models accept too
 plausible: true  # only rows that are not outliers
 effort: 1        # multiplies the rows tried in each round, and adds rounds
+ask_exact: true  # before giving up on a readable model, ask the exact search

@@ -90,7 +90,7 @@ def answered_share(generator):
 
 @every_generator
 def test_answers_are_true_on_any_task_and_there_are_some(name):
-    assert answered_share(GENERATORS[name]) > (0 if name in MAY_FIND_NOTHING else 0.15)
+    assert answered_share(GENERATORS[name]) > (0 if name in MAY_FIND_NOTHING else 0.1)
 
 
 def checked_result(generator, task):

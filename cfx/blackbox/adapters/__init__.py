@@ -25,4 +25,4 @@ def adapter_for(model: Any) -> Adapter:
     return kind(model, adapter_for)
 
 
-__all__ = ["Adapter", "adapter_for"]
+__all__ = ["Adapter", "CatBoost", "LightGBM", "PyFunc", "XGBoost", "adapter_for"]

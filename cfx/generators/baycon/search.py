@@ -96,6 +96,7 @@ class BayCon(Generator):
     fit_kernel: bool = False
 
     needs_rounding = False
+    scores_on_form = True
 
     def __post_init__(self) -> None:
         check_choice("surrogate", self.surrogate, ("rf", "gp"))
@@ -115,6 +116,11 @@ class BayCon(Generator):
     def prepare(self, training: Training) -> None:
         if self.outlier_filter:
             _unscaled_outlier_model(training)
+        if self.bayesian and self.surrogate == "rf":  # so that no query waits for compiled code
+            one, rng = np.ones((1, 1)), np.random.default_rng(0)
+            training.shared(
+                "forest", lambda: forest_belief(one, one[0], one, rng, trees=1, feature_share=1)
+            )
 
     def search(self, problem: Problem) -> Search:
         guided = self.guide == "score" and isinstance(problem.goal, ClassGoal)  # S_y grades a range

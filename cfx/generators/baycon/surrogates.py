@@ -5,11 +5,7 @@ import warnings
 import numpy as np
 from scipy.spatial.distance import pdist
 from scipy.special import ndtr
-from sklearn import config_context
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.gaussian_process import GaussianProcessRegressor
-from sklearn.gaussian_process.kernels import Matern, WhiteKernel
-from sklearn.tree import DecisionTreeRegressor
 
 Belief = tuple[np.ndarray, np.ndarray]  # mean and standard deviation
 
@@ -32,16 +28,12 @@ def forest_belief(
     trees: int,
     feature_share: float,
 ) -> Belief:
-    """A random forest grown tree by tree: at this size its wrapper costs more than its trees."""
-    known, asked = np.asfortranarray(known, np.float32), np.ascontiguousarray(asked, np.float32)
-    state = np.random.RandomState(rng.integers(2**31))
-    tree = DecisionTreeRegressor(max_features=feature_share, random_state=state)
-    votes = np.empty((trees, len(asked)))
-    with config_context(skip_parameter_validation=True, assume_finite=True):
-        for vote in votes:
-            bootstrap = np.bincount(rng.integers(len(known), size=len(known)), minlength=len(known))
-            tree.fit(known, values, sample_weight=bootstrap.astype(float), check_input=False)
-            vote[:] = tree.tree_.predict(asked).ravel()
+    """The mean and spread across the trees of a random forest."""
+    from cfx.generators.baycon.forest import tree_votes  # Numba is slow to import
+
+    resamples = rng.integers(len(known), size=(trees, len(known)))
+    tried = max(1, int(feature_share * known.shape[1]))
+    votes = tree_votes(known.T.copy(), values, asked.T.copy(), resamples, tried, rng)
     return votes.mean(axis=0), votes.std(axis=0)
 
 
@@ -57,6 +49,9 @@ def process_belief(
 
     With `fit_kernel`, that is where the search for the likeliest length, height and noise starts.
     """
+    from sklearn.gaussian_process import GaussianProcessRegressor
+    from sklearn.gaussian_process.kernels import Matern, WhiteKernel
+
     distances = pdist(known)
     length = np.median(distances[distances > 0]) if distances.any() else 1.0
     kernel = Matern(length, nu=1.5)

@@ -16,8 +16,10 @@ class Frontier(Generator):
     robustness: float = 0.0
     plausible: bool = True
     effort: int = 1
+    ask_exact: bool = True
 
     needs_rounding = False
+    scores_on_form = True
 
     def __post_init__(self) -> None:
         check_number("robustness", self.robustness, 0, 1)

@@ -90,6 +90,8 @@ class GLT(Generator):
                     return
             if len(found) and problem.k is None:
                 return
+        if not len(found) and len(order) and not self.allow_copies:
+            problem.obstacle = "no row met the target, other than whole records (see allow_copies)"
 
     def _fill(
         self, problem: Problem, encoding: Encoding, prototypes: np.ndarray, short_of_copy: bool

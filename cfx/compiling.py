@@ -1,0 +1,81 @@
+"""Numba, as cfx uses it. Import this only where compiled code is about to run: it is slow to load."""
+
+import hashlib
+import re
+import sys
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numba
+from numba.core import event
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+SHARED_CODE = Path(__file__).parent / "blackbox/forms"
+
+
+def compiled(function: Function) -> Function:
+    """For Python to call, while other threads run.
+
+    It is cached beside the code or, failing that, in the user's cache.
+    """
+    # Numba notices edits only to the function's own file, and names its cache after the function.
+    function.__qualname__ += _digest(Path(function.__code__.co_filename).parent)
+    try:
+        return _once_for_all_constants(numba.njit(cache=True, nogil=True, **OPTIONS)(function))
+    except RuntimeError:  # neither place can be written
+        return _once_for_all_constants(numba.njit(nogil=True, **OPTIONS)(function))
+
+
+def helper(function: Function) -> Function:
+    """For compiled code alone to call, which spares much of the time to compile it."""
+    return _once_for_all_constants(numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A helper of a hot loop. It allocates nothing, so it need not count references."""
+    options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    return _once_for_all_constants(numba.njit(**options)(function))
+
+
+def _once_for_all_constants(dispatcher: Any) -> Any:
+    """Numba would compile a function anew for each constant that other compiled code passes it."""
+    if for_types := getattr(
+        dispatcher, "get_call_template", None
+    ):  # absent if Numba is switched off
+        dispatcher.get_call_template = lambda types, named: for_types(
+            tuple(map(numba.types.unliteral, types)), named
+        )
+    return dispatcher
+
+
+@cache
+def _digest(folder: Path) -> str:
+    files = sorted({*folder.glob("*.py"), *SHARED_CODE.glob("*.py")})
+    sources = (
+        source
+        for source in map(Path.read_bytes, files)
+        if re.search(rb"compiling|NamedTuple", source)
+    )
+    return hashlib.sha256(b"".join(sources)).hexdigest()[:8]
+
+
+class _Announcer(event.Listener):
+    """Numba tells it only of code that is not in the cache."""
+
+    announced = False
+
+    def on_start(self, compilation: Any) -> None:
+        if not self.announced and compilation.data["dispatcher"].__module__.startswith("cfx."):
+            self.announced = True
+            print("cfx: compiling its search. This happens once.", file=sys.stderr, flush=True)
+
+    def on_end(self, compilation: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

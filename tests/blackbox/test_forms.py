@@ -1,0 +1,43 @@
+"""A model's form gives the model's own outputs, or the model is declared unreadable."""
+
+import numpy as np
+import pytest
+from readable import MODELS, fitted, table
+from sklearn.decomposition import PCA
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import SVC
+
+import cfx
+from cfx.explainer import setup_of
+
+
+@pytest.mark.parametrize("name", MODELS)
+def test_a_form_scores_any_row_as_the_model_does(name):
+    model, X = fitted(name, seed=1)
+    setup = setup_of(cfx.Explainer(model, X, generator="nearest"))
+    assert setup.training().unreadable == ""
+    batch = setup.pose(X.head(20), (1e9, None) if setup.box.regression else setup.box.classes[0])
+    rng, owners = np.random.default_rng(0), np.repeat(np.arange(20), 50)
+    rows = batch.decoder.matrix[owners]
+    for j, feature in enumerate(batch.training.schema.features):
+        values = rng.uniform(feature.low, feature.high, len(rows)).round(
+            2 * (feature.kind == "numeric")
+        )
+        rows[:, j] = np.where(rng.random(len(rows)) < 0.5, values, rows[:, j])
+    ours, theirs = (batch.ask(rows, owners, on_form=on_form) for on_form in (True, False))
+    assert ours.predictions == pytest.approx(theirs.predictions, abs=1e-4)
+    assert ours.scores == pytest.approx(theirs.scores, abs=1e-5)
+
+
+@pytest.mark.parametrize(
+    ("model", "reason"),
+    [
+        (SVC(), "SVC is neither a tree ensemble nor a linear model"),
+        (make_pipeline(PCA(), LogisticRegression()), r"mixes columns \(pay, years\)"),
+    ],
+)
+def test_an_unreadable_model_is_refused_with_the_reason(model, reason):
+    X = table(0)[["pay", "years"]]
+    with pytest.raises(cfx.CfxError, match=reason):
+        cfx.Explainer(model.fit(X, X["pay"] > 2), X, generator="exact")
