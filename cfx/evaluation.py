@@ -56,7 +56,14 @@ def evaluate(
         if broken:
             batch.problems[i].counts["broke_constraints"] = int(broken)
     kept = needed & allowed
-    rows = Graded(frame[kept], owners[kept], graded[kept], np.ones(kept.sum(), bool))
+    rows = Graded(
+        frame[kept],
+        owners[kept],
+        graded[kept],
+        np.ones(kept.sum(), bool),
+        matrix[kept],
+        matrix[kept],
+    )
     result = assemble(batch, rows, setup.about(batch, "another tool"))
     return Evaluation(table, measure(result, explainer, metrics).overall, result)
 
@@ -89,6 +96,8 @@ def _encode(batch: Batch, frame: pd.DataFrame, owners: np.ndarray) -> tuple[np.n
             allowed[row] = False
         elif schema.categorical[j] and matrix[row, j] == NEW_LEVEL:
             matrix[row, j] = NEW_LEVEL - 1  # a change, even from another new level
+    if consequences := batch.limits.consequences:
+        matrix = consequences.actions_behind(matrix, batch.decoder.matrix[owners])
     for i in np.unique(owners):
         allowed[owners == i] &= batch.space(i).allows(matrix[owners == i])
     return matrix, allowed

@@ -10,8 +10,10 @@ from cfx.engine.run import run
 from cfx.engine.setup import Setup
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
 from cfx.generators import Generator, generator_named
+from cfx.generators.ranges import with_ranges
 from cfx.problem.problem import Problem, Search
 from cfx.result import Result
+from cfx.result.wording import read_labels
 from cfx.secrets import public_repr
 
 
@@ -33,6 +35,8 @@ class Explainer:
         "classification" or "regression", where the model leaves that open.
     as_arrays
         Give the model arrays, although `X_train` is a frame.
+    labels
+        Names and units for features, levels and classes: a YAML file, or the same as a mapping.
 
     Examples
     --------
@@ -49,6 +53,7 @@ class Explainer:
         kinds: Mapping[Any, str] | None = None,
         task: str | None = None,
         as_arrays: bool = False,
+        labels: Any = None,
     ) -> None:
         self.model = model
         self.generator = generator_named(generator) if isinstance(generator, str) else generator
@@ -57,6 +62,7 @@ class Explainer:
         self._setup = Setup(
             model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays
         )
+        self._labels = read_labels(labels, self._setup.given_columns, self._setup.box.classes)
         if self.generator.scores_on_form:
             self._setup.training().form()
         self.generator.prepare(self._setup.training())
@@ -65,6 +71,11 @@ class Explainer:
     def kinds(self) -> dict[Hashable, str]:
         """What each of the model's columns is taken for."""
         return dict(self._setup.kinds)
+
+    @property
+    def relations(self) -> list[str]:
+        """What every training row keeps, written as rules."""
+        return list(self._setup.training().relations())
 
     def explain(
         self,
@@ -76,6 +87,7 @@ class Explainer:
         seed: int = 0,
         budget: Budget | None = None,
         round_values: bool | None = None,
+        ranges: bool | None = None,
         together: bool = True,
         progress: Callable[[int, int], None] | None = None,
     ) -> Result:
@@ -83,6 +95,7 @@ class Explainer:
 
         `round_values` rounds changed numbers wherever the target still holds. Left out, it applies
         to generators that would otherwise give unround values of their own making.
+        `ranges` finds how far each changed number may go on. Left out, Frontier and Exact do.
         `together=False` runs one query at a time, as timing studies need.
         `progress` is called with the searches finished and their total.
         If an error or Ctrl-C ends the batch, the exception's `result` holds what had finished.
@@ -92,6 +105,8 @@ class Explainer:
         check_number("seed", seed, 0, whole=True)
         rounding = self.generator.needs_rounding if round_values is None else round_values
         check_flag("round_values", rounding)
+        ranged = self.generator.states_ranges if ranges is None else ranges
+        check_flag("ranges", ranged)
         budget = budget or Budget()
         if not isinstance(budget, Budget):
             raise CfxError(f"budget must be a cfx.Budget, got {budget!r}.")
@@ -101,17 +116,29 @@ class Explainer:
                 raise Unsupported(objection)
             if problem.space.can_move:
                 search = self.generator.search(problem)
-                yield from with_round_values(search, problem) if rounding else search
+                search = with_round_values(search, problem) if rounding else search
+                yield from (
+                    with_ranges(search, problem, self.generator.scores_on_form)
+                    if ranged
+                    else search
+                )
             else:
                 problem.proof = "impossible"
 
-        batch = self._setup.pose(queries, target, constraints, k=k, seed=seed)
+        batch = self._setup.pose(
+            queries,
+            target,
+            constraints,
+            k=k,
+            seed=seed,
+            keep_relations=self.generator.keeps_relations,
+        )
         name = public_repr(self.generator)
         return run(
             batch,
             start,
             budget,
-            lambda: self._setup.about(batch, name),
+            lambda: self._setup.about(batch, name) | {"labels": self._labels},
             together=together,
             on_form=self.generator.scores_on_form,
             progress=progress,

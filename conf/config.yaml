@@ -12,6 +12,8 @@ seed: 0
 split_seed: null    # fixes the split and the model, so that `seed` only redraws queries and searches
 target: null        # a class, [low, high], or a mapping such as {higher_by: 10%}
 round_values: null  # null: only for generators that make up unround numbers
+ranges: null        # null: only Frontier and Exact find how far each changed number may go on
+labels: null        # a YAML file of names and units for features, levels and classes
 
 queries:
   n: null           # null: 10 held-out rows, or every row of `path`

@@ -97,6 +97,13 @@ class BlackBox:
         box.meter, box.classes = Meter(), list(self.classes)
         return box
 
+    def around(self, refit: Adapter) -> "BlackBox":
+        """A copy for a refitted model, which takes the same input."""
+        box = self.metered()
+        box.adapter, box._predict, box._score = refit, refit.predict, refit.probabilities
+        box.classes = list(refit.classes or self.classes)
+        return box
+
     def _read_classifier(
         self, sample: pd.DataFrame, first: np.ndarray, y: pd.Series | None, truth: pd.Series | None
     ) -> None:

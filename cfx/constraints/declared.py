@@ -31,12 +31,24 @@ class Constraints:
     rules: Iterable[RuleSource] | None = None
     one_hot: Iterable[Names] | None = None
     special_codes: PerFeature | None = None
+    formulas: Iterable[str] | None = None
+    causes: PerFeature | None = None
+    drop_relations: Names | None = None
 
     def __post_init__(self) -> None:
-        for name in ("fixed", "changeable", "increase_only", "decrease_only", "rules", "one_hot"):
+        for name in (
+            "fixed",
+            "changeable",
+            "increase_only",
+            "decrease_only",
+            "rules",
+            "one_hot",
+            "formulas",
+            "drop_relations",
+        ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_list(getattr(self, name)))
-        for name in ("order", "ranges", "allowed", "steps", "costs", "special_codes"):
+        for name in ("order", "ranges", "allowed", "steps", "costs", "special_codes", "causes"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
         if self.max_changes is not None:

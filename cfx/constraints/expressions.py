@@ -137,6 +137,7 @@ class Junction(Node):
 class Rule:
     text: str
     tree: Node
+    excuse: int | None = None  # the place of a fact that, where it is 1, lifts the rule
 
     @cached_property
     def features(self) -> list[int]:
@@ -158,5 +159,7 @@ class Rule:
 
     def holds(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
         """A rule that a blank leaves undecided is not broken."""
+        if self.excuse is not None and facts[self.excuse]:
+            return np.ones(len(rows), bool)
         with np.errstate(all="ignore"):
             return np.broadcast_to(self.tree.value(rows, facts) > 0, len(rows))

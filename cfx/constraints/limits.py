@@ -1,35 +1,45 @@
 """Constraints checked against the schema and turned into arrays, once for all queries."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cfx.constraints.consequences import Consequences, Mechanism
 from cfx.constraints.declared import Constraints, as_list
-from cfx.constraints.rules import Vocabulary, parse_rule
+from cfx.constraints.expressions import Rule
+from cfx.constraints.rules import Vocabulary, parse_formula, parse_rule
 from cfx.errors import CfxError, check_number
 from cfx.table.gaps import in_gaps
 from cfx.table.labels import find
 from cfx.table.schema import Schema
 
 
-class Limits:
-    def __init__(
-        self,
-        constraints: Constraints,
-        schema: Schema,
-        unused: Sequence[Any],
-        queries: pd.DataFrame,
-        *,
-        keep_to_data: bool = True,
-    ) -> None:
-        """`unused` are the user's columns that the model does not take, which never change.
+@dataclass(frozen=True)
+class Context:
+    """What constraints are read against."""
 
-        Without `keep_to_data`, a number may take values that it has never had.
-        """
-        self.constraints, self.schema, self._unused = constraints, schema, unused
+    schema: Schema
+    unused: Sequence[Any]  # the user's columns that the model does not take, which never change
+    queries: pd.DataFrame
+    matrix: np.ndarray  # the queries, encoded
+    relations: Sequence[str]
+    mechanism: Callable[..., Mechanism]  # fits an effect to its causes
+    keep_to_data: bool  # if not, a number may take values that it has never had
+
+
+class Limits:
+    def __init__(self, constraints: Constraints, table: Context) -> None:
+        schema, keep_to_data = table.schema, table.keep_to_data
+        self.constraints, self.schema, self._unused, self._table = (
+            constraints,
+            schema,
+            table.unused,
+            table,
+        )
         d = len(schema)
         self.max_changes = min(constraints.max_changes or d, d)
         self.orders = {
@@ -52,29 +62,76 @@ class Limits:
         self.has_costs = bool(np.ptp(costs))
         self.single_precision = schema.single_precision
         self.floor, self.ceiling = schema.dtype_bounds
-        self._read_rules(queries)
-        self._queries, self._keep_to_data = queries, keep_to_data
+        self._read_rules()
+        self.consequences = self._read_consequences()
         self.solver_terms: dict[Any, Any] = {}  # these limits as the exact search has restated them
 
     @cached_property
     def loosened(self) -> list[tuple[str, "Limits"]]:
         """Each single constraint in words, with the limits that would hold without it."""
         return [
-            (
-                words,
-                Limits(
-                    rest, self.schema, self._unused, self._queries, keep_to_data=self._keep_to_data
-                ),
-            )
-            for words, rest in self.constraints.without_each()
+            (words, Limits(rest, self._table)) for words, rest in self.constraints.without_each()
         ]
 
-    def _read_rules(self, queries: pd.DataFrame) -> None:
-        sources = list(self.constraints.rules or ())
+    @cached_property
+    def without_relations(self) -> "Limits":
+        return Limits(self.constraints, replace(self._table, relations=()))
+
+    def _read_consequences(self) -> Consequences | None:
+        vocabulary = Vocabulary(self.schema, self.orders, self._table.queries)
+        formulas = (
+            parse_formula(str(text), vocabulary) for text in self.constraints.formulas or ()
+        )
+        mechanisms = [Mechanism.of_formula(*formula, self.schema) for formula in formulas]
+        self.free[[mechanism.effect for mechanism in mechanisms]] = False
+        for j, names in self._each("causes", categorical=False):
+            causes = [self.schema.position(name, "causes") for name in as_list(names)]
+            if None in causes or not causes:
+                raise CfxError(
+                    f"The causes of {self.schema.names[j]!r} must be features that can change."
+                )
+            mechanisms.append(self._table.mechanism(j, tuple(causes)))
+        if both := set(self._named("fixed")) & {mechanism.effect for mechanism in mechanisms}:
+            raise CfxError(
+                f"Contradictory constraints: {self.schema.names[min(both)]!r} is fixed, but follows "
+                "from other features. To rule out acting on it, leave it out of `changeable`."
+            )
+        return Consequences(self.schema, mechanisms) if mechanisms else None
+
+    def _read_relations(self, vocabulary: Vocabulary) -> Iterator[Rule]:
+        """A query that breaks a relation is not held to it."""
+        dropped = [str(its) for its in self.constraints.drop_relations or ()]
+        found = self._table.relations
+        if not found or "all" in dropped:
+            return
+        columns = {
+            self.schema.position(its, "drop_relations", self._unused)
+            for its in dropped
+            if its not in found
+        }
+        for text in (text for text in found if text not in dropped):
+            try:
+                rules = parse_rule(text, vocabulary)
+            except CfxError:  # such as a level with a backtick in it
+                continue
+            if not columns & {j for rule in rules for j in rule.features}:
+                kept = np.all(
+                    [rule.holds(self._table.matrix, np.empty(0)) for rule in rules], axis=0
+                )
+                excuse = len(self.schema) + len(vocabulary.constants)
+                vocabulary.constants.append(1.0 - kept)
+                yield from (replace(rule, excuse=excuse) for rule in rules)
+
+    def _read_rules(self) -> None:
+        sources, queries = list(self.constraints.rules or ()), self._table.queries
         self.functions = [source for source in sources if callable(source)]
         texts = [str(source) for source in sources if not callable(source)]
         vocabulary = Vocabulary(self.schema, self.orders, queries)
-        self.rules = [rule for text in texts for rule in parse_rule(text, vocabulary)]
+        self.own_rules = [rule for text in texts for rule in parse_rule(text, vocabulary)]
+        self.rules = [*self.own_rules, *self._read_relations(vocabulary)]
+        self.relations = list(
+            dict.fromkeys(rule.text for rule in self.rules[len(self.own_rules) :])
+        )
         self.constants = np.column_stack([np.empty((len(queries), 0)), *vocabulary.constants])
         # A level outside the order would leave a rule undecided, and so escape it.
         for j in {j for rule in self.rules for j in rule.ranked}:

@@ -44,13 +44,7 @@ class Vocabulary:
 def parse_rule(text: str, vocabulary: Vocabulary) -> list[Rule]:
     """One rule for each part that must hold, since each can be mended on its own."""
     parser = _Parser(text, vocabulary)
-    source = re.sub(r"`([^`]*)`", parser.alias, text).strip()
-    source = re.sub(r"^if\b(.+?)\bthen\b(.+)$", r"not (\1) or (\2)", source, flags=re.DOTALL)
-    try:
-        tree = ast.parse(source, mode="eval").body
-    except (SyntaxError, ValueError):
-        raise parser.error("it is not a condition such as `a + b <= c`") from None
-    return [Rule(text, part) for part in _conjuncts(parser.condition(tree))]
+    return [Rule(text, part) for part in _conjuncts(parser.condition(parser.parsed(text)))]
 
 
 def _conjuncts(node: Node) -> list[Node]:
@@ -67,6 +61,14 @@ class _Parser:
 
     def error(self, problem: str) -> CfxError:
         return CfxError(f"Cannot use the rule {self.text!r}: {problem}.")
+
+    def parsed(self, text: str) -> ast.expr:
+        source = re.sub(r"`([^`]*)`", self.alias, text).strip()
+        source = re.sub(r"^if\b(.+?)\bthen\b(.+)$", r"not (\1) or (\2)", source, flags=re.DOTALL)
+        try:
+            return ast.parse(source, mode="eval").body
+        except (SyntaxError, ValueError, RecursionError, MemoryError):
+            raise self.error("it is not a condition such as `a + b <= c`") from None
 
     def alias(self, match: re.Match[str]) -> str:
         name = f"_quoted_{len(self.aliases)}"
@@ -166,3 +168,13 @@ class _Parser:
 
 def _joined(every: bool, parts: list[Node]) -> Node:
     return parts[0] if len(parts) == 1 else Junction(every, tuple(parts))
+
+
+def parse_formula(text: str, vocabulary: Vocabulary) -> tuple[int, Node]:
+    """The feature on the left of `total = tenure * monthly`, and the tree on its right."""
+    parser = _Parser(text, vocabulary)
+    match parser.parsed(re.sub(r"(?<![=<>!])=(?!=)", "==", text)):
+        case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
+            if isinstance(effect := parser.number(left), Cell):
+                return effect.feature, parser.number(right)
+    raise parser.error("a formula is written `feature = a * b`")

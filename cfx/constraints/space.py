@@ -29,17 +29,18 @@ class Space:
         self.facts = np.concatenate([x, limits.constants[position]])  # the query as rules read it
         self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
         self.max_changes = limits.max_changes
+        self.has_rules = bool(limits.rules or limits.functions or limits.consequences)
         schema, numeric = self.schema, ~self.schema.categorical
         start = np.where(numeric & np.isfinite(x), x, np.nan)
         # A side with no stated bound reaches as far as the training data, or the query, does.
         low = np.fmin(np.fmin(schema.low, start), limits.high)
         high = np.fmax(np.fmax(schema.high, start), limits.low)
-        self._reach = (
+        self.reach = (
             np.maximum(np.where(np.isnan(limits.low), low, limits.low), limits.floor),
             np.minimum(np.where(np.isnan(limits.high), high, limits.high), limits.ceiling),
         )
-        low = np.where(limits.direction > 0, np.fmax(self._reach[0], start), self._reach[0])
-        high = np.where(limits.direction < 0, np.fmin(self._reach[1], start), self._reach[1])
+        low = np.where(limits.direction > 0, np.fmax(self.reach[0], start), self.reach[0])
+        high = np.where(limits.direction < 0, np.fmin(self.reach[1], start), self.reach[1])
         self.low = np.where(schema.whole, np.ceil(low), low)
         self.high = np.where(schema.whole, np.floor(high), high)
         self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
@@ -55,7 +56,7 @@ class Space:
     @cached_property
     def values(self) -> list[np.ndarray]:
         """For each feature, the levels or round numbers it may change to, ascending."""
-        return [self._values(j) for j in range(len(self.x))]
+        return [self.values_of(j) for j in range(len(self.x))]
 
     @cached_property
     def movable(self) -> np.ndarray:
@@ -63,7 +64,7 @@ class Space:
 
     @property
     def can_move(self) -> bool:
-        return any(len(self._values(j)) for j in np.flatnonzero(self.free))
+        return any(len(self.values_of(j)) for j in np.flatnonzero(self.free))
 
     def under(self, limits: Limits) -> "Space":
         """The same query's space under other limits."""
@@ -73,7 +74,7 @@ class Space:
         """Forget the value lists, which would add up over thousands of finished queries."""
         self.__dict__.pop("values", None)
 
-    def _values(self, j: int) -> np.ndarray:
+    def values_of(self, j: int) -> np.ndarray:
         low, high = self.low[j], self.high[j]
         if not self.free[j] or low > high:
             return np.empty(0)
@@ -86,7 +87,7 @@ class Space:
             count = int(min(2 * (high - low) / self.limits.steps[j] + 2, 4 * GRID_STEPS))
             values = np.unique(self._to_step(j, np.linspace(low, high, count)))
         else:
-            values = round_values(self.schema.features[j], self._reach[0][j], self._reach[1][j])
+            values = round_values(self.schema.features[j], self.reach[0][j], self.reach[1][j])
             values = np.union1d(values, self.limits.gaps[j]) if j in self.limits.gaps else values
         if self.limits.single_precision[j]:
             values = np.unique(values.astype(np.float32)).astype(float)
@@ -109,6 +110,12 @@ class Space:
     def changed(self, rows: np.ndarray) -> np.ndarray:
         return differs(rows, self.x)
 
+    def completed(self, rows: np.ndarray) -> np.ndarray:
+        """The rows with whatever follows from their changes."""
+        return (
+            self.limits.consequences.completed(rows, self.x) if self.limits.consequences else rows
+        )
+
     def reachable(self, rows: np.ndarray) -> np.ndarray:
         """Cell by cell: may the feature change to this value?"""
         fine = self.free & (self.low <= rows) & (rows <= self.high)
@@ -127,12 +134,16 @@ class Space:
         changed = self.changed(rows)
         fine = (self.reachable(rows) | ~changed).all(axis=1)
         fine &= changed.sum(axis=1) <= self.max_changes
-        if self.limits.rules or self.limits.functions:
+        if self.has_rules:
             fine[fine] = self.obeys_rules(rows[fine])
         return fine
 
     def obeys_rules(self, rows: np.ndarray) -> np.ndarray:
-        fine = np.ones(len(rows), bool)
+        rows, fine = self.completed(rows), np.ones(len(rows), bool)
+        for j in self.limits.consequences.effects if self.limits.consequences else ():
+            move, limits = np.nan_to_num(rows[:, j] - self.x[j]), self.limits
+            outside = (rows[:, j] < limits.low[j]) | (rows[:, j] > limits.high[j])
+            fine &= (move == 0) | (~outside & (move * limits.direction[j] >= 0))
         for rule in self.limits.rules:
             fine &= rule.holds(rows, self.facts)
         for function in self.limits.functions if len(rows) else ():
@@ -175,7 +186,7 @@ class Space:
             lots = np.where(self.changed(rows), rng.random(rows.shape), 2.0)
             cut = np.partition(lots, self.max_changes, axis=1)[:, [self.max_changes]]
             rows = np.where(lots < cut, rows, self.x)
-        if self.limits.rules or self.limits.functions:
+        if self.has_rules:
             rows = self.mend(rows)
             rows[~self.allows(rows)] = self.x
         return rows
@@ -184,6 +195,10 @@ class Space:
         """Rows that break a rule, with one more of its features moved so that it holds."""
         rows = rows.copy()
         for rule in self.limits.rules:
+            if self.limits.consequences and set(rule.features) & set(
+                self.limits.consequences.effects
+            ):
+                continue  # its effects are not filled in yet
             broken = np.flatnonzero(~rule.holds(rows, self.facts))
             for trial in self._repairs(rule, rows[broken]) if len(broken) else ():
                 pending = ~rule.holds(rows[broken], self.facts)

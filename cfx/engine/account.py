@@ -22,6 +22,12 @@ class Account:
     nearest_miss: np.ndarray | None = None
     _miss_progress: float = -math.inf
 
+    _own_progress: float = math.inf  # the query's, once a search has scored it
+
+    @property
+    def miss_gains(self) -> bool:
+        return self._miss_progress > self._own_progress
+
     def charge(self, rows: int, calls: int, seconds: float) -> None:
         self.rows += rows * calls
         self.calls += calls
@@ -43,6 +49,8 @@ class Account:
 
     def _keep_nearest_miss(self, problem: Problem, rows: np.ndarray, outcome: Outcome) -> None:
         progress = outcome.progress
+        if len(rows) and not problem.space.changed(rows[0]).any():
+            self._own_progress = progress[0]
         nearer = np.flatnonzero(~outcome.met & (progress > self._miss_progress))
         nearer = nearer[np.argsort(-progress[nearer], kind="stable")[:16]]
         if len(nearer):

@@ -10,6 +10,8 @@ from cfx.engine.verify import Graded
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, Goal
 from cfx.result import Result
+from cfx.table.distance import differs
+from cfx.table.grid import GRID_STEPS
 
 
 def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
@@ -21,6 +23,7 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     rejected = np.bincount(graded.owners[~valid & graded.stated], minlength=count)
     misses = np.flatnonzero(~valid & (found[graded.owners] == 0))
     misses = misses[np.unique(graded.owners[misses], return_index=True)[1]]
+    misses = misses[_nearer_than_the_query(batch, graded, misses)]
     best, merits = np.zeros((2, count))
     np.maximum.at(merits, graded.owners[kept], scores["merit"].to_numpy()[kept])
     np.maximum.at(best, graded.owners[kept], scores["F"].to_numpy()[kept])
@@ -36,7 +39,11 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     summary.insert(3, "prediction", batch.box.labels(batch.predictions))
     summary.insert(4, "probability", batch.probabilities)
     summary["has_miss"] = np.isin(np.arange(count), graded.owners[misses])
-    shown = scores.drop(columns=["valid", "merit"])
+    problems = [batch.problems.get(i) for i in graded.owners]
+    shown = scores.drop(columns=["valid", "merit"]).assign(
+        robust=pd.array([its and its.robust for its in problems], "boolean"),
+        range_check=[its.range_check if its else "" for its in problems],
+    )
     if copies := int(scores["copied"].to_numpy()[kept].sum()):
         about["notes"].append(
             f"{copies} of the {len(kept)} answers equal a training row in every feature, and so "
@@ -60,8 +67,42 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
             for i, problem in batch.problems.items()
             for number, values in enumerate(problem.rounds)
         ]),
+        details=_details(batch, graded, kept),
         about=about,
     )  # fmt: skip
+
+
+def _nearer_than_the_query(batch: Batch, graded: Graded, misses: np.ndarray) -> np.ndarray:
+    """A miss that is no better than doing nothing is not worth showing."""
+    scores, owners = graded.scores.iloc[misses], graded.owners[misses]
+    if batch.box.regression:
+        return scores["S_y"].to_numpy() > 1e-9
+    chance = scores["probability"].to_numpy()
+    by_score = np.array([batch.accounts[i].miss_gains for i in owners], bool)
+    return np.where(
+        np.isnan(chance - batch.probabilities[owners]),
+        by_score,
+        chance > batch.probabilities[owners],
+    )
+
+
+def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> pd.DataFrame:
+    """A row for each changed number: its range, and whether it merely follows from other changes."""
+    schema, owners, actions = batch.training.schema, graded.owners[kept], graded.actions[kept]
+    whole, starts = batch.completed(actions, owners), batch.decoder.matrix[owners]
+    row, j = np.nonzero(differs(whole, starts) & ~schema.categorical)
+    follows = ~differs(actions, starts)[row, j]
+    ends = whole[row, j], np.where(follows, whole[row, j], graded.far[kept][row, j])
+    names = np.empty(len(schema), object)
+    names[:] = schema.names
+    return pd.DataFrame({
+        "row": row,
+        "feature": pd.Series(names[j], dtype=object),
+        "low": np.minimum(*ends),
+        "high": np.maximum(*ends),
+        "open": (ends[1] != ends[0]) & (np.abs(np.where(ends[1] > ends[0], schema.high[j], schema.low[j]) - ends[1]) <= 2 * schema.span[j] / GRID_STEPS),
+        "consequence": follows,
+    })  # fmt: skip
 
 
 def _summary_row(
@@ -115,10 +156,19 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
     ]
     why = "; ".join(str(cause) for cause in causes if cause)
     if found:
-        return "partial", f"Found {found} of {batch.k}: {why or 'no other answer turned up'}."
+        return "partial", f"Found {found} of {batch.k}: {why or _why_no_more(problem)}."
     if not problem.space.can_move:
         why = "the constraints leave nothing to change"
     return "not_found", f"Found none: {why or 'no allowed row that was tried met the target'}."
+
+
+def _why_no_more(problem: Problem) -> str:
+    space = problem.space
+    movable = int(sum(len(space.values_of(j)) > 0 for j in np.flatnonzero(space.free)))
+    if problem.counts["outliers_dropped"]:
+        return "the other rows that met the target were outliers, or added needless changes"
+    cap = f", at most {space.max_changes} at a time," if space.max_changes < movable else ""
+    return f"of the {movable} features that may change{cap} no other set was found to reach the target without a needless change"
 
 
 def _target_row(goal: Goal | None) -> dict[str, Any]:

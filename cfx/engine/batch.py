@@ -3,7 +3,7 @@
 import hashlib
 import time
 import weakref
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 
 import numpy as np
@@ -32,7 +32,7 @@ class Batch:
         training: Training,
         given: pd.DataFrame,
         targets: Sequence[Target],
-        limits: Limits,
+        read_limits: Callable[[np.ndarray], Limits],
         *,
         k: int | None,
         seed: int,
@@ -41,10 +41,10 @@ class Batch:
             raise CfxError(f"One call takes 1 to {MAX_QUERIES:,} queries, got {len(given):,}.")
         start = time.perf_counter()
         self.box, self.training, self.given, self.k = box, training, given, k
-        self.limits = limits
         self.queries = conform(given, training.schema, "the queries")
         self.extra = given.drop(columns=list(self.queries))
         self.decoder = Decoder(training.schema, self.queries)
+        self.limits = read_limits(self.decoder.matrix)
         self.accounts = [Account() for _ in range(len(given))]
         self._refuse_contradictory_rules()
         self.refused: dict[int, str] = {}
@@ -76,12 +76,18 @@ class Batch:
 
     def ask(self, rows: np.ndarray, owners: np.ndarray, *, on_form: bool) -> Outputs:
         """Outputs to steer a search. The model's form gives the same ones, far sooner."""
+        rows = self.completed(rows, owners)
         form = self.training.form() if on_form else None
         if form and form.scores_any_value:
             changed = differs(rows, self.decoder.matrix[owners])
             if form.covers(rows, changed) and form.knows(self.form_inputs[np.unique(owners)]):
                 return form.outputs(self.form_inputs, rows, changed, owners)
         return self.box.ask(self.decoder.decode(rows, owners))
+
+    def completed(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
+        """Rows of actions, with whatever follows from them."""
+        consequences = self.limits.consequences
+        return consequences.completed(rows, self.decoder.matrix[owners]) if consequences else rows
 
     @cached_property
     def form_inputs(self) -> np.ndarray:
@@ -145,7 +151,7 @@ class Batch:
 
     def _refuse_contradictory_rules(self) -> None:
         """Look for any row, real or random, that meets the rules; some query must reach one."""
-        rules = self.limits.rules
+        rules = self.limits.own_rules
         if not rules:
             return
         rng, real = np.random.default_rng(0), self.training.rows[:2000]

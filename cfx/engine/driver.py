@@ -62,8 +62,13 @@ class _Scorer:
 
     def score(self, searches: list["_Running"]) -> None:
         hurried = [s for s in searches if len(s.pending) > self._rows_in_time(s)]
-        at_leisure = [s for s in searches if s not in hurried]
-        outputs = self._ask(at_leisure, [running.pending for running in at_leisure])
+        at_leisure, outputs = list[_Running](), list[Outputs]()
+        for on_the_model in (False, True):
+            group = [
+                s for s in searches if s not in hurried and s.problem.on_the_model == on_the_model
+            ]
+            outputs += self._ask(group, [running.pending for running in group])
+            at_leisure += group
         outputs += [self._ask_in_slices(running) for running in hurried]
         with _one_thread():
             for running, its in zip([*at_leisure, *hurried], outputs, strict=True):
@@ -79,7 +84,8 @@ class _Scorer:
         batch, began = self.batch, time.perf_counter()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
-        outputs = batch.ask(np.concatenate(parts), owners, on_form=self.on_form)
+        on_form = self.on_form and not searches[0].problem.on_the_model
+        outputs = batch.ask(np.concatenate(parts), owners, on_form=on_form)
         pace = (time.perf_counter() - began) / len(owners)
         # A small call is mostly fixed cost, and says little of what more rows would take.
         if len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row:

@@ -11,7 +11,7 @@ from cfx.blackbox.adapters import adapter_for
 from cfx.blackbox.adapters.base import Coding
 from cfx.blackbox.box import BlackBox
 from cfx.constraints.declared import Constraints
-from cfx.constraints.limits import Limits
+from cfx.constraints.limits import Context, Limits
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError, cause_of, listing
 from cfx.problem.target import targets_for
@@ -44,6 +44,7 @@ class Setup:
             raise CfxError("X_train is empty.")
         self.given_columns = list(table.columns)
         self.y = None if y_train is None else _outcomes(y_train, len(table))
+        self.outcome_name = str(getattr(y_train, "name", None) or "")
         self.notes: list[str] = []
         adapter = adapter_for(model)
         try:
@@ -71,6 +72,7 @@ class Setup:
         k: int | None = None,
         seed: int = 0,
         keep_to_data: bool = True,
+        keep_relations: bool = False,
     ) -> Batch:
         """The queries checked, predicted and turned into problems."""
         constraints = constraints or Constraints()
@@ -84,8 +86,23 @@ class Setup:
         targets = targets_for(target, len(given), self.box.regression)
         training = self.training(constraints.blocks, constraints.codes)
         unused = [*self.given_columns, *given.columns]
-        limits = Limits(constraints, training.schema, unused, given, keep_to_data=keep_to_data)
-        return Batch(self.box.metered(), training, given, targets, limits, k=k, seed=seed)
+        relations = training.relations() if keep_relations else ()
+
+        def read_limits(matrix: np.ndarray) -> Limits:
+            return Limits(
+                constraints,
+                Context(
+                    training.schema,
+                    unused,
+                    given,
+                    matrix,
+                    relations,
+                    training.mechanism,
+                    keep_to_data,
+                ),
+            )
+
+        return Batch(self.box.metered(), training, given, targets, read_limits, k=k, seed=seed)
 
     def training(self, one_hot: Any = (), special_codes: Any = ()) -> Training:
         """The training rows as generators see them.
@@ -112,6 +129,13 @@ class Setup:
             "generator": generator,
             "k": batch.k,
             "constraints": constraints.describe(),
+            "relations": batch.limits.relations,
+            "blocks": {
+                str(f.name): list(f.cells)
+                for f in batch.training.schema.features
+                if len(f.cells) > 1
+            },
+            "outcome": self.outcome_name,
             "one_hot": [list(block) for block in constraints.blocks],
             "special_codes": constraints.codes,
             "carried": list(batch.training.schema.carried),

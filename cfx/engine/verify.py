@@ -28,6 +28,8 @@ class Graded:
     owners: np.ndarray
     scores: pd.DataFrame
     stated: np.ndarray  # False for a nearest miss
+    actions: np.ndarray  # the rows encoded, without what merely follows from their changes
+    far: np.ndarray  # the other ends of their ranges
 
     @classmethod
     def joined(cls, parts: list["Graded"]) -> "Graded":
@@ -38,38 +40,43 @@ class Graded:
             pd.concat([part.frame for part in parts], ignore_index=True),
             np.concatenate([part.owners for part in parts]),
             pd.concat([part.scores for part in parts], ignore_index=True),
-            np.concatenate([part.stated for part in parts]),
+            *(
+                np.concatenate([getattr(part, name) for part in parts])
+                for name in ("stated", "actions", "far")
+            ),
         )
 
 
 def verify(batch: Batch, queries: list[int], budget: Budget) -> Graded:
     """Grade these queries' answers, or the nearest miss of one that has none."""
-    cost = 1 + batch.box.has_probabilities
-    parts, owners, stated = [np.empty((0, len(batch.training.schema)))], [], []
+    cost, nothing = 1 + batch.box.has_probabilities, np.empty((0, len(batch.training.schema)))
+    parts, ends, owners, stated = [nothing], [nothing], list[int](), list[bool]()
     for i in (i for i in queries if i in batch.problems):
         problem, account = batch.problems[i], batch.accounts[i]
-        rows = problem.answers[first_occurrences(problem.answers)]
+        distinct = first_occurrences(problem.answers)
         # The decoder cannot express these, so they are dropped before they reach it.
-        allowed = problem.space.allows(rows)
-        problem.counts["broke_constraints"] += int((~allowed).sum())
-        problem.counts["repeated"] += len(problem.answers) - len(rows)
-        rows = rows[allowed]
-        answered = bool(len(rows))
-        if not answered and account.nearest_miss is not None:
-            rows = account.nearest_miss[None]
-        if budget.rows is not None:
-            rows = rows[: max(0, budget.rows - account.rows) // cost]
-        parts.append(rows)
-        owners += [i] * len(rows)
-        stated += [answered] * len(rows)
+        kept = distinct[problem.space.allows(problem.answers[distinct])]
+        problem.counts["broke_constraints"] = len(distinct) - len(kept)
+        problem.counts["repeated"] = len(problem.answers) - len(distinct)
+        rows, far = (
+            problem.answers[kept],
+            (problem.answers if problem.ranges is None else problem.ranges)[kept],
+        )
+        if not len(kept) and account.nearest_miss is not None:
+            rows = far = account.nearest_miss[None]
+        count = (
+            len(rows)
+            if budget.rows is None
+            else min(len(rows), max(0, budget.rows - account.rows) // cost)
+        )
+        parts.append(rows[:count])
+        ends.append(far[:count])
+        owners += [i] * count
+        stated += [bool(len(kept))] * count
     matrix, positions = np.concatenate(parts), np.array(owners, int)
-    frame = batch.decoder.decode(matrix, positions)
-    return Graded(
-        frame,
-        positions,
-        grade(batch, frame, matrix, positions, queries, budget),
-        np.array(stated, bool),
-    )
+    frame = batch.decoder.decode(batch.completed(matrix, positions), positions)
+    scores = grade(batch, frame, matrix, positions, queries, budget)
+    return Graded(frame, positions, scores, np.array(stated, bool), matrix, np.concatenate(ends))
 
 
 def grade(
@@ -112,7 +119,7 @@ def grade(
         "S_f": s_f,
         "F": s_x * s_y * s_f,
         "changed": (terms > 0).sum(axis=1),
-        "copied": batch.training.are_records(matrix),
+        "copied": batch.training.are_records(batch.completed(matrix, owners)),
         "merit": merit_of(moved.sum(1), ((terms > 0) * weights).sum(1)).round(14),
     })  # fmt: skip
 

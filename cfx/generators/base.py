@@ -25,6 +25,13 @@ class Generator(ABC):
     needs_rounding: ClassVar[bool] = True
     # True for one that scores so many rows that reading the model's trees, where possible, pays.
     scores_on_form: ClassVar[bool] = False
+    # True if its answers get ranges unless the user says otherwise.
+    states_ranges: ClassVar[bool] = False
+
+    @property
+    def keeps_relations(self) -> bool:
+        """Whether the relations that all training rows keep count as rules."""
+        return False
 
     def prepare(self, training: Training) -> None:  # noqa: B027
         """Runs once, when an explainer is built, to do ahead of time what all queries share.

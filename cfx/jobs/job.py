@@ -123,6 +123,8 @@ def _anchored(config: dict[str, Any], home: Path, output: Path) -> dict[str, Any
         path = config[group].get(key) if isinstance(config.get(group), dict) else None
         if isinstance(path, str) and ":/" not in path:
             config[group][key] = str(home / Path(path).expanduser())
+    if isinstance(config["labels"], str):
+        config["labels"] = str(home / Path(config["labels"]).expanduser())
     for key in ("out", "report"):
         config[key] = config[key] and str(output / Path(str(config[key])).expanduser())
     return config

@@ -132,6 +132,7 @@ def _explain(job: Job, settings: Settings, inputs: Inputs, task: Task) -> Result
             seed=settings.seed,
             budget=settings.budget,
             round_values=settings.round_values,
+            ranges=settings.ranges,
             together=settings.queries.together,
             progress=progress,
         )

@@ -65,10 +65,18 @@ def what_was_understood(settings: Settings, inputs: Inputs, task: Task) -> str:
 
 
 def show_first_answers(result: Result) -> None:
-    rows = []
-    for query in story(result.head(QUERIES_SHOWN)):
+    relations = result.about["relations"]
+    if relations:
+        say("  Answers keep what every training row keeps (constraints.drop_relations drops any):")
+        say("\n".join(f"    {text}" for text in relations))
+    rows, queries = [], story(result.head(QUERIES_SHOWN))
+    for query in queries:
         options = [
-            (str(rank), _first_changes(option["changes"]), option["prediction"])
+            (
+                str(rank),
+                _first_changes(option["changes"]),
+                option["prediction"] + " *" * bool(option["caveats"]),
+            )
             for rank, option in enumerate(query["options"][:OPTIONS_SHOWN], 1)
         ]
         for place, option in enumerate(options or [("", query["reason"], "")]):
@@ -77,6 +85,9 @@ def show_first_answers(result: Result) -> None:
             )
     say(f"\n{counts_line(result)}")
     show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
+    options = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
+    for caveat in dict.fromkeys(caveat for option in options for caveat in option["caveats"]):
+        say(f"* {caveat}")
 
 
 def _first_changes(changes: list[dict]) -> str:

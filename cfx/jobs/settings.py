@@ -82,6 +82,8 @@ class Settings:
     split_seed: int | None
     target: Any
     round_values: bool | None
+    ranges: bool | None
+    labels: Any
     queries: Queries
     training: Scarcity
     budget: Budget
@@ -142,8 +144,9 @@ class Settings:
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
         check_number("split_seed", self.model_seed, 0, 2**32 - 1, whole=True)
         check_flag("resume", self.resume)
-        if self.round_values is not None:
-            check_flag("round_values", self.round_values)
+        for name in ("round_values", "ranges"):
+            if getattr(self, name) is not None:
+                check_flag(name, getattr(self, name))
         if self.out is not None:
             check_format(Path(str(self.out)))
         if self.report is not None and not str(self.report).endswith(".html"):

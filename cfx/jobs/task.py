@@ -119,6 +119,7 @@ def _explainer(
             settings.generator,
             kinds={name: kind for name, kind in dataset.kinds.items() if name in columns},
             task=dataset.task,
+            labels=settings.labels,
             as_arrays=bool(adapter.width) and not adapter.columns,
         )
     except CfxError as error:

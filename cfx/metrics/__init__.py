@@ -8,13 +8,21 @@ import pandas as pd
 
 from cfx.explainer import Explainer
 from cfx.metrics.augmenting import augmentation
-from cfx.metrics.basic import copies, coverage, diversity, effort, outliers, scores
+from cfx.metrics.basic import copies, coverage, diversity, effort, outliers, overshoot, scores
 from cfx.metrics.case import Cache, Case, Metric
 from cfx.metrics.fidelity import data_fidelity
 from cfx.metrics.retraining import RetrainValidity
 from cfx.result import Result
 
-DEFAULT: tuple[Metric, ...] = (scores, effort, diversity, copies, outliers, data_fidelity)
+DEFAULT: tuple[Metric, ...] = (
+    scores,
+    effort,
+    diversity,
+    copies,
+    outliers,
+    overshoot,
+    data_fidelity,
+)
 LOWER_IS_BETTER = (
     "features_changed", "time_total", "time_first", "time_best", "time_setup", "model_rows",
     "model_calls", "outlier_share", "rejected_share", "copied_share", "cut_short_share",
@@ -61,5 +69,6 @@ __all__ = [
     "effort",
     "measure",
     "outliers",
+    "overshoot",
     "scores",
 ]

@@ -1,9 +1,12 @@
 """Metrics that need no model of their own."""
 
 import numpy as np
+import pandas as pd
 
 from cfx.metrics.case import Case, Values
 from cfx.table.distance import first_occurrences, gower_terms
+from cfx.table.frames import Decoder
+from cfx.table.overshoot import overshot
 
 DIVERSITY_ROWS = 50
 
@@ -54,6 +57,7 @@ def scores(case: Case) -> Values:
     return {
         **values,
         "F_best": case.best_by_query(result.scores["F"]),
+        "robust_share": case.mean_by_query(result.scores["robust"].astype(float)),
         "features_changed": case.mean_by_query(result.scores["changed"]),
         "S_y_nearest_miss": missed,
         "S_y_with_misses": np.fmin(values["S_y"], missed),
@@ -94,3 +98,22 @@ def outliers(case: Case) -> Values:
         "F_best_inlier": case.best_by_query(case.result.scores["F"] * inliers),
         "outlier_filter_survival": (1 - summary["outliers_dropped"] / checked).to_numpy(),
     }
+
+
+def overshoot(case: Case) -> Values:
+    """Of the answers that change a number, the share still valid at 10%, 25% and 50% more."""
+    result, schema, box = case.result, case.training.schema, case.setup.box
+    if not len(case.rows):
+        return {}
+    decoder = Decoder(schema, result.counterfactuals)
+    starts = schema.encode(result.queries)[result.owners]
+    rows, answers = overshot(
+        schema, case.rows, starts, np.fmin(schema.low, starts), np.fmax(schema.high, starts)
+    )
+    holds = np.where(
+        (np.nan_to_num(case.rows - starts) != 0)[:, ~schema.categorical].any(axis=1), 1.0, np.nan
+    )
+    if len(rows):
+        holds[answers[~case.meets(box, decoder.decode(rows, answers), answers)]] = 0
+    means = pd.Series(holds).groupby(result.owners).mean()
+    return {"overshoot_validity": means.reindex(range(len(result.summary))).to_numpy()}

@@ -10,6 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
+from cfx.blackbox.box import BlackBox
 from cfx.engine.setup import Setup
 from cfx.explainer import Explainer, setup_of
 from cfx.problem.training import Training
@@ -58,6 +59,22 @@ class Case:
         if digest not in kept:
             kept[digest] = fit()
         return kept[digest]
+
+    def meets(self, box: BlackBox, rows: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
+        """Whether a model gives each row the target of the answer that it stands for."""
+        targets = self.result.targets.iloc[self.result.owners[answers]]
+        box = box.metered()
+        predicted = box.predict(rows)
+        if "low" in targets:
+            return (targets["low"].to_numpy() <= predicted) & (
+                predicted <= targets["high"].to_numpy()
+            )
+        wanted = pd.Index(box.classes).get_indexer(targets["label"])
+        least = targets["least_probability"].to_numpy()
+        if not least.any():
+            return predicted == wanted
+        chance = box.score(rows)[np.arange(len(rows)), wanted]
+        return np.where(least > 0, (chance >= least) & (wanted >= 0), predicted == wanted)
 
     def mean_by_query(self, values: Any) -> np.ndarray:
         found = self.result.summary["found"].to_numpy()

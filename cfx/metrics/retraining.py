@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cfx.blackbox.adapters import Adapter, adapter_for
+from cfx.blackbox.adapters import adapter_for
 from cfx.errors import CfxError, cause_of, check_counts
 from cfx.metrics.case import Case, Values
 
@@ -36,7 +36,9 @@ class RetrainValidity:
             return {}
         if len(setup.X) > RESAMPLE_ROWS:
             case.notes.append(f"Retrained models learn from resamples of {RESAMPLE_ROWS:,} rows.")
-        still = [_meets(case, adapter_for(model)) for model in refits]
+        rows = case.result.counterfactuals
+        boxes = (setup.box.around(adapter_for(model)) for model in refits)
+        still = [case.meets(box, rows, np.arange(len(rows))) for box in boxes]
         return {"retrain_validity": case.mean_by_query(np.mean(still, axis=0))}
 
 
@@ -50,16 +52,3 @@ def _refit(case: Case, draw: int) -> Any:
         return box.adapter.refitted(box.input_for(X.iloc[rows]), y.iloc[rows])
     except Exception as error:
         raise CfxError(f"the model cannot be refitted ({cause_of(error)[:200]}).") from error
-
-
-def _meets(case: Case, refit: Adapter) -> np.ndarray:
-    rows = case.setup.box.input_for(case.result.counterfactuals)
-    targets = case.result.targets.iloc[case.result.owners]
-    predicted = np.ravel(refit.predict(rows))
-    if "low" in targets:
-        return (targets["low"].to_numpy() <= predicted) & (predicted <= targets["high"].to_numpy())
-    met, least = predicted == targets["label"].to_numpy(), targets["least_probability"].to_numpy()
-    if least.any() and refit.probabilities:
-        wanted = np.asarray(refit.classes) == targets[["label"]].to_numpy()
-        met = np.where(least > 0, (refit.probabilities(rows) * wanted).sum(axis=1) >= least, met)
-    return met

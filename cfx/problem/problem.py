@@ -27,6 +27,10 @@ class Problem:
     answers: np.ndarray = field(init=False)
     seconds_left: Callable[[], float] = lambda: math.inf  # for work that yields nothing for long
     out_of_time: bool = False  # set by a search that has stopped for that reason
+    on_the_model: bool = False  # set while rows must go to the model itself, never to its form
+    robust: bool | None = None  # whether the answers are as robust as was asked, if any was
+    ranges: np.ndarray | None = None  # for each answer, how far each of its numbers may go on
+    range_check: str = ""  # "proved" or "sampled"
     proof: str = ""  # "closest" or "impossible", where the search has shown it
     merit_bound: float = math.nan  # no answer has more merit than this, where that is known
     obstacle: str = ""  # what kept the search from more answers, where it knows
@@ -67,7 +71,7 @@ class Problem:
         A number beyond the training range is not held against a row if the constraints fix it,
         make it one-way or give it a range.
         """
-        limits, schema = self.space.limits, self.space.schema
+        limits, schema, rows = self.space.limits, self.space.schema, self.space.completed(rows)
         excused = (
             ~np.isnan(limits.low) | ~np.isnan(limits.high) | ~limits.free | (limits.direction != 0)
         )

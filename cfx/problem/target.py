@@ -169,6 +169,10 @@ class RangeGoal:
     high: float
     start: float
 
+    @property
+    def two_sided(self) -> bool:
+        return math.isfinite(self.low) and math.isfinite(self.high)
+
     def judge(self, outputs: Outputs) -> Outcome:
         y = outputs.predictions
         met = (self.low <= y) & (y <= self.high)

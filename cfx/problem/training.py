@@ -11,9 +11,11 @@ import pandas as pd
 from cfx.blackbox.box import BlackBox, Outputs
 from cfx.blackbox.forms.ensemble import Unreadable
 from cfx.blackbox.forms.form import Form, read_form
+from cfx.constraints.consequences import Mechanism
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import row_hashes
 from cfx.table.outliers import OutlierModel
+from cfx.table.relations import find_relations
 from cfx.table.schema import Schema
 
 MAX_ROWS = 30_000
@@ -99,6 +101,23 @@ class Training:
             confirmed = met & (self.truth() == goal.position)
             met = confirmed if confirmed.any() else met
         return np.flatnonzero(met)
+
+    def relations(self) -> list[str]:
+        """What all training rows keep, as the text of rules."""
+        return self.shared("relations", lambda: find_relations(self.schema, self._all_rows()))
+
+    def mechanism(self, effect: int, causes: tuple[int, ...]) -> Mechanism:
+        return self.shared(
+            ("mechanism", effect, causes),
+            lambda: Mechanism.from_rows(effect, list(causes), self.schema, self.rows),
+        )
+
+    def _all_rows(self) -> np.ndarray:
+        return (
+            self.rows
+            if len(self.rows) == len(self._whole_table)
+            else self.schema.encode(self._whole_table)
+        )
 
     def are_records(self, rows: np.ndarray) -> np.ndarray:
         """Which rows equal, in every feature, a training row that few others equal."""

@@ -1,11 +1,21 @@
 "use strict";
-const { columns, queries } = JSON.parse(document.getElementById("data").textContent);
+const { columns, features, outcome, queries } = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 10, OPTIONS = 5, TOP_FEATURES = 10;
 const STATUS = {
   found: "found", partial: "fewer than asked", not_found: "none found", already_met: "already met",
+  hidden: "none left by the filters",
 };
-const excluded = new Set();
-let page = 0, shown = [];
+const says = outcome ? `the predicted ${outcome} is` : "the model says";
+let page = 0, shown = [], toPrint = null;
+
+for (const query of queries) {
+  for (const [place, option] of [...query.options, ...query.miss ? [query.miss] : []].entries()) {
+    option.rank = place + 1;
+    option.changes = option.changes.map(([feature, before, after, shift, onward, follows]) =>
+      ({ feature, before, after, shift, onward, follows }));
+    option.actions = option.changes.filter((change) => !change.follows);
+  }
+}
 
 const byId = (id) => document.getElementById(id);
 const count = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
@@ -28,45 +38,53 @@ function tally(items) {
 
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
+const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
+const listed = (parts) => new Intl.ListFormat("en").format(parts);
+
 function sentence(option) {
-  const parts = option.changes.map(([column, before, after, shift]) => {
-    const verb = shift === null ? "change" : shift > 0 ? "raise" : "lower";
-    return `${verb} ${columns[column]} from ${before} to ${after}`;
-  });
-  const text = new Intl.ListFormat("en").format(parts);
-  return `${text.charAt(0).toUpperCase()}${text.slice(1)}, and the model says ${option.prediction}.`
-    + (option.copied ? " This is the whole record of a training row." : "");
+  const move = (c) => `${features[c.feature]} from ${c.before} to ${c.after}${c.onward}`;
+  const actions = option.actions.map((c) => `${c.shift === null ? "change" : c.shift > 0 ? "raise" : "lower"} ${move(c)}`);
+  const effects = option.changes.filter((c) => c.follows).map(move);
+  return [
+    `${capitalised(listed(actions))}, and ${says} ${option.prediction}.`,
+    ...effects.length ? [`That also takes ${listed(effects)}.`] : [],
+    ...option.caveats,
+  ].join(" ");
 }
 
 function beforeAndAfter(query, options) {
-  const changed = [...new Set(options.flatMap((o) => o.changes.map((c) => c[0])))].sort((a, b) => a - b);
+  const changed = new Map(options.flatMap((o) => o.changes.map((c) => [c.feature, c.before])));
   const row = (name, now, cells) => make("tr", {}, make("th", {}, name), make("td", {}, now), ...cells);
-  return make("table", {},
-    make("tr", {}, ...["", "Now", ...options.map((_, i) => `Option ${i + 1}`)].map((t) => make("th", {}, t))),
-    ...changed.map((column) => row(columns[column], query.cells[column], options.map((option) => {
-      const change = option.changes.find((c) => c[0] === column);
-      return make("td", change ? { class: "changed" } : {}, change ? change[2] : "");
+  return make("div", { class: "scroll" }, make("table", {},
+    make("tr", {}, ...["", "Now", ...options.map((o) => `Option ${o.rank}`)].map((t) => make("th", {}, t))),
+    ...[...changed].map(([feature, now]) => row(features[feature], now, options.map((option) => {
+      const change = option.changes.find((c) => c.feature === feature);
+      return make("td", change && !change.follows ? { class: "changed" } : {}, change ? change.after + change.onward : "");
     }))),
-    row("The model says", query.prediction, options.map((o) => make("td", {}, o.prediction))));
+    row(outcome ? `Predicted ${outcome}` : "The model says", query.prediction, options.map((o) => make("td", {}, o.prediction)))));
 }
 
-function queryCard({ query, options }, most = OPTIONS) {
-  const card = make("article", { class: "card" },
-    make("h3", {}, `Query ${query.label}`, make("span", { class: `status ${query.status}` }, STATUS[query.status])));
-  if (query.target) card.append(make("p", {}, `Now: ${query.prediction}. Wanted: ${query.target}.`));
+function queryCard(item, most = OPTIONS) {
+  const { query, options, status } = item;
+  const print = make("button", { class: "print" }, "Print");
+  print.onclick = () => { toPrint = item; window.print(); };
+  const card = make("article", { class: "card" }, print,
+    make("h3", {}, `Query ${query.label}`, make("span", { class: `status ${status}` }, STATUS[status])));
+  const note = (text) => card.append(make("p", { class: "quiet" }, text));
+  if (query.target) card.append(make("p", {}, `Now${outcome && ` ${says}`}${outcome ? "" : ":"} ${query.prediction}. Wanted: ${query.target}.`));
   const first = options.slice(0, most);
-  if (first.length) {
-    card.append(make("ol", {}, ...first.map((option) => make("li", {}, sentence(option)))),
-      make("div", { class: "scroll" }, beforeAndAfter(query, first)));
-  }
+  if (first.length) card.append(make("ol", {}, ...first.map((option) => make("li", { value: option.rank }, sentence(option)))));
+  // A few options to a table, so that none runs off a printed page.
+  for (let start = 0; start < first.length; start += OPTIONS) card.append(beforeAndAfter(query, first.slice(start, start + OPTIONS)));
   const hidden = query.options.length - options.length;
-  if (hidden) card.append(make("p", { class: "quiet" }, `The filters hide ${count(hidden, "option", "options")}.`));
+  if (hidden) note(`The filters hide ${count(hidden, "option", "options")}.`);
   if (options.length > most) {
     const more = make("button", { class: "more" }, `Show more (${options.length - most} left)`);
-    more.onclick = () => card.replaceWith(queryCard({ query, options }, most + 4 * OPTIONS));
+    more.onclick = () => card.replaceWith(queryCard(item, most + 4 * OPTIONS));
     card.append(more);
   }
-  if (query.reason) card.append(make("p", { class: "quiet" }, query.reason));
+  if (query.proof === "closest") note("Proved: no answer is closer than option 1.");
+  if (query.reason) note(query.reason);
   if (query.miss) card.append(make("p", {}, `Nearest miss, which does not reach the target: ${sentence(query.miss)}`));
   card.append(make("details", {}, make("summary", {}, "All current values"), make("table", {},
     ...columns.map((name, i) => make("tr", {}, make("th", {}, name), make("td", {}, query.cells[i]))))));
@@ -74,9 +92,9 @@ function queryCard({ query, options }, most = OPTIONS) {
 }
 
 function howItChanges(changes) {
-  const shifts = changes.map((c) => c[3]).filter((shift) => shift !== null);
+  const shifts = changes.map((c) => c.shift).filter((shift) => shift !== null);
   if (!shifts.length) {
-    return tally(changes.map((c) => c[2])).slice(0, 2)
+    return tally(changes.map((c) => c.after)).slice(0, 2)
       .map(([level, n]) => `to ${level} (${Math.round(100 * n / changes.length)}%)`).join(", ");
   }
   return [["up", 1], ["down", -1]].flatMap(([word, sign]) => {
@@ -87,12 +105,12 @@ function howItChanges(changes) {
 }
 
 function drawFeatures(options) {
-  const changes = options.flatMap((option) => option.changes);
-  const rows = tally(changes.map((c) => c[0])).slice(0, TOP_FEATURES).map(([column, n]) => {
+  const changes = options.flatMap((option) => option.actions);
+  const rows = tally(changes.map((c) => c.feature)).slice(0, TOP_FEATURES).map(([feature, n]) => {
     const share = 100 * n / options.length;
-    return make("tr", {}, make("td", {}, columns[column]),
+    return make("tr", {}, make("td", {}, features[feature]),
       make("td", { class: "share" }, make("span", { class: "bar", style: `width:${0.8 * share}px` }), `${Math.round(share)}%`),
-      make("td", {}, howItChanges(changes.filter((c) => c[0] === column))));
+      make("td", {}, howItChanges(changes.filter((c) => c.feature === feature))));
   });
   byId("features").replaceChildren(make("tr", {}, ...["Feature", "Share of options", "How"].map((t) => make("th", {}, t))), ...rows);
 }
@@ -123,7 +141,7 @@ function drawScatter(options) {
   byId("scatter").replaceChildren(...marks);
 }
 
-function drawPage() {
+function drawPage(most = OPTIONS) {
   const start = page * PAGE, end = Math.min(start + PAGE, shown.length);
   const options = shown.reduce((sum, item) => sum + item.options.length, 0);
   byId("showing").textContent = shown.length
@@ -131,40 +149,65 @@ function drawPage() {
     : "No query matches.";
   byId("previous").disabled = page === 0;
   byId("next").disabled = end >= shown.length;
-  byId("queries").replaceChildren(...shown.slice(start, end).map((item) => queryCard(item)));
+  byId("queries").replaceChildren(...shown.slice(start, end).map((item) => queryCard(item, most)));
 }
 
+function statusUnderFilters(query, options) {
+  if (options.length === query.options.length) return query.status;
+  return options.length ? "partial" : "hidden";
+}
+
+function drawTotals(options) {
+  const statuses = tally(shown.map((item) => item.status)).map(([status, n]) => [n, STATUS[status]]);
+  byId("totals").replaceChildren(...[[shown.length, "queries"], ...statuses, [options.length, "options"]]
+    .map(([n, label]) => make("div", {}, make("b", {}, n.toLocaleString("en")), label)));
+}
+
+// The controls are the only state, so the list matches whatever the browser restores in them.
 function applyFilters() {
   const text = byId("find").value.trim().toLowerCase(), status = byId("status").value;
   const cap = Number(byId("cap").value) || Infinity;
+  const excluded = new Set([...byId("exclude").querySelectorAll(":checked")].map((box) => Number(box.value)));
   const exact = queries.filter((query) => query.label.toLowerCase() === text);
   const holdsText = (query) => [query.label, ...query.cells].some((cell) => cell.toLowerCase().includes(text));
   shown = (exact.length ? exact : queries.filter(holdsText))
-    .filter((query) => !status || query.status === status)
-    .map((query) => ({
-      query,
-      options: query.options.filter((o) => o.changed <= cap && !o.changes.some((c) => excluded.has(c[0]))),
-    }));
+    .map((query) => {
+      const options = query.options.filter((o) => o.changed <= cap && !o.actions.some((c) => excluded.has(c.feature)));
+      return { query, options, status: statusUnderFilters(query, options) };
+    })
+    .filter((item) => !status || item.status === status);
   const options = shown.flatMap((item) => item.options);
   byId("excluded-count").textContent = excluded.size ? `(${excluded.size})` : "";
   page = 0;
+  drawTotals(options);
   drawFeatures(options);
   drawScatter(options);
   drawPage();
 }
 
-const everyOption = queries.flatMap((query) => query.options);
-const statuses = tally(queries.map((query) => query.status));
-byId("totals").append(...[
-  [queries.length, "queries"], ...statuses.map(([status, n]) => [n, STATUS[status]]), [everyOption.length, "options"],
-].map(([n, label]) => make("div", {}, make("b", {}, n.toLocaleString("en")), label)));
-byId("status").append(...statuses.map(([status]) => make("option", { value: status }, STATUS[status])));
-for (const [column] of tally(everyOption.flatMap((option) => option.changes.map((c) => c[0])))) {
-  const box = make("input", { type: "checkbox" });
-  box.onchange = () => { box.checked ? excluded.add(column) : excluded.delete(column); applyFilters(); };
-  byId("exclude").append(make("label", {}, box, columns[column]));
+function beforePrinting() {
+  const item = toPrint || (shown.length === 1 && shown[0]);
+  document.body.classList.toggle("one-applicant", Boolean(item));
+  if (item) {
+    byId("letter").replaceChildren(queryCard(item, Infinity));
+    byId("letter").querySelector("details").open = true;
+  } else drawPage(Infinity);
 }
-for (const id of ["find", "cap", "status"]) byId(id).oninput = applyFilters;
+
+function afterPrinting() {
+  toPrint = null;
+  byId("letter").replaceChildren();
+  drawPage();
+}
+
+byId("status").append(...Object.entries(STATUS).map(([status, words]) => make("option", { value: status }, words)));
+for (const [feature] of tally(queries.flatMap((q) => q.options.flatMap((o) => o.actions.map((c) => c.feature))))) {
+  byId("exclude").append(make("label", {}, make("input", { type: "checkbox", value: feature }), features[feature]));
+}
+for (const id of ["find", "cap", "status", "exclude"]) byId(id).oninput = applyFilters;
 byId("previous").onclick = () => { page -= 1; drawPage(); };
 byId("next").onclick = () => { page += 1; drawPage(); };
+addEventListener("pageshow", () => setTimeout(applyFilters));
+addEventListener("beforeprint", beforePrinting);
+addEventListener("afterprint", afterPrinting);
 applyFilters();

@@ -43,7 +43,7 @@ def flat_table(result: Tables) -> pd.DataFrame:
     }
     scores = {
         name: spread(result.scores[name])
-        for name in ("S_x", "S_y", "S_f", "F", "changed", "copied")
+        for name in ("S_x", "S_y", "S_f", "F", "changed", "copied", "robust", "range_check")
     }
     return pd.DataFrame({**beside(ours, theirs), **theirs, **beside(scores, theirs)})
 

@@ -14,6 +14,7 @@ from cfx.report import render_report
 from cfx.result import storage, text
 from cfx.result.flat import flat_table
 from cfx.result.tables import Tables
+from cfx.result.wording import Wording
 
 QUERIES_PRINTED = 10
 
@@ -41,7 +42,16 @@ class Result(Tables):
 
         It holds each query's label, the model's columns, and the further columns in `keep`.
         """
-        page = render_report(text.story(self.without_other_columns(keep)), self.about, title)
+        shown, words = self.without_other_columns(keep), Wording(self.about)
+        columns = [words.feature(name) for name in shown.queries]
+        checks = set(self.scores["range_check"].dropna()) - {""}
+        page = render_report(
+            text.story(shown),
+            columns,
+            self.about | {"outcome": words.outcome if "low" in self.targets else ""},
+            checks,
+            title,
+        )
         if path is not None:
             with whole_file(Path(path)) as draft:
                 draft.write_text(page, encoding="utf-8")

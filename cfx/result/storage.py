@@ -17,9 +17,10 @@ from cfx.table.labels import holds_containers, plain
 
 FORMAT_VERSION = 2
 # The columns that format 2 added. In an older result they are blank: nobody measured them.
+ADDED_SCORES = {"copied": "boolean", "robust": "boolean", "range_check": "string"}
 ADDED_COLUMNS = {
-    "scores": {"copied": "boolean"},
-    "miss_scores": {"copied": "boolean"},
+    "scores": ADDED_SCORES,
+    "miss_scores": ADDED_SCORES,
     "summary": {"proof": "string", "gap": "float", "cut_short": "boolean"},
 }
 Frames = dict[str, pd.DataFrame]
@@ -67,6 +68,9 @@ def load(path: Path) -> tuple[Frames, dict[str, Any]]:
     except (OSError, zipfile.BadZipFile, KeyError, ValueError) as error:
         raise CfxError(f"Cannot read {path} as a saved result: {cause_of(error)}") from error
     if manifest["format_version"] == 1:
+        tables["details"] = pd.DataFrame(
+            columns=["row", "feature", "low", "high", "open", "consequence"]
+        )
         for name, columns in ADDED_COLUMNS.items():
             for column, dtype in columns.items():
                 tables[name][column] = pd.Series(None, tables[name].index, dtype).array

@@ -22,6 +22,7 @@ class Tables:
     miss_scores: pd.DataFrame
     trace: pd.DataFrame
     rounds: pd.DataFrame
+    details: pd.DataFrame  # of each changed number; `changes` shows them
     about: dict[str, Any]
 
     @cached_property
@@ -36,8 +37,15 @@ class Tables:
     @cached_property
     def changes(self) -> pd.DataFrame:
         cells = changed_cells(self.queries, self.counterfactuals, self.owners)
+        cells = self.with_details(cells).drop(columns="open")
         index = self.counterfactuals.index[cells.pop("row")].to_frame(index=False)
         return pd.concat([index, cells], axis=1)
+
+    def with_details(self, cells: pd.DataFrame) -> pd.DataFrame:
+        cells = cells.merge(
+            self.details.astype({"row": int, "feature": object}), "left", ["row", "feature"]
+        )
+        return cells.assign(**{name: cells[name].eq(True) for name in ("open", "consequence")})
 
     def head(self, count: int) -> Self:
         """The first queries, with their answers."""
@@ -46,12 +54,6 @@ class Tables:
     def select(self, chosen: np.ndarray) -> Self:
         """The queries that a mask chooses, with their answers."""
         rows, misses = chosen[self.owners], chosen[self.miss_owners]
-
-        def by_position(table: pd.DataFrame) -> pd.DataFrame:
-            if table.empty:
-                return table
-            kept = table[chosen[table["position"]]]
-            return kept.assign(position=np.cumsum(chosen)[kept["position"]] - 1)
 
         return replace(
             self,
@@ -62,8 +64,9 @@ class Tables:
             targets=self.targets[chosen],
             nearest_misses=self.nearest_misses[misses],
             miss_scores=self.miss_scores[misses],
-            trace=by_position(self.trace),
-            rounds=by_position(self.rounds),
+            trace=_renumbered(self.trace, "position", chosen),
+            rounds=_renumbered(self.rounds, "position", chosen),
+            details=_renumbered(self.details, "row", rows),
         )
 
     def without_other_columns(self, keep: Iterable[Hashable] = ()) -> Self:
@@ -72,6 +75,13 @@ class Tables:
         named = [columns[find(name, columns, "column to keep:")] for name in keep]
         kept = [name for name in columns if name in self.counterfactuals or name in named]
         return replace(self, queries=self.queries[kept])
+
+
+def _renumbered(table: pd.DataFrame, column: str, chosen: np.ndarray) -> pd.DataFrame:
+    if table.empty:
+        return table
+    kept = table[chosen[table[column]]]
+    return kept.assign(**{column: np.cumsum(chosen)[kept[column]] - 1})
 
 
 def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:

@@ -2,9 +2,11 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfx.result.tables import Tables, changed_cells
+from cfx.result.wording import Wording
 from cfx.table.labels import plain, printable, spoken
 
 OPTIONS_PRINTED = 10
@@ -17,46 +19,99 @@ def contrast(before: Any, after: Any) -> tuple[str, str]:
 
 
 def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, Any]]]:
+    """In the user's words. A one-hot block is one change, and consequences come last."""
     rows = result.nearest_misses if misses else result.counterfactuals
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
-    changes: list[list[dict[str, Any]]] = [[] for _ in range(len(rows))]
-    for row, feature, before, after in cells.itertuples(index=False):
-        numbers = all(type(plain(v)) in (int, float) and pd.notna(v) for v in (before, after))
-        shift = float(after - before) if numbers and feature not in result.about["levels"] else None
-        old, new = contrast(before, after)
-        changes[row].append({"feature": str(feature), "before": old, "after": new, "shift": shift})
-    return changes
+    cells = (
+        cells.assign(low=np.nan, high=np.nan, open=False, consequence=False)
+        if misses
+        else result.with_details(cells)
+    )
+    words, levels = Wording(result.about), set(result.about["levels"])
+    blocks = {
+        column: name for name, its in result.about.get("blocks", {}).items() for column in its
+    }
+    changes: list[dict[Any, dict[str, Any]]] = [{} for _ in range(len(rows))]
+    for row, name, before, after, low, high, is_open, follows in zip(
+        *(cells[c].tolist() for c in cells), strict=True
+    ):
+        change = {
+            "column": str(name),
+            "feature": words.feature(name),
+            "shift": None,
+            "onward": "",
+            "follows": follows,
+        }
+        if name in blocks:
+            empty = {
+                "column": blocks[name],
+                "feature": words.feature(blocks[name]),
+                "before": "none",
+                "after": "none",
+            }
+            changes[row].setdefault(blocks[name], change | empty)[
+                "after" if after else "before"
+            ] = words.feature(name)
+            continue
+        change["before"], change["after"] = (
+            words.value(name, text) for text in contrast(before, after)
+        )
+        if name not in levels and all(
+            type(plain(v)) in (int, float) and v == v for v in (before, after)
+        ):
+            change["shift"] = shift = float(after - before)
+            if low < high and is_open:
+                change["onward"] = " or more" if shift > 0 else " or less"
+            elif low < high:
+                end = spoken(high if shift > 0 else low, 7)
+                change["onward"] = f" ({'up' if shift > 0 else 'down'} to {words.value(name, end)})"
+        changes[row][name] = change
+    return [sorted(its.values(), key=lambda change: change["follows"]) for its in changes]
 
 
 def arrows(changes: list[dict[str, Any]]) -> str:
-    return "; ".join(f"{c['feature']}: {c['before']} → {c['after']}" for c in changes)
+    return "; ".join(
+        f"{'so ' * c['follows']}{c['feature']}: {c['before']} → {c['after']}{c['onward']}"
+        for c in changes
+    )
 
 
-def verdict(prediction: Any, probability: float, target: str) -> str:
+def verdict(words: Wording, prediction: Any, probability: float, target: dict[str, Any]) -> str:
     """Such as "bad (31% good)"."""
-    if pd.isna(probability):
-        return spoken(prediction, 7)
-    return f"{spoken(prediction)} ({100 * probability:.3g}% {target.split(' with probability')[0]})"
+    if "label" not in target:
+        return words.amount(spoken(prediction, 7))
+    chance = (
+        ""
+        if pd.isna(probability)
+        else f" ({100 * probability:.3g}% {words.label(target['label'])})"
+    )
+    return words.label(prediction) + chance
 
 
 def story(result: Tables) -> list[dict[str, Any]]:
     """Each query with its options, as plain data for the terminal and the report."""
+    words = Wording(result.about)
+    targets = result.targets.to_dict("records") or [{}] * len(result.summary)
     queries = [
         {
             "label": str(row.Index),
-            "cells": {
-                str(name): spoken(value) for name, value in zip(result.queries, cells, strict=True)
-            },
+            "cells": [
+                words.value(name, spoken(value))
+                for name, value in zip(result.queries, cells, strict=True)
+            ],
             "status": row.status,
             "reason": row.reason,
             "proof": row.proof if isinstance(row.proof, str) else "",
-            "target": row.target,
-            "prediction": verdict(row.prediction, row.probability, row.target),
+            "target": _wanted(words, row.target, target),
+            "prediction": verdict(words, row.prediction, row.probability, target),
             "options": [],
             "miss": None,
         }
-        for row, cells in zip(
-            result.summary.itertuples(), result.queries.itertuples(index=False), strict=True
+        for row, cells, target in zip(
+            result.summary.itertuples(),
+            result.queries.itertuples(index=False),
+            targets,
+            strict=True,
         )
     ]
     for misses, scores, owners in (
@@ -68,16 +123,33 @@ def story(result: Tables) -> list[dict[str, Any]]:
             query = queries[owner]
             option = {
                 "changes": changes,
-                "prediction": verdict(score.prediction, score.probability, query["target"]),
+                "prediction": verdict(words, score.prediction, score.probability, targets[owner]),
                 "closeness": round(score.S_x, 5),
                 "changed": int(score.changed),
-                "copied": score.copied is True,
+                "caveats": [] if misses else _caveats(score),
             }
             if misses:
                 query["miss"] = option
             else:
                 query["options"].append(option)
     return queries
+
+
+def _wanted(words: Wording, text: str, target: dict[str, Any]) -> str:
+    if not text or "label" not in target:
+        return text and words.amount(text)
+    return text.replace(spoken(target["label"]), words.label(target["label"]), 1)
+
+
+def _caveats(score: Any) -> list[str]:
+    said = {
+        "This is the whole record of a training row.": pd.notna(score.copied) and score.copied,
+        "No robust answer was found. This one may not hold if the model is refitted.": pd.notna(
+            score.robust
+        )
+        and not score.robust,
+    }
+    return [caveat for caveat, applies in said.items() if applies]
 
 
 def counts_line(result: Tables) -> str:
@@ -95,8 +167,7 @@ def describe(result: Tables, most: int) -> str:
         ]
         for rank, option in enumerate(query["options"][:OPTIONS_PRINTED], 1):
             lines.append(f"  {rank}. {arrows(option['changes'])}  ⇒ {option['prediction']}")
-            if option["copied"]:
-                lines.append("     This is the whole record of a training row.")
+            lines += [f"     {caveat}" for caveat in option["caveats"]]
         if len(query["options"]) > OPTIONS_PRINTED:
             lines.append(f"  … and {len(query['options']) - OPTIONS_PRINTED} more")
         if query["proof"] == "closest":

@@ -1,6 +1,6 @@
 """Gower distance and the scores built on it."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import pandas as pd
@@ -44,7 +44,7 @@ def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return 1 - terms.mean(axis=-1), 1 - (terms > 0).mean(axis=-1)
 
 
-def merit_of(distance: np.ndarray, changed: np.ndarray) -> np.ndarray:
+def merit_of(distance: Any, changed: Any) -> Any:
     """S_x · S_f from the cost-weighted shares moved and changed; S_x breaks ties at zero."""
     return (1 - distance) * (1 - changed + 1e-9)
 

@@ -12,3 +12,6 @@ max_changes: null
 rules: null
 one_hot: null
 special_codes: null
+formulas: null
+causes: null
+drop_relations: null

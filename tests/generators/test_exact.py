@@ -171,7 +171,7 @@ def hard_task():
 def test_when_the_budget_ends_there_is_an_answer_and_a_bound(hard_task):
     explainer, query = hard_task
     result = explainer.explain(
-        query, cfx.Target(True, probability=0.7), k=1, budget=cfx.Budget(seconds=2)
+        query, cfx.Target(True, probability=0.85), k=1, budget=cfx.Budget(seconds=1)
     )
     assert result.summary[["status", "proof", "cut_short"]].iloc[0].tolist() == ["found", "", True]
     assert 0 < result.summary["gap"].item() < 1 - result.scores["F"].item()
@@ -182,5 +182,7 @@ def test_ctrl_c_stops_the_compiled_search(hard_task):
     threads = threading.active_count()
     threading.Thread(target=lambda: (time.sleep(1), interrupt_main())).start()
     with pytest.raises(KeyboardInterrupt):
-        explainer.explain(query, cfx.Target(True, probability=0.7), budget=cfx.Budget(seconds=None))
+        explainer.explain(
+            query, cfx.Target(True, probability=0.85), budget=cfx.Budget(seconds=None)
+        )
     wait_for(lambda: threading.active_count() <= threads)

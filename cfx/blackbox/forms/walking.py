@@ -97,3 +97,18 @@ def sums_of(
                 last_test[forest.nodes[path[step]].feature] = -1
         first = last
     return sums
+
+
+@compiled
+def sums_at(forest: Forest, values: np.ndarray, inputs: np.ndarray) -> np.ndarray:
+    """Each row's sum over trees of one output, for rows that are given as the trees' own inputs."""
+    sums = np.zeros(len(inputs))
+    for root in forest.roots:
+        for i in range(len(inputs)):
+            node = forest.nodes[root]
+            while node.left != LEAF:
+                node = forest.nodes[
+                    node.left if stays_left(forest, node, inputs[i]) else node.right
+                ]
+            sums[i] += values[node.right, 0]
+    return sums

@@ -15,6 +15,8 @@ from cfx.generators.exact.leaves import box_cost, places_of, reachable_leaves
 from cfx.generators.exact.rules import NONE_BROKEN, first_broken
 from cfx.generators.exact.terms import CUT_BY_COST, DOWN, SAME_MERIT, STAY, UP, Question
 from cfx.generators.exact.values import (
+    copy_into,
+    insert_in_order,
     least_term,
     meets,
     merit,
@@ -152,7 +154,8 @@ def _search_box(
                     ):
                         place = other
             else:
-                found, row[:] = True, changes[:-1]
+                found = True
+                copy_into(row, changes)
                 if aim == ANY or (aim == NEAREST and meets(question, at_point, 0.0)):
                     return True, 0.0
                 if aim == CLOSEST:
@@ -304,8 +307,9 @@ def _follow_slopes(
                     masks[place] != DOWN | UP
                     and (far - point[place]) * (point[place] - domain.start) >= 0
                 )
-                offers.append((domain.weight * further / gain if sided else 0.0, gain, place))
-        offers.sort()
+                insert_in_order(
+                    offers, (domain.weight * further / gain if sided else 0.0, gain, place)
+                )
         needed, price = -tops[margin] - slack, 0.0
         if (
             offers
@@ -347,7 +351,10 @@ def _most_blocking(
                     needs.append((place, value, masks[place] & ~leaves[leaf, 2 + place]))
         if needs:
             chosen = blocked.argmax()
-            its = sorted([need for need in needs if need[0] == chosen])
+            its = needs[:0]
+            for need in needs:
+                if need[0] == chosen:
+                    insert_in_order(its, need)
             _, value, part = its[len(its) // 2]
             by_levels = question.domains[features[chosen]].categorical and not masks[chosen] & STAY
             return chosen, value, part if by_levels else point_masks[chosen]
@@ -470,4 +477,7 @@ def needless_change(
 
 @compiled
 def miss_of(question: Question, margins: np.ndarray) -> float:
-    return np.log(np.exp(-margins).sum()) if question.softmax else -margins.min()
+    worst, total = -np.inf, 0.0
+    for margin in margins:
+        worst, total = max(worst, -margin), total + np.exp(-margin)
+    return np.log(total) if question.softmax else worst

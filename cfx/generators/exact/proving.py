@@ -40,7 +40,10 @@ def prove(
     close_calls = [
         row for row in rows if not solver.strict and solver.margin(row) < 2 * solver.form.noise
     ]
-    if close_calls and not (yield np.array(close_calls)).met.all():
+    problem.on_the_model = bool(close_calls)
+    refuted = bool(close_calls) and not (yield np.array(close_calls)).met.all()
+    problem.on_the_model = False
+    if refuted:
         stricter = solver_for(problem, strict=True)
         assert stricter is not None
         yield from prove(problem, stricter, None, work)
@@ -110,3 +113,28 @@ def _explain_impossibility(problem: Problem, solver: Solver) -> Search:
     )
     if row is not None:
         yield row[None]  # the engine keeps it as the nearest miss
+
+
+def last_resort(problem: Problem) -> Search:
+    """For a heuristic that found nothing."""
+    solver = solver_for(problem)
+    if solver is None:
+        return
+    before = problem.obstacle
+    yield from prove(problem, solver, work=10 * SIDE_WORK)
+    if problem.space.limits.relations:  # which are no constraints of the user's
+        problem.merit_bound, impossible, problem.proof = np.nan, problem.proof == IMPOSSIBLE, ""
+        row, complete = (
+            solver.any_answer(
+                SIDE_WORK, problem.space.under(problem.space.limits.without_relations)
+            )
+            if impossible
+            else (None, False)
+        )
+        if complete and row is None:
+            problem.proof = IMPOSSIBLE
+        elif impossible:
+            problem.obstacle = (
+                "no row that keeps the data's relations meets the target (see drop_relations)"
+            )
+    problem.obstacle = problem.obstacle or before

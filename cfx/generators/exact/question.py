@@ -203,7 +203,8 @@ def _program(limits: Limits) -> tuple[np.ndarray, np.ndarray]:
                 steps.extend([(terms.NOT, 0, 0)] * (sign in OPPOSITES))
 
     for rule in limits.rules:
-        emit(rule.tree)
+        excused = rule.excuse is not None and (expressions.Fact(rule.excuse), rule.tree)
+        emit(expressions.Junction(False, excused) if excused else rule.tree)
         steps.append((terms.END, 0, 0))
     # Negative codes count from a table's end, so the padding goes in its middle.
     width = max(map(len, tables))

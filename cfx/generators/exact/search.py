@@ -26,6 +26,8 @@ class Exact(Generator):
     """
 
     needs_rounding = False
+    states_ranges = True
+    scores_on_form = True
 
     def prepare(self, training: Training) -> None:
         if reason := training.unreadable:
@@ -33,6 +35,13 @@ class Exact(Generator):
         from cfx.generators.exact.solver import warm_up  # Numba is slow to import
 
         training.shared("compiled", warm_up)
+
+    def objection(self, problem: Problem) -> str:
+        if problem.space.limits.consequences:
+            return (
+                "The exact search moves features one by one, and cannot follow formulas or causes."
+            )
+        return ""
 
     def search(self, problem: Problem) -> Search:
         from cfx.generators.exact.proving import prove, solver_for

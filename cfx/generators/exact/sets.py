@@ -13,59 +13,35 @@ from cfx.compiling import compiled, helper, inlined
 from cfx.generators.exact.boxes import CLOSEST, search_features
 from cfx.generators.exact.leaves import LEAVES_TOO_MANY, MOST_CELLS
 from cfx.generators.exact.terms import CUT_BY_COST, SAME_MERIT, STOP, Question
-from cfx.generators.exact.values import meets, merit, must_stop, next_value, term_of
+from cfx.generators.exact.values import (
+    copy_into,
+    insert_in_order,
+    meets,
+    merit,
+    must_stop,
+    next_value,
+    term_of,
+)
 
-# For each number of changes, the bar allows moves of these sizes in turn, in Gower terms.
-STEPS = (0.1, 0.35, 0.999)
 FREE, CHOSEN = -1, -2  # a feature's state; any other is the depth at which it was ruled out
 
 
 @compiled
-def find_closest(forest: Forest, question: Question, merits: np.ndarray, rows: np.ndarray) -> float:
-    """Improves on the best answers known, one for each set of features, kept best first.
-
-    `rows` hold changes, with NaN elsewhere. Returns a merit that no unlisted answer exceeds.
-    """
-    domains = question.domains
-    least = np.full(len(domains), np.inf)  # each feature's smallest term
-    for j, domain in enumerate(domains):
-        if domain.movable and (domain.categorical or domain.blank):
-            least[j] = 1.0
-        elif domain.movable:
-            above = next_value(question, j, np.nextafter(domain.start, np.inf), 1) - domain.start
-            below = domain.start - next_value(question, j, np.nextafter(domain.start, -np.inf), -1)
-            least[j] = term_of(domain, min(above, below)) if min(above, below) < np.inf else np.inf
-    unit = 1.0
-    for j in np.flatnonzero(least < np.inf):
-        unit = min(unit, domains[j].weight)
-    settled = {np.int64(0)}  # sets whose best answer is known, or that have none
-    ceiling, changes, step = 1.0, 1.0, len(STEPS) - 1
-    while True:
-        bar = (
-            merit(STEPS[step] * unit, changes * unit) - 1e-8 if changes * unit < 1 - 1e-9 else -1.0
-        )
-        bar = merit(unit * 1.001, unit) if changes == 1 and bar > 0 else bar
-        question.control[CUT_BY_COST] = 0
-        _search_above(forest, question, least, bar, merits, rows, settled)
-        if must_stop(question, 0):
-            return ceiling
-        if merits[-1] >= bar or not question.control[CUT_BY_COST] or bar < 0:
-            return merits[-1]
-        ceiling, step = min(bar, ceiling), (step + 1) % len(STEPS)
-        changes += 0 if step else max(1, changes // 4)  # unequal costs make a unit a small step
-
-
-@helper
-def _search_above(
+def search_above(
     forest: Forest,
     question: Question,
-    least: np.ndarray,
     bar: float,
     merits: np.ndarray,
     rows: np.ndarray,
-    settled: set[int],
+    settled: np.ndarray,
 ) -> None:
-    """Depth first over sets: each child adds a feature, and rules out those of its elder siblings."""
+    """Lists the best answer of each set of features that has one above the bar, best first.
+
+    `rows` hold changes, with NaN elsewhere. `settled` is a hash table of the sets whose best answer
+    is known, or that have none. Each child in the search adds a feature to its parent's set, and
+    rules out those of its elder siblings.
+    """
+    least = _least_terms(question)
     domains, count, margins = question.domains, len(least), len(question.offsets)
     own, leaves, members, gains, needs = _gaining_leaves(
         forest, question, least, max(bar, merits[-1])
@@ -92,7 +68,7 @@ def _search_above(
         ends[depth + 2] = len(alive)
         if depth and meets(question, with_set, 0.0):
             _search_set(
-                forest, question, np.sort(chosen[:depth]), floor, merits, rows, settled, row
+                forest, question, np.flatnonzero(state == CHOSEN), floor, merits, rows, settled, row
             )
         cursor[depth], children[depth] = 0, -1
         if depth < deepest - 1 and meets(question, with_more, 0.0):
@@ -112,28 +88,48 @@ def _search_above(
 
 
 @helper
+def _least_terms(question: Question) -> np.ndarray:
+    least = np.full(len(question.domains), np.inf)
+    for j, domain in enumerate(question.domains):
+        if domain.movable and (domain.categorical or domain.blank):
+            least[j] = 1.0
+        elif domain.movable:
+            above = next_value(question, j, np.nextafter(domain.start, np.inf), 1) - domain.start
+            below = domain.start - next_value(question, j, np.nextafter(domain.start, -np.inf), -1)
+            least[j] = term_of(domain, min(above, below)) if min(above, below) < np.inf else np.inf
+    return least
+
+
+@helper
 def _search_set(
     forest: Forest, question: Question, features: np.ndarray, floor: float,
-    merits: np.ndarray, rows: np.ndarray, settled: set[int], row: np.ndarray,
+    merits: np.ndarray, rows: np.ndarray, settled: np.ndarray, row: np.ndarray,
 ) -> None:  # fmt: skip
     key, place = 0, len(merits) - 1
     for j in features:
         key = (key ^ (key >> 29)) * 0x2545F4914F6CDD1D + j + 1
-    if key in settled:
+    if settled[key % len(settled)] == key:
         return
     for listed in range(len(merits)):
-        if np.array_equal(np.flatnonzero(~np.isnan(rows[listed])), features):
+        shared = others = 0
+        for j in features:
+            shared += not np.isnan(rows[listed, j])
+        for value in rows[listed]:
+            others += not np.isnan(value)
+        if shared == others == len(features):
             place, floor = listed, max(floor, merits[listed])
     cut_before, question.control[CUT_BY_COST] = question.control[CUT_BY_COST], 0
     found, level = search_features(forest, question, features, False, CLOSEST, floor, row)
     if found or not question.control[CUT_BY_COST]:
-        settled.add(key)
+        settled[key % len(settled)] = key
     question.control[CUT_BY_COST] = cut_before or (question.control[CUT_BY_COST] and not found)
     if found:
         while place and merits[place - 1] < level - SAME_MERIT:
-            merits[place], rows[place] = merits[place - 1], rows[place - 1]
+            merits[place] = merits[place - 1]
+            copy_into(rows[place], rows[place - 1])
             place -= 1
-        merits[place], rows[place] = level, row
+        merits[place] = level
+        copy_into(rows[place], row)
 
 
 @helper
@@ -153,8 +149,11 @@ def _gaining_leaves(
     waiting, trail = [(0, 0, 0, 0.0, 0, 0.0, 0.0)] * 0, [(0, 0.0)] * 0
     for tree, root in enumerate(forest.roots):
         base, work = question.gains[leaf_of(forest, root, inputs, unchanged)], 0
-        own += base
-        if slope_gains.any() or (base < question.tree_tops[tree]).any():
+        can_gain = False
+        for margin in range(margins):
+            own[margin] += base[margin]
+            can_gain |= base[margin] < question.tree_tops[tree, margin]
+        if can_gain:
             waiting.append((root, 0, -1, 0.0, 0, 0.0, 0.0))
         while waiting:
             at, depth, j, new_term, size, distance, changed = waiting.pop()
@@ -330,14 +329,13 @@ def _choose_children(
         if state[j] != FREE or least[j] == np.inf:
             continue
         if merit(distance + domain.weight * least[j], changed + domain.weight) > bar:
-            offers.append((-by_feature[j, worst], j))
+            insert_in_order(offers, (-by_feature[j, worst], j))
             lightest, shortest = (
                 min(lightest, domain.weight),
                 min(shortest, domain.weight * least[j]),
             )
         else:
             question.control[CUT_BY_COST] = 1
-    offers.sort()
     affordable = 1
     while affordable < min(room, len(offers)):
         more = affordable + 1

@@ -1,6 +1,6 @@
 """Runs the compiled search for one problem, within its budget and open to Ctrl-C."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
 from functools import cached_property
 from typing import Any
@@ -13,14 +13,25 @@ from cfx.constraints.space import Space
 from cfx.generators.exact import boxes, sets
 from cfx.generators.exact.leaves import LEAVES_TOO_MANY
 from cfx.generators.exact.question import question_of
-from cfx.generators.exact.terms import DOMAIN, SAME_MERIT, STEP, STOP, WORK_LEFT, Question
+from cfx.generators.exact.terms import (
+    CUT_BY_COST,
+    DOMAIN,
+    SAME_MERIT,
+    STEP,
+    STOP,
+    WORK_LEFT,
+    Question,
+)
 from cfx.problem.problem import Problem
+from cfx.table.distance import merit_of
 
 # Work is counted in steps of a few nanoseconds, so that a result does not depend on the machine.
 QUICK_WORK = 4_000_000  # run in the caller's thread; anything longer gets one of its own
 SIDE_WORK = 60_000_000  # for each thing that is said beside the answer, such as the nearest miss
 ALL_WORK = 2**62
 WATCH_SECONDS = 0.02
+MOVE_SIZES = (0.1, 0.35, 0.999)  # in Gower terms
+SETS_REMEMBERED = 4093
 
 
 class Solver:
@@ -32,6 +43,7 @@ class Solver:
         self.merits, self._changes = np.full(count, -1.0), np.full((count, len(problem.x)), np.nan)
         self.ceiling = 1.0  # no answer that is not listed has more merit
         self.finished = False
+        self._settled = np.zeros(SETS_REMEMBERED, np.int64)
 
     @property
     def rows(self) -> np.ndarray:
@@ -50,14 +62,26 @@ class Solver:
 
     def improve(self, work: int) -> bool:
         """Searches for the closest answers, and says whether it got to the end."""
-        question = self.question
-        ceiling = self._run(
-            question,
-            work,
-            lambda: sets.find_closest(self.form.forest, question, self.merits, self._changes),
-        )
-        self.ceiling, self.finished = min(ceiling, self.ceiling), _got_to_the_end(question)
+        self._run(self.question, work, self._lower_the_bar)
+        self.finished = _got_to_the_end(self.question)
         return self.finished
+
+    def _lower_the_bar(self) -> None:
+        question = self.question
+        weights = question.domains["weight"][question.domains["movable"]]
+        for bar in _bars(weights.min(initial=1.0)):
+            if bar >= self.ceiling:
+                continue
+            question.control[CUT_BY_COST] = 0
+            sets.search_above(
+                self.form.forest, question, bar, self.merits, self._changes, self._settled
+            )
+            if not _got_to_the_end(question):
+                return
+            self.ceiling = bar
+            if self.merits[-1] >= bar or not question.control[CUT_BY_COST]:
+                self.ceiling = self.merits[-1]
+                return
 
     def offer(self, rows: np.ndarray) -> None:
         """Answers from elsewhere. The better they are, the less is left to search."""
@@ -139,6 +163,17 @@ class Solver:
             return running.result()
 
 
+def _bars(unit: float) -> Iterator[float]:
+    """Falling merits: any one change, then for each number of changes, longer and longer moves."""
+    if unit < 1:
+        yield merit_of(1.001 * unit, unit)
+    changes = 2
+    while changes * unit < 1 - 1e-9:
+        yield from (merit_of(size * unit, changes * unit) - 1e-8 for size in MOVE_SIZES)
+        changes += max(1, changes // 4)  # where costs are unequal, a unit is a small step
+    yield -1.0
+
+
 def _got_to_the_end(question: Question) -> bool:
     return bool(question.control[WORK_LEFT] >= 0 and not question.control[STOP])
 
@@ -152,6 +187,8 @@ def warm_up() -> None:
         real, np.zeros(1, DOMAIN), table, table.astype(np.int64), table, table, -np.ones(1), table,
         False, 1, np.zeros(0, STEP), table, real, np.zeros(3, np.int64),
     )  # fmt: skip
-    sets.find_closest(forest, question, -np.ones(1), np.full((1, 1), np.nan))
+    sets.search_above(
+        forest, question, 0.0, -np.ones(1), np.full((1, 1), np.nan), np.zeros(1, np.int64)
+    )
     boxes.search_features(forest, question, whole, True, boxes.ANY, -1.0, np.zeros(1))
     boxes.miss_of(question, boxes.margins_of(forest, question, np.full(2, np.nan)))

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from cfx.compiling import inlined
+from cfx.compiling import helper, inlined
 from cfx.generators.exact.terms import DOWN, STAY, STOP, UP, WORK_LEFT, Question
 
 
@@ -81,3 +81,19 @@ def meets(question: Question, margins: np.ndarray, slack: float) -> bool:
 def must_stop(question: Question, work: int) -> bool:
     question.control[WORK_LEFT] -= work
     return question.control[WORK_LEFT] < 0 or question.control[STOP] != 0
+
+
+# NumPy's own ways to do these two take many seconds to compile.
+@inlined
+def copy_into(target: np.ndarray, source: np.ndarray) -> None:
+    for i in range(len(target)):
+        target[i] = source[i]
+
+
+@helper
+def insert_in_order(items: list[Any], item: Any) -> None:
+    items.append(item)
+    place = len(items) - 1
+    while place and items[place - 1] > item:
+        items[place], place = items[place - 1], place - 1
+    items[place] = item

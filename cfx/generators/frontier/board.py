@@ -7,10 +7,12 @@ import numpy as np
 from cfx.generators.base import places_within
 from cfx.generators.frontier.committee import Margins
 from cfx.problem.problem import Problem
-from cfx.problem.target import Outcome
+from cfx.problem.target import Outcome, RangeGoal
 from cfx.table.distance import merit_of, row_keys
+from cfx.table.overshoot import overshot
 
 UNCHECKED, INLIER, OUTLIER = 0, 1, 2
+DEEPER = 4  # each time that leaders turn out outliers, this many times as many rows are checked
 
 
 class Board:
@@ -25,6 +27,13 @@ class Board:
         self.must_mend = not space.obeys_rules(space.mend(space.x[None]))[0]
         self._positions: dict[bytes, int] = {}
         self._undone_keys: dict[int, list[bytes]] = {}
+        goal = problem.goal
+        # Past a range's far side, doing more must fail.
+        self._must_overshoot = committee is not None and not (
+            isinstance(goal, RangeGoal) and goal.two_sided
+        )
+        self._overshot: set[int] = set()
+        self._overshoot_owners = np.empty(0, int)
         self.rows = np.empty((0, len(problem.x)))
         self.margins = np.empty((0, 0))
         self.merit, self.sets, self.cost, self.size = np.empty((4, 0))
@@ -40,11 +49,20 @@ class Board:
         return np.array([self._positions.get(key, -1) for key in row_keys(rows)], int)
 
     def add(self, rows: np.ndarray, outcome: Outcome) -> None:
+        """The outcome is that of `rows`, and then of the last `overshoots`."""
         problem, start = self.problem, len(self.rows)
+        if len(self._overshoot_owners):
+            self.good[self._overshoot_owners[~outcome.met[len(rows) :]]] = False
+            outcome, self._overshoot_owners = (
+                Outcome(*(part[: len(rows)] for part in outcome)),
+                np.empty(0, int),
+            )
+        if not len(rows):
+            return
         self._positions.update(zip(row_keys(rows), range(start, start + len(rows)), strict=True))
         margins, good = outcome.margins, outcome.met
         if self.committee:
-            margins = self.committee(rows, margins)
+            margins = self.committee(problem.space.completed(rows), margins)
             good = good & (margins >= 0).all(axis=1)
         if self.must_mend:
             obeys = problem.space.allows(rows)
@@ -88,8 +106,22 @@ class Board:
         return [self._positions.get(key, -1) for key in self._undone_keys[position]]
 
     def is_checked(self, position: int) -> bool:
-        """Whether the row was tried without each of its changes."""
+        """Whether the row was tried without each of its changes and, if need be, with more."""
+        if self._must_overshoot and position not in self._overshot:
+            return False
         return self.size[position] == 1 or -1 not in self.without_each(position)
+
+    def overshoots(self, positions: list[int]) -> np.ndarray:
+        """These rows with their numbers moved further. One that then misses is no longer good."""
+        new = np.array([i for i in positions if i not in self._overshot], int)
+        if not self._must_overshoot or not len(new):
+            return self.rows[:0]
+        self._overshot.update(new.tolist())
+        rows, owners = overshot(
+            self.problem.space.schema, self.rows[new], self.problem.x, *self.problem.space.reach
+        )
+        self._overshoot_owners = new[owners]
+        return rows
 
     def leaders(self, count: int) -> np.ndarray:
         """The best good row of each of the best sets of features, best first."""
@@ -107,7 +139,7 @@ class Board:
             ]
             if doubtful:
                 self._check_density(np.union1d(doubtful, ranked[places < depth][: depth * count]))
-                depth *= 4
+                depth *= DEEPER
             elif padded := [i for i in shorter if shorter[i]]:
                 self.needless |= (self.sets[:, None] == self.sets[padded]).any(axis=1)
             else:

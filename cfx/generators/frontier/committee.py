@@ -6,14 +6,28 @@ Neither shares a family with the judges of data fidelity.
 from collections.abc import Callable
 
 import numpy as np
-from sklearn.ensemble import GradientBoostingClassifier, GradientBoostingRegressor
+from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 from sklearn.linear_model import LogisticRegression, Ridge
+from threadpoolctl import threadpool_limits
 
+from cfx.blackbox.adapters import adapter_for
+from cfx.blackbox.forms.nodes import joined
+from cfx.blackbox.forms.readers import read_ensemble
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, RangeGoal
 from cfx.problem.training import Training
 
-FIT_ROWS = 5_000
+FIT_ROWS = 10_000
+LINEAR_C = 0.1
+TREES = {
+    "max_depth": 3,
+    "max_iter": 60,
+    "max_features": 0.3,
+    "l2_regularization": 5.0,
+    "early_stopping": False,
+    "random_state": 0,
+}
+SLACK = np.array([0.0, 0.0])
 # What robustness 1 asks for; lower settings ask for their share of it.
 TOP_QUANTILE = 0.85  # each member rates an answer above this share of the class's rows…
 TOP_RATING = 2.2  # …or at these log-odds, about 90%, whichever is less
@@ -39,23 +53,35 @@ class Committee:
         points = training.embed(rows)
         self._mean, self._scale = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-9)
         self._scale[: points.shape[1] - (~training.schema.categorical).sum()] = 0.5
-        trees = {"max_depth": 2, "subsample": 0.5, "max_features": 0.3, "random_state": 0}
-        if side is None:
-            members = [Ridge(), GradientBoostingRegressor(**trees)]
-        else:
-            members = [
-                LogisticRegression(C=0.1, max_iter=1000),
-                GradientBoostingClassifier(**trees),
-            ]
-        self._raters = []
-        for member in members if len(np.unique(truth)) > 1 else ():
-            member.fit((points - self._mean) / self._scale, truth)
-            self._raters.append(member.predict if side is None else member.decision_function)
-        self.class_ratings = self.rate(rows[truth]) if side is not None and truth.any() else None
+        self.has_learnt = len(np.unique(truth)) > 1
+        if not self.has_learnt:
+            return
+        linear = Ridge() if side is None else LogisticRegression(C=LINEAR_C, max_iter=1000)
+        linear.fit((points - self._mean) / self._scale, truth)
+        slopes = np.ravel(linear.coef_) / self._scale
+        self._linear = slopes, float(np.ravel(linear.intercept_)[0] - slopes @ self._mean)
+        kind = HistGradientBoostingRegressor if side is None else HistGradientBoostingClassifier
+        with threadpool_limits(1):
+            trees = read_ensemble(adapter_for(kind(**TREES).fit(points, truth)))
+        self._trees, self._offset = joined(list(trees.trees)), trees.offsets
+        self._ratings, self._truth = self.rate(rows), truth
 
     def rate(self, rows: np.ndarray) -> np.ndarray:
-        points = (self.training.embed(rows) - self._mean) / self._scale
-        return np.array([rate(points) for rate in self._raters]).reshape(-1, len(rows)).T
+        """Each member's log-odds, or prediction."""
+        from cfx.blackbox.forms.walking import sums_at  # Numba is slow to import
+
+        points, (slopes, level) = np.ascontiguousarray(self.training.embed(rows)), self._linear
+        return np.column_stack(
+            [points @ slopes + level, sums_at(*self._trees, points) + self._offset]
+        )
+
+    def bar(self, sign: int, robustness: float) -> np.ndarray:
+        """What each member must rate a row at: for the class, or with a sign of -1 against it."""
+        members = sign * self._ratings[self._truth == (sign > 0)]
+        return np.minimum(
+            np.quantile(members, TOP_QUANTILE * robustness, axis=0),
+            TOP_RATING * robustness - SLACK * (1 - robustness),
+        )
 
 
 def committee_for(training: Training, side: int | None) -> Committee:
@@ -69,13 +95,16 @@ def robust_margins(problem: Problem, robustness: float) -> Margins | None:
         return None
     if isinstance(goal, RangeGoal):
         return _range_margins(training, goal, problem.x, robustness)
-    committee = committee_for(training, goal.position)
-    if committee.class_ratings is None:
-        return None
-    bar = np.quantile(committee.class_ratings, TOP_QUANTILE * robustness, axis=0)
-    bar = np.minimum(bar, TOP_RATING * robustness)
+    # Of two classes, one's ratings are the other's with the sign turned.
+    side, sign = (1, 2 * goal.position - 1) if len(training.classes) == 2 else (goal.position, 1)
+    committee = committee_for(training, side)
     lead = robustness * training.shared(("usual lead", goal), lambda: _usual_lead(training, goal))
-    return lambda rows, margins: np.hstack([margins - lead, committee.rate(rows) - bar])
+    if not committee.has_learnt:
+        return lambda rows, margins: margins - lead
+    bar = training.shared(
+        ("bar", goal.position, robustness), lambda: committee.bar(sign, robustness)
+    )
+    return lambda rows, margins: np.hstack([margins - lead, sign * committee.rate(rows) - bar])
 
 
 def _usual_lead(training: Training, goal: ClassGoal) -> float:
@@ -89,6 +118,8 @@ def _range_margins(
 ) -> Margins:
     """The model must land clear of the bounds, and each member see the outcome move that way."""
     committee = committee_for(training, None)
+    if not committee.has_learnt:
+        return lambda rows, margins: margins
     way = np.clip(goal.start, goal.low, goal.high) - goal.start
     inset = robustness * TOP_INSET * min(goal.high - goal.low, training.truth().std())
     needed = committee.rate(x[None]) + robustness * TOP_SHARE_OF_WAY * way

@@ -15,6 +15,18 @@ ROWS_PER_SET = 6
 LONGEST_CHAIN = 24
 EXAMPLE_CELLS = 60_000
 MOST_ANCHORS = 400
+SHORTLIST = 20  # times the rows wanted, before they are spread over sets of features
+PARENTS_PER_SET = 2
+# Shares of the way to the target.
+WORTH_OVERSHOOTING = 0.3  # predictions are rough, so going this far past the line still counts
+LEAST_PROGRESS = 0.02  # a row that has come less far has no rate to go by, and ranks last
+LAST_RANKS = 1e3
+TIE_BREAK = 1e-6
+OUTLIER_HANDICAP = 2
+MOST_SHUNNED = 0.3  # the share of features that the last chain leaves alone
+POCKET_CHANGES = 3
+BLENDS = (1, 0.75, 0.5, 0.25)  # shares of an anchor's values
+ANCHORS_RATED = 5 * MOST_ANCHORS
 
 
 class Beam:
@@ -39,7 +51,7 @@ class Beam:
         outlook = self._outlook(
             (distance + changed)[parent, move], board.margins[parents[parent]] + gains[move]
         )
-        order = np.argsort(outlook, kind="stable")[: 20 * rows]
+        order = np.argsort(outlook, kind="stable")[: SHORTLIST * rows]
         places = places_within(
             board.sets[parents[parent[order]]] + board.marks[feature[move[order]]]
         )
@@ -52,11 +64,15 @@ class Beam:
         """The cost at which a row would arrive, if it went on at its rate so far."""
         needed = self.board.shortfall(self.board.margins[0]) + 1e-300
         done = 1 - self.board.shortfall(margins) / needed
-        # Predictions are rough, so going a little past the line is worth something.
-        spare = np.clip(margins.min(axis=-1) / needed, 0, 0.3)
-        luck = 1 + 1e-6 * self.problem.rng.random(len(cost))
+        spare = np.clip(margins.min(axis=-1) / needed, 0, WORTH_OVERSHOOTING)
+        luck = 1 + TIE_BREAK * self.problem.rng.random(len(cost))
         return (
-            np.where(done > 0.02, cost / np.maximum(done + spare, 0.02), 1e3 - done + cost) * luck
+            np.where(
+                done > LEAST_PROGRESS,
+                cost / np.maximum(done + spare, LEAST_PROGRESS),
+                LAST_RANKS - done + cost,
+            )
+            * luck
         )
 
     def _parents(self, bar: float, width: int) -> np.ndarray:
@@ -66,9 +82,11 @@ class Beam:
         room &= (board.size > 0) & (board.size < min(space.max_changes, len(space.movable)))
         open_ = np.flatnonzero(room & ~board.good & ~self._grown)
         outlook = self._outlook(board.cost[open_], np.minimum(board.margins[open_], 0))
-        outlook *= np.where(board.density[open_] == OUTLIER, 2, 1)
+        outlook *= np.where(board.density[open_] == OUTLIER, OUTLIER_HANDICAP, 1)
         open_ = open_[np.argsort(outlook, kind="stable")]
-        parents = open_[np.argsort(places_within(board.sets[open_]) // 2, kind="stable")[:width]]
+        parents = open_[
+            np.argsort(places_within(board.sets[open_]) // PARENTS_PER_SET, kind="stable")[:width]
+        ]
         self._grown[parents] = True
         return parents
 
@@ -83,7 +101,10 @@ class Beam:
         rows, margins = np.tile(space.x, (count, 1)), np.tile(board.margins[0], (count, 1))
         # Each chain aims further past the line, and all but the first shun some features.
         margins -= np.linspace(0, 1, count)[:, None] * np.maximum(-board.margins[0], 0)
-        free = self.problem.rng.random((count, len(space.x))) > np.linspace(0, 0.3, count)[:, None]
+        free = (
+            self.problem.rng.random((count, len(space.x)))
+            > np.linspace(0, MOST_SHUNNED, count)[:, None]
+        )
         chains = []
         for _ in range(int(min(space.max_changes, length, LONGEST_CHAIN))):
             left = board.shortfall(margins)[:, None] - board.shortfall(margins[:, None] + gains)
@@ -111,15 +132,15 @@ class Anchors:
     def better_than(self, merit: float, count: int) -> np.ndarray:
         rows = self.problem.space.project(self._rows[:count], self.problem.rng)
         changes = self.problem.space.changed(rows).sum(axis=1)
-        return rows[(changes <= 3) & (self.problem.merit(rows) > merit)]
+        return rows[(changes <= POCKET_CHANGES) & (self.problem.merit(rows) > merit)]
 
     def take(self, count: int) -> np.ndarray:
         """The next anchors inside the constraints, each with blends of it and the query."""
         problem = self.problem
         anchors = self._rows[self._taken : self._taken + count]
         self._taken += count
-        shares = np.repeat([1, 0.75, 0.5, 0.25], len(anchors))[:, None]
-        anchors = np.tile(anchors, (4, 1))
+        shares = np.repeat(BLENDS, len(anchors))[:, None]
+        anchors = np.tile(anchors, (len(BLENDS), 1))
         blends = np.where(problem.rng.random(anchors.shape) < shares, anchors, problem.x)
         return problem.space.project(blends, problem.rng)
 
@@ -137,7 +158,7 @@ class Anchors:
         rows, margins = training.shared(("anchors", goal), sample) if shared else sample()
         order = np.argsort(problem.terms(rows) @ problem.weights, kind="stable")
         if self._committee and len(rows):
-            order = order[: 5 * MOST_ANCHORS]
+            order = order[:ANCHORS_RATED]
             frail = self._committee(rows[order], margins[order]).min(axis=1).clip(max=0)
             order = order[np.argsort(-frail, kind="stable")]
         return rows[order[:MOST_ANCHORS]]

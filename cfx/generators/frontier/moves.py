@@ -8,6 +8,11 @@ from cfx.problem.problem import Problem
 from cfx.table.distance import merit_of, ranking_term
 
 MOST_LEVELS = 64
+FEWEST_POINTS, MOST_POINTS = 6, 64  # of one number, in the coarse scan
+CROWDING = 0.6  # the power that draws those points towards the query's value
+CURVE_LENGTH = 1.3  # about how long both sides of that curve are together
+CELLS_APART = 1000  # keeps the cells of two features from meeting
+REPEATS_TO_HALVE = 4  # a feature's fifth best move counts half, so that others get a turn
 
 
 class Moves:
@@ -36,11 +41,11 @@ class Moves:
     def coarse(self, rows: int) -> np.ndarray:
         """Every level, both ends of each range, and values that crowd towards the query's."""
         numeric = np.unique(self.feature[self.numeric])
-        points = int(np.clip(rows / max(len(numeric), 1), 6, 64))
+        points = int(np.clip(rows / max(len(numeric), 1), FEWEST_POINTS, MOST_POINTS))
         below = np.bincount(self.feature, self._offset < 0)[self.feature]
         steps = self._place - below + 0.5
-        curved = np.sign(steps) * np.abs(steps / self._count) ** 0.6
-        cells = np.floor(curved * points / 1.3) + self.feature * 1000
+        curved = np.sign(steps) * np.abs(steps / self._count) ** CROWDING
+        cells = np.floor(curved * points / CURVE_LENGTH) + self.feature * CELLS_APART
         picked = np.diff(cells, prepend=-np.inf, append=np.inf) != 0
         picked = np.where(steps < 0, picked[:-1], picked[1:])
         most = np.where(self.numeric, points, MOST_LEVELS)
@@ -99,4 +104,6 @@ class Moves:
         order = np.lexsort((self.term[moves], shortfall))
         places = places_within(self.feature[moves[order]])
         gain = board.shortfall(board.margins[0]) - shortfall[order]
-        return moves[order[np.argsort(-gain / (1 + places / 4), kind="stable")[:most]]]
+        return moves[
+            order[np.argsort(-gain / (1 + places / REPEATS_TO_HALVE), kind="stable")[:most]]
+        ]

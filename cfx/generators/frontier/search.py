@@ -2,56 +2,103 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
 from cfx.generators.frontier.board import OUTLIER, Board
 from cfx.generators.frontier.committee import committee_for, robust_margins
-from cfx.generators.frontier.plan import Plan
+from cfx.generators.frontier.phases import Phases
+from cfx.generators.frontier.standing import Standing
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
+
+ALL_OUTLIERS = "every row that met the target was an outlier (plausible=false allows those)"
 
 
 @dataclass(frozen=True, kw_only=True)
 class Frontier(Generator):
-    robustness: float = 0.0
+    """Few, small changes that are plausible, and that hold when things shift a little.
+
+    The k answers change different sets of features, and none holds a needless change.
+
+    Parameters
+    ----------
+    robustness
+        From 0, the closest plausible answers, to 1. Above 0, an answer must clear the model's line
+        by a margin, convince a committee of simpler models, and hold if the person does half as
+        much again. Where no such answer is found, weaker ones are given and marked.
+    plausible
+        Only rows that are not outliers, and that keep the relations of the training rows.
+    effort
+        Multiplies the rows tried in each round, and adds rounds.
+    ask_exact
+        On a readable model, let the exact search answer before giving up.
+
+    Examples
+    --------
+    >>> cfx.Explainer(model, X, y, Frontier(robustness=0)).explain(rows, "good", k=3)
+    """
+
+    robustness: float = 0.5
     plausible: bool = True
     effort: int = 1
     ask_exact: bool = True
 
     needs_rounding = False
     scores_on_form = True
+    states_ranges = True
 
     def __post_init__(self) -> None:
         check_number("robustness", self.robustness, 0, 1)
         check_flag("plausible", self.plausible)
+        check_flag("ask_exact", self.ask_exact)
         check_counts(self, "effort")
+
+    @property
+    def keeps_relations(self) -> bool:
+        return self.plausible
 
     def prepare(self, training: Training) -> None:
         training.outputs()
         if self.plausible:
             training.outlier_model()
+            training.relations()
         if self.robustness and len(training.classes) <= 2:
-            for side in range(len(training.classes)) or [None]:
-                committee_for(training, side)
+            committee_for(training, 1 if training.classes else None)
 
     def search(self, problem: Problem) -> Search:
-        board = Board(problem, robust_margins(problem, self.robustness), self.plausible)
-        plan = Plan(board, self.effort)
-        rows = plan.opening()
-        while len(rows):
-            board.add(rows, (yield rows))
-            leaders = board.leaders(plan.wanted)
-            # The best row is stated even before its changes are all shown to be needed.
-            shown = [i for i in leaders if i == leaders[0] or board.is_checked(i)]
-            problem.answer(board.rows[shown])
-            rows = plan.next_rows(leaders)
-        if not len(problem.answers):
-            problem.obstacle = _obstacle(board)
+        for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
+            problem.robust = robustness == self.robustness if self.robustness else None
+            board = Board(problem, robust_margins(problem, robustness), self.plausible)
+            yield from self._rounds(board)
+            if len(problem.answers):
+                problem.obstacle = "no other answer was robust enough" if robustness else ""
+                return
+        problem.obstacle = ALL_OUTLIERS if (board.density == OUTLIER).any() else ""
+        if self.ask_exact and problem.training.form() and not problem.space.limits.consequences:
+            yield from self._ask_exact(problem)
 
+    def _rounds(self, board: Board) -> Search:
+        standing = Standing(board, self.effort)
+        phases = Phases(board, standing)
+        rows = phases.opening()
+        overshoots = rows[:0]
+        while len(rows) or len(overshoots):
+            board.add(rows, (yield np.concatenate([rows, overshoots])))
+            standing.update()
+            # The best row is stated even before all of its checks are in.
+            shown = [i for i in standing.leaders if i == standing.leaders[0] or board.is_checked(i)]
+            board.problem.answer(board.rows[shown])
+            rows = phases.next_rows()
+            overshoots = phases.overshoots()
 
-def _obstacle(board: Board) -> str:
-    if (board.density == OUTLIER).any():
-        return "every row that met the target was an outlier (plausible=false allows those)"
-    if board.met.any():
-        return "no row that met the target was robust enough (lower robustness allows those)"
-    return ""
+    def _ask_exact(self, problem: Problem) -> Search:
+        from cfx.generators.exact.proving import last_resort  # it takes a while to compile
+
+        yield from last_resort(problem)
+        if self.plausible and len(rows := problem.answers):
+            inliers = problem.plausible(rows)
+            problem.answer(rows[inliers])
+            if not inliers[0]:
+                problem.proof, problem.obstacle = "", ALL_OUTLIERS

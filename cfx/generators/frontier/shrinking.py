@@ -6,19 +6,25 @@ from cfx.generators.base import places_within
 from cfx.generators.frontier.board import Board
 from cfx.table.grid import nearest_of, round_step, to_multiple
 
+MOST_LENGTHS = 16  # of shortened rows, for each order of undoing
+FEWEST_RUNGS = 3
+CROWDING = 1.5  # the power that draws rungs towards the present value
+TRADE_DRIFT, TRADE_SPREAD = -0.1, 0.5  # of the log of the factor by which a move is rescaled
+TRADES_DRAWN = 3  # for each one wanted, since only the cheaper ones are kept
+SPLIT_INTO = 20
+TOO_NARROW = 1e-9  # of a feature's range
+
 
 def fewer_changes(board: Board, position: int, usefulness: np.ndarray) -> np.ndarray:
     """For a row of many changes: with more and more of the least useful ones undone."""
     problem, row = board.problem, board.rows[position]
     changes = np.flatnonzero(problem.space.changed(row))
-    if len(changes) <= 3:
-        return board.rows[:0]
     orders = [
         np.lexsort((problem.terms(row)[changes], usefulness[changes])),
         np.argsort(problem.terms(row)[changes], kind="stable"),
         problem.rng.permutation(len(changes)),
     ]
-    undo = np.unique(np.linspace(2, len(changes) - 1, 16).astype(int))[:, None]
+    undo = np.unique(np.linspace(2, len(changes) - 1, MOST_LENGTHS).astype(int))[:, None]
     kept = np.vstack([np.argsort(order) >= undo for order in orders])
     rows = np.tile(row, (len(kept), 1))
     rows[:, changes] = np.where(kept, row[changes], problem.x[changes])
@@ -47,15 +53,15 @@ def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
     problem, row = board.problem, board.rows[position]
     space = problem.space
     numeric = np.flatnonzero(space.changed(row) & ~space.schema.categorical & ~np.isnan(space.x))
-    rungs = max(3, rungs // max(1, len(numeric)))
+    rungs = max(FEWEST_RUNGS, rungs // max(1, len(numeric)))
     ladders = []
     for j in numeric:
         values = space.values[j]
         between = values[(values - row[j]) * (values - space.x[j]) < 0]
         between = between[::-1] if row[j] > space.x[j] else between
-        if len(between) > rungs:  # rungs crowd near the present value
+        if len(between) > rungs:
             between = between[
-                ((np.arange(rungs) / (rungs - 1)) ** 1.5 * (len(between) - 1)).astype(int)
+                ((np.arange(rungs) / (rungs - 1)) ** CROWDING * (len(between) - 1)).astype(int)
             ]
         ladders.append(between)
     sizes = [len(ladder) for ladder in ladders]
@@ -66,7 +72,7 @@ def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
         return rows
     start, count = space.x[numeric], rungs * len(numeric)
     trades = start + (row[numeric] - start) * np.exp(
-        problem.rng.normal(-0.1, 0.5, (3 * count, len(numeric)))
+        problem.rng.normal(TRADE_DRIFT, TRADE_SPREAD, (TRADES_DRAWN * count, len(numeric)))
     )
     for column, j in enumerate(numeric):
         trades[:, column] = nearest_of(space.values[j], trades[:, column])
@@ -97,9 +103,9 @@ def across_the_target(board: Board, count: int) -> np.ndarray:
             continue
         nearest = np.nanargmin(np.abs(gaps) / schema.span[features])
         j, gap = features[nearest], gaps[nearest]
-        if abs(gap) > 1e-9 * schema.span[j]:
-            parts.append(np.tile(row, (21, 1)))
+        if abs(gap) > TOO_NARROW * schema.span[j]:
+            parts.append(np.tile(row, (SPLIT_INTO + 1, 1)))
             parts[-1][:, j] = to_multiple(
-                row[j] + gap * np.linspace(0, 1, 21), round_step(abs(gap) / 20)
+                row[j] + gap * np.linspace(0, 1, SPLIT_INTO + 1), round_step(abs(gap) / SPLIT_INTO)
             )
     return problem.space.snap(np.concatenate(parts))

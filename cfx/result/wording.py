@@ -1,0 +1,81 @@
+"""The user's own words for features, levels and classes."""
+
+from collections.abc import Hashable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from cfx.errors import CfxError, cause_of, check_choice
+from cfx.table.labels import find, spoken
+
+
+def read_labels(source: Any, columns: Sequence[Hashable], classes: Sequence[Any]) -> dict[str, Any]:
+    """From a YAML file or a mapping, checked, and with every key as results spell it."""
+    if source is None:
+        return {}
+    if not isinstance(source, Mapping):
+        try:  # read as text throughout, or the level `no` would become False
+            source = yaml.load(Path(source).expanduser().read_bytes(), yaml.BaseLoader)
+        except (OSError, TypeError, yaml.YAMLError) as error:
+            raise CfxError(f"Cannot read the labels in {source}: {cause_of(error)}") from error
+    for key in _mapping(source, "labels"):
+        check_choice("part of the labels:", key, ("features", "classes", "outcome"))
+    features = {
+        str(columns[find(name, columns, "column in the labels:")]): _entry(
+            its, f"The label of {name}"
+        )
+        for name, its in _mapping(source.get("features", {}), "features").items()
+    }
+    names = {
+        spoken(classes[find(label, classes, "class in the labels:")]): str(name)
+        for label, name in _mapping(source.get("classes", {}), "classes").items()
+    }
+    return {
+        "features": features,
+        "classes": names,
+        "outcome": _entry(source.get("outcome", {}), "outcome"),
+    }
+
+
+def _mapping(value: Any, what: str) -> Mapping[Any, Any]:
+    if not isinstance(value, Mapping):
+        raise CfxError(f"{what} must be a mapping of names, got {value!r}.")
+    return value
+
+
+def _entry(value: Any, what: str) -> dict[str, Any]:
+    entry = {"label": value} if isinstance(value, str) else dict(_mapping(value, what))
+    for key in entry:
+        check_choice("part of a label:", key, ("label", "unit", "levels"))
+    levels = {
+        spoken(level): str(name)
+        for level, name in _mapping(entry.pop("levels", {}), "levels").items()
+    }
+    return {key: str(text) for key, text in entry.items()} | {"levels": levels}
+
+
+class Wording:
+    def __init__(self, about: Mapping[str, Any]) -> None:
+        labels = about.get("labels") or {}
+        self._features, self._classes = labels.get("features", {}), labels.get("classes", {})
+        self._outcome = labels.get("outcome", {})
+        self.outcome = self._outcome.get("label") or about.get("outcome") or ""
+
+    def feature(self, name: Any) -> str:
+        return self._features.get(str(name), {}).get("label", str(name))
+
+    def value(self, name: Any, text: str) -> str:
+        return _worded(self._features.get(str(name), {}), text)
+
+    def label(self, label: Any) -> str:
+        return self._classes.get(spoken(label), spoken(label))
+
+    def amount(self, text: str) -> str:
+        return _worded(self._outcome, text)
+
+
+def _worded(entry: Mapping[str, Any], text: str) -> str:
+    if text in entry.get("levels", ()):
+        return entry["levels"][text]
+    return f"{text} {entry['unit']}" if "unit" in entry and text != "blank" else text
