@@ -1,6 +1,7 @@
 """What is the least that would have to change for this model to decide otherwise?"""
 
 from cfx import generators, metrics, testing
+from cfx.auditing import Audit, audit
 from cfx.constraints.declared import Constraints
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError
@@ -11,6 +12,7 @@ from cfx.result import Result
 from cfx.version import __version__
 
 __all__ = [
+    "Audit",
     "Budget",
     "CfxError",
     "Constraints",
@@ -19,6 +21,7 @@ __all__ = [
     "Result",
     "Target",
     "__version__",
+    "audit",
     "evaluate",
     "generators",
     "metrics",

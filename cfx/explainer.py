@@ -1,20 +1,33 @@
 """The public face: frames in, a Result out."""
 
+import copy
 from collections.abc import Callable, Hashable, Mapping
+from os import PathLike
+from pathlib import Path
 from typing import Any
 
+import pandas as pd
+
 from cfx.constraints.declared import Constraints
+from cfx.engine.batch import check_count
 from cfx.engine.budget import Budget
 from cfx.engine.rounding import with_round_values
 from cfx.engine.run import run
 from cfx.engine.setup import Setup
+from cfx.engine.workers import check_jobs, spread
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
 from cfx.generators import Generator, generator_named
 from cfx.generators.ranges import with_ranges
 from cfx.problem.problem import Problem, Search
+from cfx.problem.target import Target
 from cfx.result import Result
 from cfx.result.wording import read_labels
+from cfx.saving import load, save
 from cfx.secrets import public_repr
+
+PART_ROWS = 2_000  # a larger batch is explained in parts, which bounds its working memory
+PARTS_FOR_WORKERS = 16
+FIRST_CHECKED = 20  # queries on which the constraints are checked before any part begins
 
 
 class Explainer:
@@ -55,17 +68,34 @@ class Explainer:
         as_arrays: bool = False,
         labels: Any = None,
     ) -> None:
-        self.model = model
+        setup = Setup(model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays)
+        self._start(
+            model, setup, generator, read_labels(labels, setup.given_columns, setup.box.classes)
+        )
+
+    def _start(
+        self, model: Any, setup: Setup, generator: str | Generator, labels: dict[str, Any]
+    ) -> None:
+        self.model, self._setup, self._labels = model, setup, labels
         self.generator = generator_named(generator) if isinstance(generator, str) else generator
         if not isinstance(self.generator, Generator):
             raise CfxError(f"generator must be a name or a Generator, got {generator!r}.")
-        self._setup = Setup(
-            model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays
-        )
-        self._labels = read_labels(labels, self._setup.given_columns, self._setup.box.classes)
         if self.generator.scores_on_form:
             self._setup.training().form()
         self.generator.prepare(self._setup.training())
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Keep the set-up, without the model. The file holds the training rows, and no pickle."""
+        save(self._setup, self.generator, self._labels, Path(path))
+
+    @classmethod
+    def load(
+        cls, path: str | PathLike[str], model: Any, generator: str | Generator | None = None
+    ) -> "Explainer":
+        """A saved explainer, for the model that it was made for. `generator` replaces its own."""
+        explainer = cls.__new__(cls)
+        explainer._start(model, *load(Path(path), model, generator))
+        return explainer
 
     @property
     def kinds(self) -> dict[Hashable, str]:
@@ -89,6 +119,7 @@ class Explainer:
         round_values: bool | None = None,
         ranges: bool | None = None,
         together: bool = True,
+        n_jobs: int | str = 1,
         progress: Callable[[int, int], None] | None = None,
     ) -> Result:
         """Up to `k` verified counterfactuals for each query; all that are found if `k` is None.
@@ -97,33 +128,63 @@ class Explainer:
         to generators that would otherwise give unround values of their own making.
         `ranges` finds how far each changed number may go on. Left out, Frontier and Exact do.
         `together=False` runs one query at a time, as timing studies need.
+        `n_jobs` is a number of processes, -1 for all cores, or the address of a Dask scheduler.
         `progress` is called with the searches finished and their total.
         If an error or Ctrl-C ends the batch, the exception's `result` holds what had finished.
         """
+        given, targets = self._setup.questions(queries, target)
+        options = {
+            "k": k,
+            "constraints": constraints,
+            "seed": seed,
+            "budget": budget,
+            "round_values": round_values,
+            "ranges": ranges,
+            "together": together,
+        }
+        check_jobs(n_jobs)
+        if len(given) <= (PART_ROWS if n_jobs == 1 else 1):
+            return self._explain(given, targets, progress=progress, strict=True, **options)  # type: ignore[arg-type]
+        check_count(len(given))
+        self._setup.pose(given[:FIRST_CHECKED], targets[:FIRST_CHECKED], constraints)
+        return _in_parts(self, given, targets, options, n_jobs, progress)
+
+    def _explain(
+        self,
+        queries: pd.DataFrame,
+        target: Any,
+        *,
+        k: int | None,
+        constraints: Constraints | None,
+        seed: int,
+        budget: Budget | None,
+        round_values: bool | None,
+        ranges: bool | None,
+        together: bool,
+        progress: Callable[[int, int], None] | None = None,
+        strict: bool = False,
+    ) -> Result:
         if k is not None:
             check_number("k", k, 1, whole=True)
         check_number("seed", seed, 0, whole=True)
-        rounding = self.generator.needs_rounding if round_values is None else round_values
+        generator = self.generator
+        rounding = generator.needs_rounding if round_values is None else round_values
         check_flag("round_values", rounding)
-        ranged = self.generator.states_ranges if ranges is None else ranges
+        ranged = generator.states_ranges if ranges is None else ranges
         check_flag("ranges", ranged)
         budget = budget or Budget()
         if not isinstance(budget, Budget):
             raise CfxError(f"budget must be a cfx.Budget, got {budget!r}.")
 
         def start(problem: Problem) -> Search:
-            if objection := self.generator.objection(problem):
+            if objection := generator.objection(problem):
                 raise Unsupported(objection)
-            if problem.space.can_move:
-                search = self.generator.search(problem)
-                search = with_round_values(search, problem) if rounding else search
-                yield from (
-                    with_ranges(search, problem, self.generator.scores_on_form)
-                    if ranged
-                    else search
-                )
-            else:
+            if not problem.space.can_move:
                 problem.proof = "impossible"
+                return
+            search = generator.search(problem)
+            search = with_round_values(search, problem) if rounding else search
+            yield from with_ranges(search, problem, generator.scores_on_form) if ranged else search
 
         batch = self._setup.pose(
             queries,
@@ -131,16 +192,16 @@ class Explainer:
             constraints,
             k=k,
             seed=seed,
-            keep_relations=self.generator.keeps_relations,
+            keep_relations=generator.keeps_relations,
+            strict=strict,
         )
-        name = public_repr(self.generator)
         return run(
             batch,
             start,
             budget,
-            lambda: self._setup.about(batch, name) | {"labels": self._labels},
+            lambda: self._setup.about(batch, public_repr(generator)) | {"labels": self._labels},
             together=together,
-            on_form=self.generator.scores_on_form,
+            on_form=generator.scores_on_form,
             progress=progress,
         )
 
@@ -148,3 +209,46 @@ class Explainer:
 def setup_of(explainer: Explainer) -> Setup:
     """For cfx's own parts: the fitted state behind an explainer."""
     return explainer._setup
+
+
+def labels_of(explainer: Explainer) -> dict[str, Any]:
+    return explainer._labels
+
+
+def with_generator(explainer: Explainer, generator: Generator) -> Explainer:
+    """Another method on the same set-up."""
+    other = copy.copy(explainer)
+    other.generator = generator
+    return other
+
+
+def explain_part(explainer: Explainer, part: tuple[pd.DataFrame, Any, dict[str, Any]]) -> Result:
+    return explainer._explain(part[0], part[1], **part[2])
+
+
+def _in_parts(
+    explainer: Explainer,
+    given: pd.DataFrame,
+    targets: list[Target],
+    options: dict[str, Any],
+    n_jobs: int | str,
+    progress: Callable[[int, int], None] | None,
+) -> Result:
+    """A query's answers do not depend on its company, so the parts add up to the same result."""
+    size = PART_ROWS if n_jobs == 1 else min(PART_ROWS, -(-len(given) // PARTS_FOR_WORKERS))
+    parts = (
+        (given.iloc[i : i + size], targets[i : i + size], options)
+        for i in range(0, len(given), size)
+    )
+    results = list[Result]()
+    try:
+        for result in spread(explain_part, explainer, parts, n_jobs):
+            results.append(result)
+            if progress:
+                progress(min(len(results) * size, len(given)), len(given))
+    except (Exception, KeyboardInterrupt) as error:
+        last = getattr(error, "result", None)
+        results += [] if last is None else [last]
+        error.result = Result.joined(results) if results else None  # type: ignore[union-attr]
+        raise
+    return Result.joined(results)

@@ -5,6 +5,7 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import timedelta
 
 import pandas as pd
 from rich import box
@@ -59,14 +60,20 @@ def show_table(frame: pd.DataFrame, title: str = "", *, compact: bool = False) -
 def activity(label: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
     """A spinner on a terminal, or a line now and then in a log. Yields a progress callback."""
     console = Console(stderr=True, quiet=not shown, soft_wrap=True)
-    last = time.monotonic()
+    last, first = time.monotonic(), list[tuple[float, int]]()
     with console.status(Text(f"{label}…")) as status:
 
         def update(done: int, total: int) -> None:
             nonlocal last
-            status.update(Text(f"{label}: {done} of {total}"))
-            if not console.is_terminal and time.monotonic() - last > QUIET_SECONDS:
-                last = time.monotonic()
-                console.print(Text(f"{label}: {done} of {total}"))
+            now, text = time.monotonic(), f"{label}: {done} of {total}"
+            first[:] = first or [(now, done)]  # work that was resumed took no time here
+            ((began, before),) = first
+            if before < done < total and now - began > QUIET_SECONDS:
+                left = (now - began) / (done - before) * (total - done)
+                text += f", {timedelta(seconds=round(left))} left"
+            status.update(Text(text))
+            if not console.is_terminal and now - last > QUIET_SECONDS:
+                last = now
+                console.print(Text(text))
 
         yield update

@@ -25,6 +25,7 @@ queries:
   pick: held_out    # or training, or thesis: the protocol of the BayCon thesis
   test_share: 0.2
   together: true    # false: one query at a time, for timing
+  chunk: 1000       # a longer `path` goes to `out` in chunks of this size, and can be resumed
 
 training:           # to study scarce data: keep only some of the training rows
   rows: null
@@ -38,7 +39,16 @@ out: null           # also write the counterfactuals here: .csv, .tsv, .xlsx, .p
 report: null        # also write report.html here
 keep_columns: []    # further columns of the queries for the report and the store, or all
 resume: false
+n_jobs: 1           # processes for one batch: a number, -1 for all cores, or a Dask address
 objective: null     # the metric, or a list of them, that a job returns to a sweeper such as Optuna
+
+command: explain    # set by `cfx audit`
+audit:
+  by: []            # protected columns: they make the groups, and no advice changes them
+  bands: null       # where a number's bands start, such as {age: [25, 60]}; null: its quartiles
+  actions: 4
+  sample: 1000      # declined rows that get a search of their own; null for all
+  rows: false       # true: the report also lists each row's reasons
 
 tracking:
   uri: null         # an MLflow server; null: MLFLOW_TRACKING_URI, or else the folder below

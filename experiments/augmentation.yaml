@@ -1,4 +1,5 @@
-# Counterfactuals as training data for the rarer class. The model and the generator get only the
+# Counterfactuals as training data for the rarer class, with Frontier at its default robustness.
+# The model and the generator get only the
 # scarce training rows, and the judges are measured on held-out ones.
 defaults:
   - override /metrics: augmentation

@@ -1,14 +1,13 @@
-# Each generator's distance from the exact optimum, among rows with at most two changes.
-# Outliers count as answers here, since the exhaustive search does not filter them.
+# Each generator's distance from the proved optimum, with no cap on the changes.
+# Outliers count as answers here, since the exact search does not filter them.
 defaults:
   - override /metrics: basic
 round_values: false
-constraints: {max_changes: 2}
+k: 1
 arms:
-  - generator=frontier generator.plausible=false
+  - generator=frontier generator.robustness=0 generator.plausible=false generator.ask_exact=false
   - generator=baycon generator.outlier_filter=false
-  - generator=exhaustive,glt,moc,nice,nearest,dice
-budget: {seconds: null}
+  - generator=exact,glt,moc,nice,nearest,dice
 hydra:
   sweeper:
     params:

@@ -21,8 +21,8 @@ ROOT = Path(__file__).parent.parent
 LEVELS = ["school", "college", "degree"]
 QUICK = ("dataset=wine", "model=linear", "metrics=basic", "queries.n=2", "generator=glt")
 
-# Every generator, with the slow ones given fewer rounds.
-GENERATORS = {name: make() for name, make in BY_NAME.items()} | {
+# Every generator that takes any model, with the slow ones given fewer rounds.
+GENERATORS = {name: make() for name, make in BY_NAME.items() if name != "exact"} | {
     "baycon": BayCon(max_rounds=12, patience=3, neighbour_sample=100, random_sample=100),
     "baycon_gp": BayCon(surrogate="gp", max_rounds=12, patience=3, neighbour_sample=100),
     "glt": GLT(allow_copies=True),  # in some of these tables, every possible row is a record

@@ -1,4 +1,4 @@
-"""The commands that run no jobs of their own: compare, ui and benchmark."""
+"""The commands beside the main one: audit, compare, ui and benchmark."""
 
 import os
 from pathlib import Path
@@ -7,6 +7,7 @@ from typing import Any
 import hydra
 
 from cfx.cli.application import planned
+from cfx.cli.application import run as run_application
 from cfx.cli.parsing import Parser
 from cfx.jobs.config import resolved
 from cfx.jobs.job import Job
@@ -26,6 +27,12 @@ def _store_options(parser: Parser, arguments: list[str]) -> tuple[Any, Path, str
         config = hydra.compose("config", [its.input_line or "" for its in parse(overrides)])
     tracking = resolved(config.tracking)
     return given, Path(tracking["folder"]), tracking["uri"] or os.environ.get("MLFLOW_TRACKING_URI")
+
+
+def audit(arguments: list[str]) -> None:
+    """A job like any other, but for its work and its lighter metrics."""
+    chosen = any(argument.startswith(("metrics=", "experiment=")) for argument in arguments)
+    run_application(["command=audit", *([] if chosen else ["metrics=basic"]), *arguments], ())
 
 
 def compare(arguments: list[str]) -> None:

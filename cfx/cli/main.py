@@ -7,11 +7,18 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from cfx.cli import application, commands
+from cfx.cli.serving import serve
 from cfx.errors import CfxError
 from cfx.terminal import complain, say
 from cfx.version import __version__
 
-COMMANDS = {"compare": commands.compare, "ui": commands.ui, "benchmark": commands.benchmark}
+COMMANDS = {
+    "audit": commands.audit,
+    "serve": serve,
+    "compare": commands.compare,
+    "ui": commands.ui,
+    "benchmark": commands.benchmark,
+}
 INTERRUPTED = 130
 
 

@@ -6,7 +6,7 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from cfx.constraints.expressions import Cell, Fact, Node
+from cfx.constraints.expressions import Cell, Fact, Node, Program, Rule
 from cfx.errors import CfxError, listing
 from cfx.table.distance import differs
 from cfx.table.grid import finest_step, to_multiple
@@ -32,7 +32,7 @@ class Mechanism:
             raise CfxError(
                 f"The formula of {schema.names[effect]} may use only the model's features."
             )
-        return cls(effect, causes, lambda rows: tree.value(rows, np.empty(0)), False)
+        return cls(effect, causes, Program.of([Rule("", tree)]).value, False)
 
     @classmethod
     def from_rows(

@@ -1,24 +1,32 @@
 """A written rule as a tree, which the engine evaluates on arrays and a solver can read.
 
-Each node's `value` takes candidates and the query's facts (its features, then the constants that
+It is run as a `Program` on candidates and the query's facts (its features, then the constants that
 rules read from its other columns). Truth is 1, 0, or UNDECIDED where a blank is compared.
 """
 
-import operator
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property, reduce
-from typing import Any
+from enum import IntEnum
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
 UNDECIDED = 0.5
 EQUAL_WITHIN = 1e-12  # of a number's size, so that 0.1 + 0.2 == 0.3
-ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-COMPARISONS = {
-    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
-    "==": operator.eq, "!=": operator.ne,
-}  # fmt: skip
+SPARE_CODES = 3  # entries at the end of a table of levels, which serve the negative codes
+
+
+class Step(IntEnum):
+    """The machine relies on this order."""
+
+    NUMBER, CELL, FACT, LEVEL, NOT, AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE = range(11)
+    LESS, AT_MOST, MORE, AT_LEAST, EQUAL, UNEQUAL = range(11, 17)
+
+
+SIGNS = dict(
+    zip(("+", "-", "*", "/", "<", "<=", ">", ">=", "==", "!="), list(Step)[Step.ADD :], strict=True)
+)
 
 
 @dataclass(frozen=True)
@@ -26,9 +34,6 @@ class Node:
     @property
     def children(self) -> tuple["Node", ...]:
         return ()
-
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        raise NotImplementedError
 
     def walk(self) -> Iterator["Node"]:
         """Every node of the tree, each after its children."""
@@ -41,9 +46,6 @@ class Node:
 class Number(Node):
     number: float
 
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        return self.number
-
 
 @dataclass(frozen=True)
 class Cell(Node):
@@ -51,18 +53,12 @@ class Cell(Node):
 
     feature: int
 
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        return rows[:, self.feature]
-
 
 @dataclass(frozen=True)
 class Fact(Node):
     """Something about the query, which no candidate changes."""
 
     place: int
-
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        return facts[self.place]
 
 
 @dataclass(frozen=True)
@@ -77,9 +73,6 @@ class Level(Node):
     def children(self) -> tuple[Node, ...]:
         return (self.code,)
 
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        return np.array(self.table)[np.asarray(self.code.value(rows, facts), int)]
-
 
 @dataclass(frozen=True)
 class _Binary(Node):
@@ -93,16 +86,11 @@ class _Binary(Node):
 
 
 class Arithmetic(_Binary):
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        return ARITHMETIC[self.sign](self.left.value(rows, facts), self.right.value(rows, facts))
+    pass
 
 
 class Comparison(_Binary):
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        left, right = self.left.value(rows, facts), self.right.value(rows, facts)
-        close = (np.abs(left - right) <= EQUAL_WITHIN * np.abs(right)) & np.isfinite(right)
-        holds = COMPARISONS[self.sign](np.where(close, right, left), right)
-        return np.where(np.isnan(left) | np.isnan(right), UNDECIDED, holds)
+    pass
 
 
 @dataclass(frozen=True)
@@ -112,9 +100,6 @@ class Not(Node):
     @property
     def children(self) -> tuple[Node, ...]:
         return (self.condition,)
-
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        return 1 - self.condition.value(rows, facts)
 
 
 @dataclass(frozen=True)
@@ -127,10 +112,6 @@ class Junction(Node):
     @property
     def children(self) -> tuple[Node, ...]:
         return self.conditions
-
-    def value(self, rows: np.ndarray, facts: np.ndarray) -> Any:
-        join = np.minimum if self.every else np.maximum
-        return reduce(join, [condition.value(rows, facts) for condition in self.conditions])
 
 
 @dataclass(frozen=True)
@@ -149,17 +130,69 @@ class Rule:
         levels = (node for node in self.tree.walk() if isinstance(node, Level) and node.by_order)
         return sorted({level.code.feature for level in levels if isinstance(level.code, Cell)})
 
-    @cached_property
-    def slack(self) -> Node | None:
-        """Left minus right, for a rule that is one comparison of numbers."""
-        tree = self.tree
-        if not isinstance(tree, Comparison) or any(isinstance(n, Level) for n in tree.children):
-            return None
-        return Arithmetic("-", tree.left, tree.right)
+
+class Program(NamedTuple):
+    """Rules as steps on a stack, one rule after another."""
+
+    steps: np.ndarray
+    places: np.ndarray  # of what each step reads: a cell, a fact, or an entry of `numbers`
+    numbers: np.ndarray
+    starts: np.ndarray
+    excuses: np.ndarray  # -1 for a rule without one
+    aimed: np.ndarray  # whether the rule is one comparison of numbers
+    features: np.ndarray  # those that may be moved to mend each rule
+    feature_starts: np.ndarray
+
+    @classmethod
+    def of(cls, rules: Sequence[Rule], unmended: Sequence[int] = ()) -> "Program":
+        """A rule that names a feature in `unmended` is only checked."""
+        numbers = list[float]()
+        steps = [[s for node in rule.tree.walk() for s in _steps(node, numbers)] for rule in rules]
+        features = [[] if set(rule.features) & set(unmended) else rule.features for rule in rules]
+        flat = np.array([step for its in steps for step in its], np.int64).reshape(-1, 2)
+        return cls(
+            flat[:, 0].copy(),
+            flat[:, 1].copy(),
+            np.array(numbers, float),
+            np.cumsum([0, *map(len, steps)]),
+            np.array([-1 if rule.excuse is None else rule.excuse for rule in rules], np.int64),
+            np.array([_compares_numbers(rule.tree) for rule in rules], bool),
+            np.array([j for its in features for j in its], np.int64),
+            np.cumsum([0, *map(len, features)]),
+        )
 
     def holds(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
-        """A rule that a blank leaves undecided is not broken."""
-        if self.excuse is not None and facts[self.excuse]:
+        if not len(self.steps):
             return np.ones(len(rows), bool)
-        with np.errstate(all="ignore"):
-            return np.broadcast_to(self.tree.value(rows, facts) > 0, len(rows))
+        from cfx.constraints.machine import all_hold  # Numba is slow to import
+
+        return all_hold(self, np.require(rows, float, "CW"), facts)
+
+    def value(self, rows: np.ndarray) -> np.ndarray:
+        from cfx.constraints.machine import values_of
+
+        return values_of(self, np.require(rows, float, "CW"), np.empty(0))
+
+
+def _compares_numbers(tree: Node) -> bool:
+    return isinstance(tree, Comparison) and not any(isinstance(n, Level) for n in tree.children)
+
+
+def _steps(node: Node, numbers: list[float]) -> list[tuple[Step, int]]:
+    """What follows the steps of a node's children. Its constants join `numbers`."""
+    match node:
+        case Number(number):
+            numbers.append(number)
+            return [(Step.NUMBER, len(numbers) - 1)]
+        case Level(table=table):
+            numbers += [*table[-SPARE_CODES:], *table]
+            return [(Step.LEVEL, len(numbers) - len(table))]
+        case Cell(feature):
+            return [(Step.CELL, feature)]
+        case Fact(place):
+            return [(Step.FACT, place)]
+        case Junction(every, conditions):
+            return [(Step.AND if every else Step.OR, 0)] * (len(conditions) - 1)
+        case _Binary(sign):
+            return [(SIGNS[sign], 0)]
+    return [(Step.NOT, 0)]

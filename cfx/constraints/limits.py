@@ -10,7 +10,7 @@ import pandas as pd
 
 from cfx.constraints.consequences import Consequences, Mechanism
 from cfx.constraints.declared import Constraints, as_list
-from cfx.constraints.expressions import Rule
+from cfx.constraints.expressions import Program, Rule
 from cfx.constraints.rules import Vocabulary, parse_formula, parse_rule
 from cfx.errors import CfxError, check_number
 from cfx.table.gaps import in_gaps
@@ -34,7 +34,7 @@ class Context:
 class Limits:
     def __init__(self, constraints: Constraints, table: Context) -> None:
         schema, keep_to_data = table.schema, table.keep_to_data
-        self.constraints, self.schema, self._unused, self._table = (
+        self.constraints, self.schema, self.unused, self._table = (
             constraints,
             schema,
             table.unused,
@@ -58,12 +58,15 @@ class Limits:
         costs = np.ones(d)
         for j, cost in self._each("costs"):
             costs[j] = cost
-        self.weights = costs / costs.sum()
+        self.costs, self.weights = costs, costs / costs.sum()
         self.has_costs = bool(np.ptp(costs))
         self.single_precision = schema.single_precision
         self.floor, self.ceiling = schema.dtype_bounds
         self._read_rules()
         self.consequences = self._read_consequences()
+        self.program = Program.of(
+            self.rules, self.consequences.effects if self.consequences else ()
+        )
         self.solver_terms: dict[Any, Any] = {}  # these limits as the exact search has restated them
 
     @cached_property
@@ -105,7 +108,7 @@ class Limits:
         if not found or "all" in dropped:
             return
         columns = {
-            self.schema.position(its, "drop_relations", self._unused)
+            self.schema.position(its, "drop_relations", self.unused)
             for its in dropped
             if its not in found
         }
@@ -115,9 +118,7 @@ class Limits:
             except CfxError:  # such as a level with a backtick in it
                 continue
             if not columns & {j for rule in rules for j in rule.features}:
-                kept = np.all(
-                    [rule.holds(self._table.matrix, np.empty(0)) for rule in rules], axis=0
-                )
+                kept = Program.of(rules).holds(self._table.matrix, np.empty(0))
                 excuse = len(self.schema) + len(vocabulary.constants)
                 vocabulary.constants.append(1.0 - kept)
                 yield from (replace(rule, excuse=excuse) for rule in rules)
@@ -140,12 +141,12 @@ class Limits:
 
     def _named(self, option: str) -> list[int]:
         names = getattr(self.constraints, option) or ()
-        positions = (self.schema.position(name, option, self._unused) for name in names)
+        positions = (self.schema.position(name, option, self.unused) for name in names)
         return [j for j in positions if j is not None]
 
     def _each(self, option: str, categorical: bool | None = None) -> Iterator[tuple[int, Any]]:
         for name, value in self.constraints.each(option):
-            j = self.schema.position(name, option, self._unused)
+            j = self.schema.position(name, option, self.unused)
             if j is None:
                 raise CfxError(f"{option} names {name!r}, which is carried and never changes.")
             if categorical not in (None, self.schema.categorical[j]):

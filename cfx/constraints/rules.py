@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.constraints.expressions import (
+    SPARE_CODES,
     UNDECIDED,
     Arithmetic,
     Cell,
@@ -24,7 +25,6 @@ from cfx.errors import CfxError
 from cfx.table.labels import find, folded
 from cfx.table.schema import NEW_LEVEL, Schema
 
-SPARE_CODES = 3  # entries at the end of a table of levels, which serve the negative codes
 _ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS: dict[type, str] = {
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",

@@ -1,12 +1,12 @@
 """The rows that one query is allowed to become."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.expressions import Rule
 from cfx.constraints.limits import Limits
 from cfx.errors import CfxError, cause_of
 from cfx.table.distance import differs
@@ -73,6 +73,7 @@ class Space:
     def release(self) -> None:
         """Forget the value lists, which would add up over thousands of finished queries."""
         self.__dict__.pop("values", None)
+        self.__dict__.pop("_room", None)
 
     def values_of(self, j: int) -> np.ndarray:
         low, high = self.low[j], self.high[j]
@@ -144,8 +145,7 @@ class Space:
             move, limits = np.nan_to_num(rows[:, j] - self.x[j]), self.limits
             outside = (rows[:, j] < limits.low[j]) | (rows[:, j] > limits.high[j])
             fine &= (move == 0) | (~outside & (move * limits.direction[j] >= 0))
-        for rule in self.limits.rules:
-            fine &= rule.holds(rows, self.facts)
+        fine &= self.limits.program.holds(rows, self.facts)
         for function in self.limits.functions if len(rows) else ():
             try:
                 fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
@@ -193,47 +193,19 @@ class Space:
 
     def mend(self, rows: np.ndarray) -> np.ndarray:
         """Rows that break a rule, with one more of its features moved so that it holds."""
-        rows = rows.copy()
-        for rule in self.limits.rules:
-            if self.limits.consequences and set(rule.features) & set(
-                self.limits.consequences.effects
-            ):
-                continue  # its effects are not filled in yet
-            broken = np.flatnonzero(~rule.holds(rows, self.facts))
-            for trial in self._repairs(rule, rows[broken]) if len(broken) else ():
-                pending = ~rule.holds(rows[broken], self.facts)
-                if not pending.any():
-                    break
-                fits = self.changed(trial).sum(axis=1) <= self.max_changes
-                mended = pending & fits & rule.holds(trial, self.facts)
-                rows[broken[mended]] = trial[mended]
+        rows = np.array(rows, float, order="C")
+        if self.limits.rules:
+            from cfx.constraints.machine import mend  # Numba is slow to import
+
+            mend(self.limits.program, self._room, rows, self.facts)
         return rows
 
-    def _repairs(self, rule: Rule, rows: np.ndarray) -> Iterator[np.ndarray]:
-        """Trial rows: first those that keep the changes already made, then those that yield."""
-        changed = self.changed(rows)
-        for touch_changed in (False, True):
-            for j in rule.features:
-                which = changed[:, j] == touch_changed
-                if not which.any() or not len(self.values[j]):
-                    continue
-                for values in self._repair_values(rule, rows, j):
-                    trial = rows.copy()
-                    trial[:, j] = np.where(which, values, rows[:, j])
-                    yield self.snap(trial)
+    @cached_property
+    def _room(self) -> Any:
+        from cfx.constraints.machine import Room
 
-    def _repair_values(self, rule: Rule, rows: np.ndarray, j: int) -> list[np.ndarray]:
-        grid = self.values[j]
-        if rule.slack is None:
-            spread = grid[:: len(grid) // 16 + 1]
-            return list(spread[np.argsort(np.abs(spread - self._origin[j]), kind="stable")])
-        nudged = rows.copy()
-        nudged[:, j] += self.schema.span[j]
-        with np.errstate(all="ignore"):
-            slack = rule.slack.value(rows, self.facts)
-            root = rows[:, j] - slack * self.schema.span[j] / (
-                rule.slack.value(nudged, self.facts) - slack
-            )
-        root = np.array([float(f"{value:.13g}") for value in root])
-        above = np.searchsorted(grid, root)
-        return [*(grid.take(above + offset, mode="clip") for offset in (0, -1, 1)), root]
+        between = ~self.schema.categorical & ~self.limits.single_precision
+        between[[*self.choices, *self.limits.steps]] = False
+        starts = np.cumsum([0, *map(len, self.values)])
+        bounds = self.schema.whole, self.low, self.high, self.schema.span
+        return Room(np.concatenate(self.values), starts, between, *bounds, self.max_changes)

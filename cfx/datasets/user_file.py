@@ -168,15 +168,22 @@ def read_queries(
     decimal: str | None = None,
 ) -> tuple[pd.DataFrame, list[str]]:
     """Rows to explain, read in the training table's terms, and notes on the reading."""
-    terms, file = _query_terms(dataset), dataset.file
-    levels = {name: its.levels for name, its in terms.items() if its.levels}
+    levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
     table = read_table(
         path,
         sheet=sheet,
-        encoding=encoding or file.encoding,
+        encoding=encoding or dataset.file.encoding,
         levels=_texts(levels),
         group="queries",
     )
+    return in_training_terms(table, dataset, decimal)
+
+
+def in_training_terms(
+    table: Table, dataset: Dataset, decimal: str | None = None
+) -> tuple[pd.DataFrame, list[str]]:
+    terms, file = _query_terms(dataset), dataset.file
+    levels = {name: its.levels for name, its in terms.items() if its.levels}
     outcome = [] if dataset.y is None else [dataset.y.name]
     table.spell_columns_as([*dataset.X.columns, *outcome])
     table.frame = table.frame.drop(columns=outcome, errors="ignore")

@@ -10,6 +10,7 @@ from cfx.engine.verify import Graded
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, Goal
 from cfx.result import Result
+from cfx.result.tables import copy_notes
 from cfx.table.distance import differs
 from cfx.table.grid import GRID_STEPS
 
@@ -44,11 +45,7 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
         robust=pd.array([its and its.robust for its in problems], "boolean"),
         range_check=[its.range_check if its else "" for its in problems],
     )
-    if copies := int(scores["copied"].to_numpy()[kept].sum()):
-        about["notes"].append(
-            f"{copies} of the {len(kept)} answers equal a training row in every feature, and so "
-            "show someone else's record."
-        )
+    about["notes"] += copy_notes(scores["copied"].to_numpy()[kept])
     queries = pd.concat([batch.queries, batch.extra], axis=1) if batch.extra.size else batch.queries
     return Result(
         queries=queries.set_axis(labels),

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.constraints.expressions import Program
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
@@ -21,6 +22,11 @@ from cfx.table.distance import differs
 from cfx.table.frames import Decoder, conform
 
 MAX_QUERIES = 1_000_000
+
+
+def check_count(queries: int) -> None:
+    if not 1 <= queries <= MAX_QUERIES:
+        raise CfxError(f"One call takes 1 to {MAX_QUERIES:,} queries, got {queries:,}.")
 
 
 class Batch:
@@ -36,9 +42,10 @@ class Batch:
         *,
         k: int | None,
         seed: int,
+        strict: bool,
     ) -> None:
-        if not 1 <= len(given) <= MAX_QUERIES:
-            raise CfxError(f"One call takes 1 to {MAX_QUERIES:,} queries, got {len(given):,}.")
+        """A `strict` batch is refused if none of its queries can be searched."""
+        check_count(len(given))
         start = time.perf_counter()
         self.box, self.training, self.given, self.k = box, training, given, k
         self.queries = conform(given, training.schema, "the queries")
@@ -46,9 +53,12 @@ class Batch:
         self.decoder = Decoder(training.schema, self.queries)
         self.limits = read_limits(self.decoder.matrix)
         self.accounts = [Account() for _ in range(len(given))]
-        self._refuse_contradictory_rules()
+        if strict:
+            self._refuse_contradictory_rules()
         self.refused: dict[int, str] = {}
         self.predictions = self._predict_queries()
+        if strict and len(self.refused) == len(given):
+            raise CfxError(f"In query {given.index[0]}, {self.refused[0]}")
         self.probabilities = np.full(len(given), np.nan)
         accepted = [i for i in range(len(given)) if i not in self.refused]
         self.goals: dict[int, Goal] = {
@@ -133,8 +143,6 @@ class Batch:
             except CfxError as error:
                 columns = listing(schema.names[j] for j in np.flatnonzero(odd[i]))
                 self.refused[i] = f"{columns} is blank or new to the model. {error}"
-        if len(self.refused) == len(matrix):
-            raise CfxError(f"In query {self.given.index[0]}, {self.refused[0]}")
         return predictions
 
     def _already_met(self, with_probability: list[int]) -> set[int]:
@@ -154,6 +162,11 @@ class Batch:
         rules = self.limits.own_rules
         if not rules:
             return
+        if (
+            Program.of(rules).holds(self.decoder.matrix[:1], self.space(0).facts)[0]
+            and not np.isnan(self.decoder.matrix[0]).any()
+        ):
+            return
         rng, real = np.random.default_rng(0), self.training.rows[:2000]
         for i in range(min(len(self.accounts), 20)):
             space = self.space(i)
@@ -161,7 +174,7 @@ class Batch:
             random = np.where(space.schema.whole, random.round(), random)
             complete = np.vstack([self.decoder.matrix, real, space.mend(random)])
             complete = complete[~np.isnan(complete).any(axis=1)]
-            if np.all([rule.holds(complete, space.facts) for rule in rules], axis=0).any():
+            if Program.of(rules).holds(complete, space.facts).any():
                 return
         texts = listing(dict.fromkeys(repr(rule.text) for rule in rules))
         raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")

@@ -4,15 +4,13 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Generator
-from contextlib import AbstractContextManager
-from functools import cache
 
 import numpy as np
-from threadpoolctl import ThreadpoolController
 
 from cfx.blackbox.box import Outputs
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
+from cfx.engine.threads import one_thread
 from cfx.errors import CfxError
 from cfx.problem.problem import Problem, Search
 from cfx.problem.target import Outcome
@@ -21,7 +19,6 @@ MAX_CONCURRENT = 256
 CONCURRENT_CELLS = 16_000_000  # searches keep what they score, so this bounds their memory
 SHARE_OF_TIME_LEFT = 0.5  # the most that one model call is expected to take
 ROWS_THAT_SHOW_PACE = 32
-_THREAD_POOLS = cache(ThreadpoolController)
 
 
 def drive(
@@ -38,7 +35,7 @@ def drive(
     try:
         while active or waiting:
             room = CONCURRENT_CELLS - sum(running.cells for running in active)
-            with _one_thread():
+            with one_thread():
                 while waiting and room > 0 and len(active) < (MAX_CONCURRENT if together else 1):
                     i = waiting.popleft()
                     active.append(_Running(batch, i, start(batch.problems[i]), budget))
@@ -70,7 +67,7 @@ class _Scorer:
             outputs += self._ask(group, [running.pending for running in group])
             at_leisure += group
         outputs += [self._ask_in_slices(running) for running in hurried]
-        with _one_thread():
+        with one_thread():
             for running, its in zip([*at_leisure, *hurried], outputs, strict=True):
                 running.advance(running.problem.goal.judge(its))
 
@@ -106,11 +103,6 @@ class _Scorer:
             slices += self._ask([running], [running.pending[done : done + max(size, 1)]])
             done += max(size, 1)
         return Outputs.joined(slices)
-
-
-def _one_thread() -> AbstractContextManager[object]:
-    """Searches work on small arrays, where idle threads only spin. The model keeps its own."""
-    return _THREAD_POOLS().limit(limits=1)
 
 
 class _Running:

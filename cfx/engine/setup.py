@@ -14,9 +14,9 @@ from cfx.constraints.declared import Constraints
 from cfx.constraints.limits import Context, Limits
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError, cause_of, listing
-from cfx.problem.target import targets_for
+from cfx.problem.target import Target, targets_for
 from cfx.problem.training import Training
-from cfx.table.frames import as_frame, handover_for
+from cfx.table.frames import as_frame, handover_for, library_of
 from cfx.table.kinds import MAX_LEVELS, infer_kinds
 from cfx.table.labels import as_number, find
 from cfx.table.schema import Schema
@@ -54,6 +54,7 @@ class Setup:
             self._read_kinds(kinds, adapter.codings(list(self.X)))
             schema = Schema(self.X, self.kinds, continuous=self.stated_kinds)
             handover = handover_for(X_train, as_arrays)
+            self.library = library_of(X_train, as_arrays)
             self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover)
         except (AttributeError, ValueError) as error:  # how libraries say that it is not fitted
             raise CfxError(f"Cannot use the model: {cause_of(error)}") from error
@@ -73,17 +74,13 @@ class Setup:
         seed: int = 0,
         keep_to_data: bool = True,
         keep_relations: bool = False,
+        strict: bool = True,
     ) -> Batch:
         """The queries checked, predicted and turned into problems."""
         constraints = constraints or Constraints()
         if not isinstance(constraints, Constraints):
             raise CfxError(f"constraints must be a cfx.Constraints, got {constraints!r}.")
-        given = as_frame(queries, "queries", self.given_columns)
-        if isinstance(target, pd.Series) and not target.index.equals(given.index):
-            if not (target.index.is_unique and given.index.isin(target.index).all()):
-                raise CfxError("A Series of targets must have one for each query's index label.")
-            target = target.loc[given.index]
-        targets = targets_for(target, len(given), self.box.regression)
+        given, targets = self.questions(queries, target)
         training = self.training(constraints.blocks, constraints.codes)
         unused = [*self.given_columns, *given.columns]
         relations = training.relations() if keep_relations else ()
@@ -102,7 +99,18 @@ class Setup:
                 ),
             )
 
-        return Batch(self.box.metered(), training, given, targets, read_limits, k=k, seed=seed)
+        return Batch(
+            self.box.metered(), training, given, targets, read_limits, k=k, seed=seed, strict=strict
+        )
+
+    def questions(self, queries: Any, target: Any) -> tuple[pd.DataFrame, list[Target]]:
+        """The queries as a frame, and a target for each."""
+        given = as_frame(queries, "queries", self.given_columns)
+        if isinstance(target, pd.Series) and not target.index.equals(given.index):
+            if not (target.index.is_unique and given.index.isin(target.index).all()):
+                raise CfxError("A Series of targets must have one for each query's index label.")
+            target = target.loc[given.index]
+        return given, targets_for(target, len(given), self.box.regression)
 
     def training(self, one_hot: Any = (), special_codes: Any = ()) -> Training:
         """The training rows as generators see them.

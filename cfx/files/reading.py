@@ -2,12 +2,14 @@
 
 import zipfile
 import zlib
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from pyarrow import parquet
 
 from cfx.errors import CfxError, cause_of
 from cfx.files.cells import decoded, text_cells
@@ -103,7 +105,7 @@ def read_table(
         raise CfxError(f"Cannot read {path.name}: save it as .csv, .csv.gz, .xlsx or .parquet.")
     try:
         if suffix in PARQUET:
-            return Table(path.name, _parquet(path), None, notes)
+            return Table(path.name, _numbered(pd.read_parquet(path), 1), None, notes)
         if suffix in EXCEL:
             page = read_sheet(path, sheet, notes)
             grids = page.unmerged(sideways=False), page.unmerged(sideways=True)
@@ -121,8 +123,29 @@ def read_table(
     return Table(path.name, records, delimiter, notes)
 
 
-def _parquet(path: Path) -> pd.DataFrame:
-    frame = pd.read_parquet(path)
+def parquet_rows(path: Path) -> int:
+    """0 for any file that is not Parquet; `read_table` says what is wrong with a broken one."""
+    with suppress(OSError, ValueError):
+        return parquet.read_metadata(path).num_rows if path.suffix.lower() in PARQUET else 0
+    return 0
+
+
+def parquet_chunks(path: Path, size: int) -> Iterator[Table]:
+    stored, first = parquet.ParquetFile(path), 0
+    counted = pd.RangeIndex(0)
+    for index in (stored.schema_arrow.pandas_metadata or {}).get("index_columns", ()):
+        if isinstance(index, dict) and index["name"]:  # a named range is kept only as metadata
+            counted = pd.RangeIndex(
+                index["start"], index["stop"], index["step"], name=index["name"]
+            )
+    for batch in stored.iter_batches(size):
+        frame = batch.to_pandas()
+        frame = frame.set_axis(counted[first : first + len(frame)]) if len(counted) else frame
+        yield Table(path.name, _numbered(frame, first + 1), None, [])
+        first += len(frame)
+
+
+def _numbered(frame: pd.DataFrame, first: int) -> pd.DataFrame:
     frame = frame.reset_index(drop=not any(frame.index.names))
     decimals = [name for name in frame if pd.api.types.infer_dtype(frame[name]) == "decimal"]
-    return frame.astype(dict.fromkeys(decimals, float)).set_axis(frame.index + 1)
+    return frame.astype(dict.fromkeys(decimals, float)).set_axis(frame.index + first)

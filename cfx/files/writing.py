@@ -113,14 +113,18 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
 
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:
-    # pandas' own writer stops at 15 decimals.
-    names = [str(name) for name in table]
-    rows = table.itertuples(index=False)
-    records = [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
-    path.write_text(json.dumps(records, ensure_ascii=False, indent=1), encoding="utf-8")
+    path.write_text(json.dumps(records_of(table), ensure_ascii=False, indent=1), encoding="utf-8")
+
+
+def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
+    """As JSON can hold them. pandas' own writer stops at 15 decimals."""
+    names, rows = [str(name) for name in table], table.to_numpy(object).tolist()
+    return [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
 
 
 def json_value(value: Any) -> Any:
+    if type(value) in (str, int, bool):
+        return value
     if isinstance(value, list | tuple | np.ndarray):
         return [json_value(item) for item in value]
     if isinstance(value, dict):

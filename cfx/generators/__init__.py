@@ -16,7 +16,7 @@ from cfx.generators.nearest import Nearest
 from cfx.generators.nice import NICE
 from cfx.problem.problem import Problem, Search
 
-BY_NAME: dict[str, Callable[[], Generator]] = {
+BY_NAME: dict[str, Callable[..., Generator]] = {
     "frontier": Frontier,
     "exact": Exact,
     "baycon": BayCon,

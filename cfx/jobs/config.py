@@ -19,6 +19,7 @@ GROUPS = ("dataset", "model", "generator", "metrics", "constraints")
 # Options that say where and how a job runs, not what it computes.
 INCIDENTAL = (
     "hydra", "resume", "tracking", "out", "report", "keep_columns", "arms", "experiment", "objective",
+    "n_jobs",
 )  # fmt: skip
 REPEAT_KEYS = ("seed", "split_seed")
 

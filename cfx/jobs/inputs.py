@@ -12,11 +12,11 @@ from sklearn.utils.validation import check_is_fitted
 
 from cfx.datasets.dataset import Dataset, fingerprint
 from cfx.datasets.own import as_dataset
-from cfx.datasets.user_file import read_queries
 from cfx.errors import CfxError, listing
 from cfx.jobs.code import code_digest, modules_behind, targets_in
 from cfx.jobs.config import build
 from cfx.jobs.job import Job
+from cfx.jobs.query_file import QueryFile
 from cfx.jobs.settings import Settings, own_options
 from cfx.models import Recipe, Saved
 from cfx.models.recipes import OwnEstimator
@@ -28,12 +28,17 @@ class Inputs:
     recipe: Recipe | None  # either this or a fitted model
     saved_model: Any
     version_advice: str  # what to do if the saved model fails
-    listed_queries: pd.DataFrame | None
+    query_file: QueryFile | None
     hashes: dict[str, str]
+
+    @property
+    def listed_queries(self) -> pd.DataFrame | None:
+        """Those of the file, or of its first chunk."""
+        return self.query_file.first if self.query_file else None
 
 
 def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
-    recipe, model, advice, model_hash = _model(build("model", settings.model), tracking_uri)
+    recipe, model, advice, model_hash = read_model(settings, tracking_uri)
     dataset = _dataset(settings.dataset, job.choices["dataset"], model)
     if isinstance(recipe, OwnEstimator) and not settings.dataset.get("task"):
         own = recipe.unfitted
@@ -43,31 +48,22 @@ def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
         dataset = replace(dataset, task=task or dataset.task)
     if dataset.y is None and model is None:
         raise CfxError(f"dataset.outcome must name the column to predict: {listing(dataset.X)}.")
-    listed = None
-    if (queries := settings.queries).path:
-        listed, notes = read_queries(
-            queries.path,
-            dataset,
-            sheet=queries.sheet,
-            encoding=queries.encoding,
-            decimal=queries.decimal,
-        )
-        dataset.notes.extend(notes)
-        listed = listed.iloc[: queries.n]
+    file = QueryFile(settings, dataset) if settings.queries.path else None
     behind_model = set() if model is None else modules_behind(model)
     hashes = {
         "model_hash": model_hash,
         "data_hash": fingerprint(dataset.X, dataset.y),
-        "query_file_hash": "" if listed is None else fingerprint(listed),
+        "query_file_hash": file.digest if file else "",
         "model_code": code_digest([*targets_in(settings.model), *behind_model]),
         "generator_code": code_digest(targets_in(job.config["generator"])),
         "metrics_code": code_digest(targets_in([job.config["metrics"], job.config["constraints"]])),
     }
-    return Inputs(dataset, recipe, model, advice, listed, {k: v for k, v in hashes.items() if v})
+    return Inputs(dataset, recipe, model, advice, file, {k: v for k, v in hashes.items() if v})
 
 
-def _model(made: Any, tracking_uri: str) -> tuple[Recipe | None, Any, str, str]:
+def read_model(settings: Settings, tracking_uri: str) -> tuple[Recipe | None, Any, str, str]:
     """A recipe, or a fitted model with advice on its versions and its hash."""
+    made = build("model", settings.model)
     if isinstance(made, Recipe):
         return made, None, "", ""
     if isinstance(made, Saved) and made.is_mlflow:

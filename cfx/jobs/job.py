@@ -87,7 +87,9 @@ class Job:
 
     def params(self) -> dict[str, Any]:
         """Text from the environment gets a digest, so that `compare` can tell its values apart."""
-        params, values = flattened(self.public_config), flattened(self.stated)
+        unused = () if self.stated["command"] == "audit" else ("audit", "command")
+        params = flattened({k: v for k, v in self.public_config.items() if k not in unused})
+        values = flattened(self.stated)
         for key, shown in params.items():
             harmless = not is_secret(key.rpartition(".")[2]) and not is_secret(str(shown))
             if harmless and "oc.env" in str(shown) and HIDDEN not in str(shown):

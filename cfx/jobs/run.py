@@ -5,14 +5,18 @@ import os
 import re
 import tempfile
 import traceback
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cfx.auditing import Audit
 from cfx.errors import CfxError, Unsupported, cause_of
 from cfx.jobs import screen
 from cfx.jobs.artifacts import query_keys, report_title, round_metrics, write_artifacts
+from cfx.jobs.auditing import audit_metrics, run_audit, write_audit
 from cfx.jobs.cache import versions
+from cfx.jobs.chunks import Chunks
 from cfx.jobs.code import forget_edited, targets_in
 from cfx.jobs.config import flattened
 from cfx.jobs.ending import Ending
@@ -101,9 +105,10 @@ def _run(job: Job) -> Ending:
                 task = prepare(settings, inputs, tracker.folder / "cache")
             if shown:
                 say(screen.what_was_understood(settings, inputs, task))
-            result = _explain(job, settings, inputs, task)
-            _hand_over(result, settings, inputs, task, shown)
-            metrics = _record(tracker, run_id, job, settings, inputs, task, result)
+            done = _work(job, settings, inputs, task, tags["cfx.job"])
+            result = None if done.written else done.result
+            _hand_over(done, settings, inputs, task, shown)
+            metrics = _record(tracker, run_id, job, settings, inputs, task, done)
     except (Exception, KeyboardInterrupt) as error:
         kept = getattr(error, "result", None) if result is None else result
         if kept is None:
@@ -122,31 +127,40 @@ def _run(job: Job) -> Ending:
     return Ending(job.name, "finished", metrics)
 
 
-def _explain(job: Job, settings: Settings, inputs: Inputs, task: Task) -> Result:
-    with activity("Explaining", not job.in_sweep) as progress:
-        result = task.explainer.explain(
-            task.queries,
-            task.target,
-            k=settings.k,
-            constraints=settings.constraints,
-            seed=settings.seed,
-            budget=settings.budget,
-            round_values=settings.round_values,
-            ranges=settings.ranges,
-            together=settings.queries.together,
-            progress=progress,
-        )
-    result.about["notes"] += task.notes
-    result.about["reading"] = inputs.dataset.notes
-    result.about["generator"] = job.safe(result.about["generator"])
-    return result
+@dataclass(frozen=True)
+class _Done:
+    result: Result
+    metrics: dict[str, float] = field(default_factory=dict)  # beyond those of the result
+    written: bool = False  # whether `out` is
+    audit: Audit | None = None
 
 
-def _hand_over(result: Result, settings: Settings, inputs: Inputs, task: Task, shown: bool) -> None:
+def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: str) -> _Done:
+    if settings.command == "audit":
+        found = run_audit(settings, task, f"Audit: {inputs.dataset.name}", not job.in_sweep)
+        done = _Done(found.result, audit_metrics(found), True, found)
+    elif inputs.query_file and inputs.query_file.chunk_count > 1:
+        done = _Done(*Chunks(settings, identity).explain(inputs, task), True)
+    else:
+        with activity("Explaining", not job.in_sweep) as progress:
+            options = settings.explain_options() | {"n_jobs": settings.n_jobs, "progress": progress}
+            done = _Done(task.explainer.explain(task.queries, task.target, **options))
+    about = done.result.about
+    about["notes"] += task.notes
+    about.update(reading=inputs.dataset.notes, generator=job.safe(about["generator"]))
+    return done
+
+
+def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, shown: bool) -> None:
     """The user gets the answers before anything that could still fail."""
+    if done.audit:
+        if shown:
+            screen.show_findings(done.audit.findings)
+        return
+    result = done.result
     if shown:
         screen.show_first_answers(result)
-    if settings.out:
+    if settings.out and not done.written:
         result.to_file(Path(settings.out).expanduser())
     if settings.report:
         title = report_title(inputs.dataset)
@@ -160,8 +174,9 @@ def _record(
     settings: Settings,
     inputs: Inputs,
     task: Task,
-    result: Result,
+    done: _Done,
 ) -> dict[str, float]:
+    result = done.result
     with activity("Measuring", not job.in_sweep):
         measured = measure(
             result, task.explainer, settings.metrics, cache=task.cache, held_out=task.held_out
@@ -169,7 +184,7 @@ def _record(
     notes = result.about["notes"] + measured.notes
     for note in notes if not job.in_sweep else ():
         say(f"Note: {note}")
-    metrics = measured.overall | task.model_scores
+    metrics = measured.overall | task.model_scores | done.metrics
     # Params sort as text, so numeric settings that vary are logged as metrics too.
     axes = {
         f"setting.{key}": value
@@ -190,5 +205,9 @@ def _record(
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
         stored = result.without_other_columns(task.kept_columns)
         write_artifacts(Path(folder), job, stored, measured, inputs.dataset)
+        if done.audit:
+            write_audit(
+                Path(folder), done.audit, f"Audit: {inputs.dataset.name}", settings.tracking.rows
+            )
         tracker.log_artifacts(run_id, folder)
     return metrics

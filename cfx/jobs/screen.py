@@ -90,6 +90,11 @@ def show_first_answers(result: Result) -> None:
         say(f"* {caveat}")
 
 
+def show_findings(findings: list[str]) -> None:
+    lines = (textwrap.fill(f"- {text}", PAGE_WIDTH, subsequent_indent="  ") for text in findings)
+    say("\n".join(["", *lines, ""]))
+
+
 def _first_changes(changes: list[dict]) -> str:
     """As many as fit on a line, and at least one."""
     shown = len(changes)
@@ -110,7 +115,9 @@ def closing_words(
     figures = {title: _figures(metrics, names) for title, names in FIGURES.items()}
     lines = [f"{title + ':':<14}{text}" for title, text in figures.items() if text]
     lines += ["", *(f"Wrote {path}" for path in (settings.out, settings.report) if path)]
-    if settings.tracking.rows and not settings.out:
+    if settings.command == "audit":
+        lines += ["audit.html and the audit's tables are in", f"  {artifacts}"]
+    elif settings.tracking.rows and not settings.out:
         lines += ["Every answer is in counterfactuals.csv and report.html, in", f"  {artifacts}"]
     lines.append(f"Logged as run {run_id} in {experiment!r}. To browse: python -m cfx ui")
     return "\n".join(lines)

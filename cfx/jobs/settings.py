@@ -13,7 +13,9 @@ import pandas as pd
 from cfx.constraints.declared import Constraints, as_list, check_range
 from cfx.datasets.user_file import DECIMAL_MARKS
 from cfx.engine.budget import Budget
+from cfx.engine.workers import check_jobs
 from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
+from cfx.explainer import PART_ROWS
 from cfx.files.writing import check_format
 from cfx.generators import Generator
 from cfx.jobs.config import build, check_options, constructor_of
@@ -35,6 +37,7 @@ class Queries:
     pick: str
     test_share: float
     together: bool
+    chunk: int
 
     def __post_init__(self) -> None:
         if self.n is not None:
@@ -42,6 +45,7 @@ class Queries:
         check_choice("queries.decimal", self.decimal, DECIMAL_MARKS)
         check_choice("queries.pick", self.pick, ("held_out", "training", "thesis"))
         check_number("queries.test_share", self.test_share, 0, 0.9, above=True)
+        check_number("queries.chunk", self.chunk, 1, PART_ROWS, whole=True)
         check_flag("queries.together", self.together)
 
 
@@ -55,6 +59,18 @@ class Scarcity:
             check_number("training.rows", self.rows, FEWEST_ROWS, whole=True)
         if self.target_share is not None:
             check_number("training.target_share", self.target_share, 0, 1, above=True)
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditOptions:
+    by: Any
+    bands: Any
+    actions: int
+    sample: int | None
+    rows: bool
+
+    def __post_init__(self) -> None:
+        check_flag("audit.rows", self.rows)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -93,6 +109,9 @@ class Settings:
     resume: bool
     objective: Any
     tracking: Tracking
+    n_jobs: int | str
+    command: str
+    audit: AuditOptions
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> "Settings":
@@ -120,6 +139,7 @@ class Settings:
             "training": Scarcity,
             "budget": Budget,
             "tracking": Tracking,
+            "audit": AuditOptions,
             "target": Target,
         }
         for name, kind in sections.items():
@@ -135,6 +155,7 @@ class Settings:
         kinds: dict[str, Any] = {
             "generator": Generator, "constraints": Constraints,
             "queries": Queries, "training": Scarcity, "budget": Budget, "tracking": Tracking,
+            "audit": AuditOptions,
         }  # fmt: skip
         for name, kind in kinds.items():
             if not isinstance(getattr(self, name), kind):
@@ -143,6 +164,8 @@ class Settings:
             check_number("k", self.k, 1, whole=True)
         check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
         check_number("split_seed", self.model_seed, 0, 2**32 - 1, whole=True)
+        check_jobs(self.n_jobs)
+        check_choice("command", self.command, ("explain", "audit", "serve"))
         check_flag("resume", self.resume)
         for name in ("round_values", "ranges"):
             if getattr(self, name) is not None:
@@ -155,6 +178,10 @@ class Settings:
     @property
     def model_seed(self) -> int:
         return self.seed if self.split_seed is None else self.split_seed
+
+    def explain_options(self) -> dict[str, Any]:
+        names = ("k", "constraints", "seed", "budget", "round_values", "ranges")
+        return {name: getattr(self, name) for name in names} | {"together": self.queries.together}
 
     def kept_columns(self, queries: pd.DataFrame) -> list[Any]:
         return (

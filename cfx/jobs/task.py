@@ -40,6 +40,17 @@ class Task:
     model_scores: dict[str, float]
     notes: list[str]
 
+    def labelled(self, queries: pd.DataFrame) -> pd.DataFrame:
+        return _labelled(queries, self.id_column)
+
+
+def _labelled(queries: pd.DataFrame, id_column: Hashable | None) -> pd.DataFrame:
+    return (
+        queries
+        if id_column is None
+        else queries.set_axis(pd.Index(queries[id_column]).rename(None))
+    )
+
 
 def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     dataset, model, notes = inputs.dataset, inputs.saved_model, list[str]()
@@ -68,12 +79,12 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
         scores = _scores(setup.box, *known, name)
     if inputs.version_advice:
         notes.append(f"The model's answers may differ from those it gave. {inputs.version_advice}")
-    queries, target = _queries(
-        settings, inputs, setup, X if settings.queries.pick == "training" else held_out
-    )
+    offered = X if settings.queries.pick == "training" else held_out
+    if settings.command == "audit" and settings.queries.pick == "held_out":
+        offered = dataset.X.iloc[test] if inputs.recipe else dataset.X
+    queries, target = _queries(settings, inputs, setup, offered)
     id_column = _id_column(settings, dataset, queries, columns)
-    if id_column is not None:
-        queries = queries.set_axis(pd.Index(queries[id_column]).rename(None))
+    queries = _labelled(queries, id_column)
     keep = [
         queries.columns[find(n, list(queries), "column in keep_columns:")]
         for n in settings.kept_columns(queries)
@@ -133,11 +144,13 @@ def _queries(
 ) -> tuple[pd.DataFrame, Any]:
     target = inputs.dataset.wanted if settings.target is None else settings.target
     if inputs.listed_queries is None:
+        if settings.command != "explain":  # everyone, declined or not
+            return held_out.iloc[: settings.queries.n], target
         if settings.queries.pick == "thesis":
             return thesis_targets(held_out, setup.box.regression, settings.target)
         return held_out_queries(settings, setup, held_out, target)
     conform(inputs.listed_queries, setup.training().schema, str(settings.queries.path))
-    if target is None and setup.box.regression:
+    if target is None and setup.box.regression and settings.command != "serve":
         raise CfxError("Give a target, such as 'target=[100,200]' or 'target={higher_by:10%}'.")
     return inputs.listed_queries, target
 
@@ -155,7 +168,8 @@ def _split(settings: Settings, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
         rows, test_size=settings.queries.test_share, random_state=settings.model_seed
     )
     # With a model that is already fitted, every row helps to tell ranges and levels.
-    needs_none_held_out = inputs.saved_model is not None and inputs.listed_queries is not None
+    picks_queries = inputs.listed_queries is None and settings.command == "explain"
+    needs_none_held_out = inputs.saved_model is not None and not picks_queries
     return _made_scarce(settings, dataset, rows if needs_none_held_out else train), test
 
 

@@ -53,6 +53,10 @@ class Target:
     def _move(self) -> Any:
         return self.lower_by if self.higher_by is None else self.higher_by
 
+    @property
+    def is_move(self) -> bool:
+        return self._move is not None
+
     def resolve(self, box: BlackBox, prediction: float) -> "Goal":
         """The goal of a query that the model now gives `prediction`."""
         numeric = self._move is not None or self.low is not None or self.high is not None

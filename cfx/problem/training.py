@@ -45,9 +45,19 @@ class Training:
             )
             kept = np.sort(np.random.default_rng(0).choice(len(table), most, replace=False))
             table, y = table.iloc[kept], None if y is None else y.iloc[kept]
-        self._table, self._y = table, y
+        self.table, self._y = table, y
         self.rows = schema.encode(table)
         self.rows[np.isinf(self.rows)] = np.nan
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_building": None}  # a lock cannot be sent to a worker
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        self.__dict__.update(state, _building=threading.RLock())
+
+    def built(self) -> dict[Hashable, Any]:
+        """What `shared` holds so far."""
+        return dict(self._shared)
 
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something once for all queries. Its time counts as set-up."""
@@ -61,7 +71,7 @@ class Training:
 
     def outputs(self) -> Outputs:
         """What the model says of the training rows."""
-        return self.shared("outputs", lambda: self._box.ask(self._table))
+        return self.shared("outputs", lambda: self._box.ask(self.table))
 
     def form(self) -> Form | None:
         """The model as trees over the features. If it cannot be read, `unreadable` says why."""
@@ -74,7 +84,7 @@ class Training:
 
     def _read_form(self) -> Form | str:
         try:
-            return read_form(self._box, self.schema, self._table, self.rows)
+            return read_form(self._box, self.schema, self.table, self.rows)
         except Unreadable as reason:
             return str(reason)
 

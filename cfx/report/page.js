@@ -1,4 +1,3 @@
-"use strict";
 const { columns, features, outcome, queries } = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 10, OPTIONS = 5, TOP_FEATURES = 10;
 const STATUS = {
@@ -17,18 +16,7 @@ for (const query of queries) {
   }
 }
 
-const byId = (id) => document.getElementById(id);
 const count = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
-
-// Children are appended as nodes or text, never parsed as markup.
-function make(tag, attributes, ...children) {
-  const drawn = ["line", "circle", "text"].includes(tag);
-  const node = drawn ? document.createElementNS(byId("scatter").namespaceURI, tag)
-    : document.createElement(tag);
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, value);
-  node.append(...children);
-  return node;
-}
 
 function tally(items) {
   const counts = new Map();
@@ -38,19 +26,7 @@ function tally(items) {
 
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
-const capitalised = (text) => text.charAt(0).toUpperCase() + text.slice(1);
-const listed = (parts) => new Intl.ListFormat("en").format(parts);
-
-function sentence(option) {
-  const move = (c) => `${features[c.feature]} from ${c.before} to ${c.after}${c.onward}`;
-  const actions = option.actions.map((c) => `${c.shift === null ? "change" : c.shift > 0 ? "raise" : "lower"} ${move(c)}`);
-  const effects = option.changes.filter((c) => c.follows).map(move);
-  return [
-    `${capitalised(listed(actions))}, and ${says} ${option.prediction}.`,
-    ...effects.length ? [`That also takes ${listed(effects)}.`] : [],
-    ...option.caveats,
-  ].join(" ");
-}
+const inWords = (option) => sentence(option, (change) => features[change.feature], says);
 
 function beforeAndAfter(query, options) {
   const changed = new Map(options.flatMap((o) => o.changes.map((c) => [c.feature, c.before])));
@@ -73,7 +49,7 @@ function queryCard(item, most = OPTIONS) {
   const note = (text) => card.append(make("p", { class: "quiet" }, text));
   if (query.target) card.append(make("p", {}, `Now${outcome && ` ${says}`}${outcome ? "" : ":"} ${query.prediction}. Wanted: ${query.target}.`));
   const first = options.slice(0, most);
-  if (first.length) card.append(make("ol", {}, ...first.map((option) => make("li", { value: option.rank }, sentence(option)))));
+  if (first.length) card.append(make("ol", {}, ...first.map((option) => make("li", { value: option.rank }, inWords(option)))));
   // A few options to a table, so that none runs off a printed page.
   for (let start = 0; start < first.length; start += OPTIONS) card.append(beforeAndAfter(query, first.slice(start, start + OPTIONS)));
   const hidden = query.options.length - options.length;
@@ -85,7 +61,7 @@ function queryCard(item, most = OPTIONS) {
   }
   if (query.proof === "closest") note("Proved: no answer is closer than option 1.");
   if (query.reason) note(query.reason);
-  if (query.miss) card.append(make("p", {}, `Nearest miss, which does not reach the target: ${sentence(query.miss)}`));
+  if (query.miss) card.append(make("p", {}, `Nearest miss, which does not reach the target: ${inWords(query.miss)}`));
   card.append(make("details", {}, make("summary", {}, "All current values"), make("table", {},
     ...columns.map((name, i) => make("tr", {}, make("th", {}, name), make("td", {}, query.cells[i]))))));
   return card;

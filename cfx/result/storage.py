@@ -1,4 +1,4 @@
-"""The saved form of a result: a zip of Parquet tables and a JSON manifest. It holds no pickle."""
+"""The saved form of a result or an explainer: a zip of Parquet tables and a JSON manifest. No pickle."""
 
 import datetime
 import io
@@ -34,7 +34,9 @@ _TAGGED: dict[str, tuple[type, Any]] = {
 }
 
 
-def save(tables: Frames, about: dict[str, Any], path: Path) -> None:
+def write_archive(
+    tables: Frames, about: dict[str, Any], path: Path, kind: str, version: int
+) -> None:
     layouts = {}
     with whole_file(path) as draft, zipfile.ZipFile(draft, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, table in tables.items():
@@ -48,33 +50,44 @@ def save(tables: Frames, about: dict[str, Any], path: Path) -> None:
                 "columns": list(table.columns),
                 "packing": [packing for _, packing in packed],
             }
-        manifest = {"format_version": FORMAT_VERSION, "about": about, "tables": layouts}
+        manifest = {"kind": kind, "format_version": version, "about": about, "tables": layouts}
         archive.writestr("manifest.json", _dumps(manifest))
 
 
-def load(path: Path) -> tuple[Frames, dict[str, Any]]:
+def read_archive(path: Path, kind: str, newest: int) -> tuple[Frames, dict[str, Any], int]:
     try:
         with zipfile.ZipFile(path) as archive:
             manifest = _loads(archive.read("manifest.json"))
-            if manifest["format_version"] > FORMAT_VERSION:
+            if (found := manifest.get("kind", "result")) != kind:
+                raise CfxError(f"{path} is a saved {found}, not a saved {kind}.")
+            if manifest["format_version"] > newest:
                 raise CfxError(
                     f"{path} has format {manifest['format_version']}, and this cfx reads up to "
-                    f"{FORMAT_VERSION}. Upgrade cfx."
+                    f"{newest}. Upgrade cfx."
                 )
             tables = {
                 name: _table(pd.read_parquet(io.BytesIO(archive.read(f"{name}.parquet"))), layout)
                 for name, layout in manifest["tables"].items()
             }
     except (OSError, zipfile.BadZipFile, KeyError, ValueError) as error:
-        raise CfxError(f"Cannot read {path} as a saved result: {cause_of(error)}") from error
-    if manifest["format_version"] == 1:
+        raise CfxError(f"Cannot read {path} as a saved {kind}: {cause_of(error)}") from error
+    return tables, manifest["about"], manifest["format_version"]
+
+
+def save(tables: Frames, about: dict[str, Any], path: Path) -> None:
+    write_archive(tables, about, path, "result", FORMAT_VERSION)
+
+
+def load(path: Path) -> tuple[Frames, dict[str, Any]]:
+    tables, about, version = read_archive(path, "result", FORMAT_VERSION)
+    if version == 1:
         tables["details"] = pd.DataFrame(
             columns=["row", "feature", "low", "high", "open", "consequence"]
         )
         for name, columns in ADDED_COLUMNS.items():
             for column, dtype in columns.items():
                 tables[name][column] = pd.Series(None, tables[name].index, dtype).array
-    return tables, manifest["about"]
+    return tables, about
 
 
 def _table(flat: pd.DataFrame, layout: dict[str, Any]) -> pd.DataFrame:

@@ -1,7 +1,7 @@
 """The tables that make up a result, and how their rows belong together."""
 
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Any, Self
 
@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from cfx.table.labels import find, holds_containers
+
+COPIES = "answers equal a training row in every feature, and so show someone else's record."
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -47,6 +49,36 @@ class Tables:
         )
         return cells.assign(**{name: cells[name].eq(True) for name in ("open", "consequence")})
 
+    @classmethod
+    def joined(cls, parts: list[Self]) -> Self:
+        """The results of a batch's parts, in order, as one."""
+
+        def stacked(name: str, column: str = "", counted: str = "") -> pd.DataFrame:
+            tables = [getattr(part, name) for part in parts]
+            offsets = np.cumsum([0, *(len(getattr(part, counted or name)) for part in parts)])
+            filled = [
+                table.assign(**{column: table[column] + offset}) if column else table
+                for table, offset in zip(tables, offsets, strict=False)
+                if len(table)
+            ]
+            return pd.concat(filled or tables[:1], ignore_index=bool(column))
+
+        numbered = {
+            "trace": ("position", "summary"),
+            "rounds": ("position", "summary"),
+            "details": ("row", "scores"),
+        }
+        names = [field.name for field in fields(cls) if field.name != "about"]
+        tables = {name: stacked(name, *numbered.get(name, ())) for name in names}
+        notes = [
+            note for part in parts for note in part.about["notes"] if not note.endswith(COPIES)
+        ]
+        about = parts[0].about | {
+            "notes": list(dict.fromkeys(notes)) + copy_notes(tables["scores"]["copied"].to_numpy()),
+            "model_seconds": sum(part.about["model_seconds"] for part in parts),
+        }
+        return cls(**tables, about=about)
+
     def head(self, count: int) -> Self:
         """The first queries, with their answers."""
         return self.select(np.arange(len(self.summary)) < count)
@@ -75,6 +107,10 @@ class Tables:
         named = [columns[find(name, columns, "column to keep:")] for name in keep]
         kept = [name for name in columns if name in self.counterfactuals or name in named]
         return replace(self, queries=self.queries[kept])
+
+
+def copy_notes(copied: np.ndarray) -> list[str]:
+    return [f"{copied.sum()} of the {len(copied)} {COPIES}"] if copied.any() else []
 
 
 def _renumbered(table: pd.DataFrame, column: str, chosen: np.ndarray) -> pd.DataFrame:

@@ -47,15 +47,24 @@ def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.
     return frame
 
 
-def handover_for(example: Any, as_arrays: bool) -> Callable[[pd.DataFrame], Any] | None:
-    """Turns pandas frames into the kind of table that `example` is; None if it is one."""
+def library_of(example: Any, as_arrays: bool) -> str:
+    """The kind of table that a model fitted on `example` takes, such as "numpy" or "polars"."""
     records = isinstance(example, list) and isinstance(example[0], Mapping)
     if as_arrays or (isinstance(example, np.ndarray | list) and not records):
-        return partial(pd.DataFrame.to_numpy, copy=True)
+        return "numpy"
     if isinstance(example, pd.DataFrame) or not is_into_dataframe(example):
-        return None
-    theirs = narwhals.from_native(example, eager_only=True)
-    return partial(_in_library, theirs.implementation, dict(theirs.schema))
+        return "pandas"
+    return narwhals.from_native(example, eager_only=True).implementation.name.lower()
+
+
+def handover_for(example: Any, as_arrays: bool) -> Callable[[pd.DataFrame], Any] | None:
+    """Turns pandas frames into the kind of table that `example` is; None if it is one."""
+    library = library_of(example, as_arrays)
+    if library in ("numpy", "pandas"):
+        return partial(pd.DataFrame.to_numpy, copy=True) if library == "numpy" else None
+    return partial(
+        _in_library, library, dict(narwhals.from_native(example, eager_only=True).schema)
+    )
 
 
 def _in_library(library: Any, dtypes: dict[str, Any], frame: pd.DataFrame) -> Any:

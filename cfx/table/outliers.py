@@ -1,5 +1,7 @@
 """The local outlier factor, with the verdicts of scikit-learn's LocalOutlierFactor defaults."""
 
+from collections.abc import Mapping
+
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
@@ -20,15 +22,21 @@ class OutlierModel:
     many rows and for verdicts that ties or precision could turn.
     """
 
-    def __init__(self, points: np.ndarray) -> None:
+    def __init__(self, points: np.ndarray, fitted: Mapping[str, np.ndarray] | None = None) -> None:
+        """`fitted` is that of an earlier model of the same points."""
         points = points[first_occurrences(points)]  # repeats make densities infinite
-        self._count = min(NEIGHBOURS, len(points) - 1)
+        self._count, self.fitted = min(NEIGHBOURS, len(points) - 1), dict(fitted or {})
         if self._count < 2:
             return
-        self._index = NearestNeighbors(n_neighbors=self._count).fit(points)
-        distances, neighbours = self._index.kneighbors()
-        self._points, self._radius = points, distances[:, -1]
-        self._density = self._density_at(distances, neighbours)
+        self._points, self._index = points, NearestNeighbors(n_neighbors=self._count).fit(points)
+        if not fitted:
+            distances, neighbours = self._index.kneighbors()
+            self._radius = distances[:, -1]
+            self.fitted = {
+                "radius": self._radius,
+                "density": self._density_at(distances, neighbours),
+            }
+        self._radius, self._density = self.fitted["radius"], self.fitted["density"]
         self._centre = points.mean(axis=0)
         self._columns = np.ascontiguousarray((points - self._centre).T, np.float32)
         self._half_squares = (self._columns**2).sum(axis=0) / 2

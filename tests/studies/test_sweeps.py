@@ -17,7 +17,7 @@ from cfx.tracking.tracker import Tracker
 STUDIES = {
     "gp_vs_rf": 12, "granularity": 14, "glt_vs_dice": 31, "baycon_vs_moc": 4, "ablation": 12,
     "augmentation": 18, "prototypes": 12,
-    "optimality": 8, "digits": 8, "leaderboard": 9, "tradeoff": 14,
+    "optimality": 8, "digits": 8, "leaderboard": 10, "tradeoff": 14,
 }  # fmt: skip
 
 

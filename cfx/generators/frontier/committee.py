@@ -3,7 +3,7 @@
 Neither shares a family with the judges of data fidelity.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -27,11 +27,12 @@ TREES = {
     "early_stopping": False,
     "random_state": 0,
 }
-SLACK = np.array([0.0, 0.0])
 # What robustness 1 asks for; lower settings ask for their share of it.
 TOP_QUANTILE = 0.85  # each member rates an answer above this share of the class's rows…
 TOP_RATING = 2.2  # …or at these log-odds, about 90%, whichever is less
-TOP_LEAD = 1.5  # the model's own log-odds for the class, about 82%
+LINEAR_SLACK = 1.2  # log-odds that the linear member, the worse judge, lets pass near robustness 0
+TOP_LEAD = 1.5  # the model's own log-odds for the class, about 82%…
+USUAL_SHARE = 1.0  # …or this share of its usual ones, whichever is less
 TOP_INSET = 0.25  # of a range's width, kept clear at each end
 TOP_SHARE_OF_WAY = 0.75  # of the way to a range, as each member sees it
 
@@ -42,7 +43,10 @@ Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
 class Committee:
     """Rates rows for one class against the rest, or predicts the outcome if `side` is None."""
 
-    def __init__(self, training: Training, side: int | None) -> None:
+    def __init__(
+        self, training: Training, side: int | None, fitted: Mapping[str, np.ndarray] | None = None
+    ) -> None:
+        """`fitted` is that of an earlier committee on the same rows."""
         self.training = training
         truth = training.truth() if side is None else training.truth() == side
         order = np.random.default_rng(0).permutation(len(truth))
@@ -50,37 +54,40 @@ class Committee:
             rare = order[truth[order]][: FIT_ROWS // 10]
             order = np.concatenate([rare, order[~np.isin(order, rare)]])
         rows, truth = training.rows[order[:FIT_ROWS]], truth[order[:FIT_ROWS]]
-        points = training.embed(rows)
-        self._mean, self._scale = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-9)
-        self._scale[: points.shape[1] - (~training.schema.categorical).sum()] = 0.5
-        self.has_learnt = len(np.unique(truth)) > 1
-        if not self.has_learnt:
-            return
-        linear = Ridge() if side is None else LogisticRegression(C=LINEAR_C, max_iter=1000)
-        linear.fit((points - self._mean) / self._scale, truth)
-        slopes = np.ravel(linear.coef_) / self._scale
-        self._linear = slopes, float(np.ravel(linear.intercept_)[0] - slopes @ self._mean)
-        kind = HistGradientBoostingRegressor if side is None else HistGradientBoostingClassifier
+        self.has_learnt, self.fitted = len(np.unique(truth)) > 1, dict(fitted or {})
+        if self.has_learnt:
+            self.fitted = self.fitted or self._fit(training.embed(rows), truth, side is None)
+            self._trees = [array for name, array in self.fitted.items() if name.startswith("trees")]
+            self._ratings, self._truth = self.rate(rows), truth
+
+    def _fit(
+        self, points: np.ndarray, truth: np.ndarray, regression: bool
+    ) -> dict[str, np.ndarray]:
+        mean, scale = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-9)
+        scale[: points.shape[1] - (~self.training.schema.categorical).sum()] = 0.5
+        linear = Ridge() if regression else LogisticRegression(C=LINEAR_C, max_iter=1000)
+        slopes = np.ravel(linear.fit((points - mean) / scale, truth).coef_) / scale
+        kind = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
         with threadpool_limits(1):
             trees = read_ensemble(adapter_for(kind(**TREES).fit(points, truth)))
-        self._trees, self._offset = joined(list(trees.trees)), trees.offsets
-        self._ratings, self._truth = self.rate(rows), truth
+        levels = np.append(np.ravel(linear.intercept_) - slopes @ mean, trees.offsets)
+        nodes = {f"trees{i}": array for i, array in enumerate(joined(list(trees.trees)))}
+        return {"slopes": slopes, "levels": levels, **nodes}
 
     def rate(self, rows: np.ndarray) -> np.ndarray:
         """Each member's log-odds, or prediction."""
         from cfx.blackbox.forms.walking import sums_at  # Numba is slow to import
 
-        points, (slopes, level) = np.ascontiguousarray(self.training.embed(rows)), self._linear
-        return np.column_stack(
-            [points @ slopes + level, sums_at(*self._trees, points) + self._offset]
-        )
+        points = np.ascontiguousarray(self.training.embed(rows))
+        ratings = np.column_stack([points @ self.fitted["slopes"], sums_at(*self._trees, points)])
+        return ratings + self.fitted["levels"]
 
     def bar(self, sign: int, robustness: float) -> np.ndarray:
         """What each member must rate a row at: for the class, or with a sign of -1 against it."""
         members = sign * self._ratings[self._truth == (sign > 0)]
         return np.minimum(
             np.quantile(members, TOP_QUANTILE * robustness, axis=0),
-            TOP_RATING * robustness - SLACK * (1 - robustness),
+            TOP_RATING * robustness - np.array([LINEAR_SLACK, 0]) * (1 - robustness),
         )
 
 
@@ -110,7 +117,7 @@ def robust_margins(problem: Problem, robustness: float) -> Margins | None:
 def _usual_lead(training: Training, goal: ClassGoal) -> float:
     """The model's median lead on the class's rows, capped because it has seen them."""
     leads = goal.judge(training.outputs()).progress[training.examples(goal)]
-    return float(np.clip(np.median(leads), 0, TOP_LEAD)) if len(leads) else 0.0
+    return float(np.clip(USUAL_SHARE * np.median(leads), 0, TOP_LEAD)) if len(leads) else 0.0
 
 
 def _range_margins(

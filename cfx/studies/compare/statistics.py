@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from cfx.metrics.significance import holm
 from cfx.studies.compare.study import Study
 
 # Each tested metric, and 1 if higher is better.
@@ -28,12 +29,6 @@ THESIS_CAPTION = (
     "The thesis's own test: Mann-Whitney U on each query's top n rows, n being the smaller count. "
     "Rows of one query are not independent, so its p-values are too small"
 )
-
-
-def holm(p_values: np.ndarray) -> np.ndarray:
-    order = np.argsort(p_values)
-    corrected = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1)).clip(max=1)
-    return corrected[np.argsort(order)]
 
 
 def paired_tests(study: Study) -> pd.DataFrame:
@@ -107,9 +102,9 @@ def thesis_tests(study: Study) -> pd.DataFrame:
 
 
 def add_distance_from_optimum(study: Study) -> None:
-    """Where the exhaustive search ran, measure every method against its best F."""
+    """Where the exact or the exhaustive search ran, measure every method against its best F."""
     rows = study.by_query.join(study.runs[["task", "repeat"]], on="run")
-    exact = rows["run"].map(study.params["generator"]) == "exhaustive"
+    exact = rows["run"].map(study.params["generator"]).isin(("exact", "exhaustive"))
     if not exact.any() or "F_best" not in rows:
         return
     problem = ["task", "repeat", "key"]  # in another repeat, the same row meets another model

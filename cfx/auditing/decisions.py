@@ -1,0 +1,45 @@
+"""Who is declined, and whose decision turns on a protected column alone."""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pandas as pd
+
+from cfx.blackbox.box import BlackBox, Outputs
+from cfx.problem.target import Target
+from cfx.table.schema import Feature
+
+ROWS_AT_ONCE = 20_000
+
+
+def are_declined(box: BlackBox, rows: pd.DataFrame, target: Target) -> np.ndarray:
+    """Nobody has yet met a target that is a move from their own prediction."""
+    parts = []
+    for start in range(0, len(rows), ROWS_AT_ONCE):
+        part = rows.iloc[start : start + ROWS_AT_ONCE]
+        predictions = box.predict(part)
+        goal = target.resolve(box, predictions[0])
+        scores = None if target.probability is None else box.score(part)
+        parts.append(~goal.judge(Outputs(predictions, scores)).met | target.is_move)
+    return np.concatenate(parts)
+
+
+def flips_with(
+    feature: Feature, groups: pd.Categorical, rows: pd.DataFrame, box: BlackBox, target: Target
+) -> np.ndarray:
+    """Whether a row's decision changes when it is given another group's middle value."""
+    declined, flipped = are_declined(box, rows, target), np.zeros(len(rows), bool)
+    codes = feature.encode(rows)
+    for group in groups.categories:
+        members = np.flatnonzero(
+            (groups == group) & rows[feature.columns].notna().all(axis=1).to_numpy()
+        )
+        if not len(members):
+            continue
+        middle = members[np.argsort(codes[members], kind="stable")[len(members) // 2]]
+        other = rows.copy()
+        name: Hashable
+        for name in feature.columns:
+            other[name] = rows[name].iloc[np.full(len(rows), middle)].set_axis(rows.index)
+        flipped |= (groups != group) & (are_declined(box, other, target) != declined)
+    return flipped

@@ -1,0 +1,122 @@
+"""The audit's report: findings, plots and tables on one page that needs no script."""
+
+import base64
+import io
+from typing import TYPE_CHECKING, Any
+
+import matplotlib
+import pandas as pd
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
+
+from cfx.auditing.findings import percent
+from cfx.auditing.gaps import GAP
+from cfx.report import render
+from cfx.table.labels import spoken
+
+if TYPE_CHECKING:
+    from cfx.auditing.audit import Audit
+
+STYLE: Any = {
+    "text.parse_math": False,  # users' text stays text
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "svg.hashsalt": "cfx",
+}
+BLUE, GREY, RED = "#1f6fb2", "#8793a0", "#b3382c"
+WIDTH, HEIGHT, LINE_HEIGHT = 5.2, 3.0, 0.28  # inches
+MOST_GAPS_DRAWN = 40
+PERCENTAGES = (
+    "covered",
+    "covered_if_suited",
+    "held_out_covered",
+    "declined",
+    "recourse",
+    "impossible",
+    "flipped",
+    "share_alone",
+)
+MEASURES = {"declined": "Share declined", "recourse": "Share with a way out", "effort": "Effort"}
+
+
+def render_audit(audit: "Audit", title: str, rows: bool) -> str:
+    with matplotlib.rc_context(STYLE):
+        plots = [_by_number(audit.curve), _by_effort(audit.effort_curve)]
+        for measure, gaps in audit.gaps.dropna(subset="gap").groupby("measure", sort=False):
+            if (gaps["gap"] != 0).any():
+                plots.append(_gaps(gaps.head(MOST_GAPS_DRAWN), measure))
+        pictures = [(figure.axes[0].get_title(), _svg(figure)) for figure in plots]
+    tables = {
+        "The actions": audit.action_summary,
+        "The best set of each size": audit.curve,
+        "Groups": audit.groups,
+        "Gaps, with p corrected for their number": audit.gaps,
+        "Subgroups, measured on rows that did not find them": audit.subgroups,
+    } | ({"Each row's reasons": audit.reasons} if rows else {})
+    return render(
+        "audit.html",
+        title=title,
+        findings=audit.findings,
+        notes=[*audit.notes, *(f"Constraint, {line}" for line in audit.constraints.describe())],
+        pictures=pictures,
+        tables={name: _cells(table) for name, table in tables.items() if len(table)},
+    )
+
+
+def _cells(table: pd.DataFrame) -> list[list[str]]:
+    def text(name: str, value: Any) -> str:
+        if name in PERCENTAGES or pd.isna(value):
+            return percent(value)
+        exact = name in ("value", "enough_alone") or not isinstance(value, float)
+        return spoken(value) if exact else f"{value:.3g}"
+
+    body = [list(map(text, table.columns, row)) for row in table.itertuples(index=False)]
+    return [[name.replace("_", " ") for name in table], *body]
+
+
+def _axes(title: str, height: float = HEIGHT, **labels: Any) -> Any:
+    return Figure((WIDTH, height), layout="constrained").add_subplot(title=title, **labels)
+
+
+def _coverage_axes(title: str, xlabel: str) -> Any:
+    axes = _axes(title, xlabel=xlabel, ylabel="Declined rows helped", ylim=(0, 1.03))
+    axes.yaxis.set_major_formatter(PercentFormatter(1))
+    return axes
+
+
+def _by_number(curve: pd.DataFrame) -> Figure:
+    axes = _coverage_axes("Coverage by the number of actions", "Actions")
+    axes.plot(curve["actions"], curve["covered"], "o-", color=BLUE, label="Rows chosen on")
+    axes.plot(curve["actions"], curve["held_out_covered"], "o--", color=GREY, label="Held out")
+    axes.set_xticks(curve["actions"])
+    axes.legend(frameon=False, loc="lower right")
+    return axes.figure
+
+
+def _by_effort(curve: pd.DataFrame) -> Figure:
+    axes = _coverage_axes("Coverage by effort", "Most effort asked of anyone")
+    axes.plot(curve["effort"], curve["covered"], color=BLUE)
+    return axes.figure
+
+
+def _gaps(gaps: pd.DataFrame, measure: str) -> Figure:
+    axes = _axes(
+        MEASURES[measure],
+        1.3 + LINE_HEIGHT * len(gaps),
+        xlabel="Gap from the largest group\n(95% interval; red if clear)",
+    )
+    colours, places = [RED if its == GAP else GREY for its in gaps["verdict"]], range(len(gaps))
+    axes.axvline(0, color=GREY, linewidth=0.8)
+    axes.hlines(places, gaps["low"], gaps["high"], colours)
+    axes.scatter(gaps["gap"], places, color=colours)
+    axes.set_yticks(places, [str(group)[:32] for group in gaps["group"]])
+    axes.set_ylim(len(gaps) - 0.5, -0.5)
+    if measure != "effort":
+        axes.xaxis.set_major_formatter(PercentFormatter(1, 0))
+    return axes.figure
+
+
+def _svg(figure: Figure) -> str:
+    drawn = io.BytesIO()
+    figure.savefig(drawn, format="svg", metadata={"Date": None})
+    return base64.b64encode(drawn.getvalue()).decode()

@@ -1,0 +1,30 @@
+"""What a server needs from a job's config. Nothing is logged."""
+
+from pathlib import Path
+from typing import Any
+
+from cfx.errors import CfxError
+from cfx.explainer import Explainer
+from cfx.jobs.inputs import read_inputs, read_model
+from cfx.jobs.job import Job
+from cfx.jobs.settings import Settings
+from cfx.jobs.task import prepare
+from cfx.tracking.store import open_store
+
+
+def to_serve(job: Job, saved: Path | None) -> dict[str, Any]:
+    """The arguments of `create_app`."""
+    settings = Settings.of(job.config | {"command": "serve"})
+    folder = Path(settings.tracking.folder).expanduser().resolve()
+    in_store = str(settings.model.get("path")).startswith(("runs:", "models:"))
+    uri = job.server or (open_store(folder) if in_store else "")
+    options = settings.explain_options()
+    if saved:
+        model = read_model(settings, uri)[1]
+        if model is None:
+            raise CfxError(
+                "--explainer needs the model that it was made for: model=saved model.path=…"
+            )
+        return {"explainer": Explainer.load(saved, model), "target": settings.target, **options}
+    task = prepare(settings, read_inputs(job, settings, uri), folder / "cache")
+    return {"explainer": task.explainer, "target": task.target, "examples": task.queries, **options}

@@ -1,0 +1,130 @@
+"""An explainer's set-up as a file: the training rows, and what was fitted on them."""
+
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import narwhals
+import numpy as np
+import pandas as pd
+import pyarrow
+
+from cfx.blackbox.box import Outputs
+from cfx.engine.setup import Setup
+from cfx.errors import CfxError
+from cfx.generators import BY_NAME, Generator
+from cfx.generators.frontier.committee import Committee
+from cfx.problem.training import Training
+from cfx.result.storage import read_archive, write_archive
+from cfx.table.outliers import OutlierModel
+
+FORMAT_VERSION = 1
+CHECKED_ROWS = 2_000
+SAME_WITHIN = 1e-6  # another machine may add up a model's terms in another order
+
+
+def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path) -> None:
+    training = setup.training()
+    outputs, built = training.outputs(), training.built()
+    scores = {} if outputs.scores is None else {"scores": outputs.scores}
+    parts = [("outputs", {"predictions": outputs.predictions, **scores})]
+    parts += [
+        (key, its.fitted) for key, its in built.items() if isinstance(its, OutlierModel | Committee)
+    ]
+    tables = {"X": setup.X.reset_index(drop=True)}
+    tables |= {} if setup.y is None else {"y": setup.y.to_frame("y")}
+    for number, (_, arrays) in enumerate(parts):
+        tables |= {
+            f"{number}.{name}": pd.DataFrame(array.ravel()) for name, array in arrays.items()
+        }
+    name = type(generator).__name__.lower()
+    ours = name in BY_NAME and type(BY_NAME[name]()) is type(generator)
+    about = {
+        "columns": setup.given_columns,
+        "kinds": list(setup.stated_kinds.items()),
+        "classes": setup.box.classes,
+        "library": setup.library,
+        "outcome": setup.outcome_name,
+        "notes": setup.notes,
+        "labels": labels,
+        "relations": built.get("relations"),
+        "generator": [name, asdict(generator) if ours else None],  # type: ignore[call-overload]
+        "parts": [
+            [key, {name: its.shape for name, its in arrays.items()}] for key, arrays in parts
+        ],
+    }
+    write_archive(tables, about, path, "explainer", FORMAT_VERSION)
+
+
+def load(
+    path: Path, model: Any, generator: str | Generator | None
+) -> tuple[Setup, str | Generator, dict[str, Any]]:
+    tables, about, _ = read_archive(path, "explainer", FORMAT_VERSION)
+    name, settings = about["generator"]
+    if generator is None and settings is None:
+        raise CfxError(f"{path} was saved with a generator of your own ({name}). Pass it to load.")
+    parts = [
+        (
+            key,
+            {
+                name: tables[f"{number}.{name}"][0].to_numpy(copy=True).reshape(shape)
+                for name, shape in shapes.items()
+            },
+        )
+        for number, (key, shapes) in enumerate(about["parts"])
+    ]
+    outputs = Outputs(**parts[0][1])
+    try:
+        setup = _setup(model, tables, about)
+        _check_same_model(setup, outputs, about["classes"])
+    except CfxError as error:
+        raise CfxError(f"{path} was made for another model. {error}") from error
+    _restore(setup.training(), outputs, about["relations"], parts[1:])
+    return setup, generator or BY_NAME[name](**settings), about["labels"]
+
+
+def _setup(model: Any, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> Setup:
+    X: Any = tables["X"]
+    if about["library"] not in ("pandas", "numpy"):
+        arrow = pyarrow.Table.from_pandas(X, preserve_index=False)
+        X = narwhals.from_arrow(arrow, backend=about["library"]).to_native()
+    setup = Setup(
+        model,
+        X,
+        tables["y"]["y"] if "y" in tables else None,
+        kinds=dict(about["kinds"]),
+        task="classification" if about["classes"] else "regression",
+        as_arrays=about["library"] == "numpy",
+    )
+    setup.given_columns, setup.outcome_name = about["columns"], about["outcome"]
+    setup.notes = about["notes"]
+    return setup
+
+
+def _check_same_model(setup: Setup, saved: Outputs, classes: list[Any]) -> None:
+    if setup.box.classes != classes:
+        raise CfxError("Its classes differ.")
+    table = setup.training().table
+    some = slice(None, None, len(table) // CHECKED_ROWS + 1)
+    now, then = (
+        its.predictions if its.scores is None else its.scores
+        for its in (setup.box.ask(table.iloc[some]), saved[some])
+    )
+    if now.shape != then.shape or not np.allclose(
+        now, then, SAME_WITHIN, SAME_WITHIN * np.abs(then).max()
+    ):
+        raise CfxError("This one answers differently on the training rows. Build a new explainer.")
+
+
+def _restore(
+    training: Training, outputs: Outputs, relations: list[str] | None, parts: list[Any]
+) -> None:
+    training.shared("outputs", lambda: outputs)
+    if relations is not None:
+        training.shared("relations", lambda: relations)
+    for key, fitted in parts:
+        if key == "outliers":
+            training.shared(key, partial(OutlierModel, training.embed(training.rows), fitted))
+        else:
+            training.shared(tuple(key), partial(Committee, training, key[1], fitted))

@@ -1,0 +1,5 @@
+"""An explainer behind HTTP."""
+
+from cfx.service.app import create_app
+
+__all__ = ["create_app"]

@@ -1,0 +1,38 @@
+"""An explainer as an MLflow model, for `mlflow.pyfunc.log_model` and `mlflow models serve`."""
+
+import tempfile
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+from mlflow.pyfunc import PythonModel
+
+from cfx.explainer import Explainer
+from cfx.files.writing import records_of
+
+
+class ExplainerModel(PythonModel):
+    """`predict` gives `explainer.explain(rows, target, **options).table()`."""
+
+    _skip_type_hint_validation = True  # MLflow takes hints for a schema, and ours are for readers
+
+    def __init__(self, explainer: Explainer, target: Any = None, **options: Any) -> None:
+        self.explainer, self.target, self.options = explainer, target, options
+
+    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+        table = self.explainer.explain(model_input, self.target, **self.options).table()
+        return pd.DataFrame(records_of(table), dtype=object)  # blanks as None, which JSON can hold
+
+    def __getstate__(self) -> dict[str, Any]:
+        """MLflow pickles this. The set-up goes in its own format, which later versions read."""
+        with tempfile.TemporaryDirectory() as folder:
+            self.explainer.save(file := Path(folder, "explainer.cfx"))
+            parts = file.read_bytes(), self.explainer.model, self.explainer.generator
+        return {"parts": parts, "target": self.target, "options": self.options}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        saved, model, generator = state["parts"]
+        with tempfile.TemporaryDirectory() as folder:
+            (file := Path(folder, "explainer.cfx")).write_bytes(saved)
+            self.explainer = Explainer.load(file, model, generator)
+        self.target, self.options = state["target"], state["options"]
