@@ -135,4 +135,4 @@ class GroupActions:
             else:
                 size = self._words.value(feature.name, spoken(abs(value)))
                 parts.append(f"{'raise' if value > 0 else 'lower'} {name} by {size}")
-        return " and ".join(parts)
+        return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))

@@ -280,13 +280,8 @@ class Audit:
         """Where the gaps are widest, measured on rows that did not find them."""
         without = {j for j in self._protected if j is not None}
         conditions = Conditions.of(self._schema, self._batch.decoder.matrix, self.words, without)
-        single = {
-            by: groups[self._searched]
-            for by, groups in list(self._groupings.items())[: len(self._by)]
-        }
-        return widest_subgroups(
-            single, self._measures.iloc[self._searched], conditions, self._search["seed"]
-        )
+        single = dict(list(self._groupings.items())[: len(self._by)])
+        return widest_subgroups(single, self._measures, conditions, self._search["seed"])
 
     @cached_property
     def _reasons(self) -> pd.DataFrame:

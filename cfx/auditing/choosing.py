@@ -15,10 +15,11 @@ from cfx.table.grid import round_step, to_multiple
 
 FIRST_SHIFTS = (0.03, 0.1, 0.3, 1.0)  # of a feature's range, each way
 SCALES = (0.4, 0.7, 0.85, 0.95, 1.1, 1.4, 2.5)
+PART_SCALES = (0.5, 0.85, 1.5)
 MOST_LEVELS, MOST_SINGLES = 20, 200
 SEEDS, LATER_SEEDS = 12, 4  # rows whose own answers become candidates
 ADDED_PARTS = 6
-ROUNDS, PATIENCE = 10, 2
+ROUNDS, PATIENCE, LEAST_GAIN = 10, 2, 0.01
 UNHELPED = 200  # a row left without help counts as this many of the dearest change
 SHIFT_DIGITS = 40  # shifts are rounded to about this part of themselves
 
@@ -48,7 +49,7 @@ class Chooser:
             own = self._own_answers(hardest, LATER_SEEDS)
             self._add(np.vstack([own, *self._neighbours(picked, own)]))
             picked = min(self._pick(count, picked), self._pick(count, []), key=self._total)
-            idle = 0 if self._total(picked) < 0.995 * best else idle + 1
+            idle = 0 if self._total(picked) < (1 - LEAST_GAIN) * best else idle + 1
             best = self._total(picked)
             if idle >= PATIENCE:
                 break
@@ -138,7 +139,7 @@ class Chooser:
         for action in actions:
             yield action * np.where(levels, 1, np.array(SCALES)[:, None])
             for j in np.flatnonzero(~np.isnan(action)):
-                factors = [np.nan] if levels[j] else [np.nan, *SCALES]
+                factors = [np.nan] if levels[j] else [np.nan, *PART_SCALES]
                 yield action * np.where(np.arange(len(action)) == j, np.c_[factors], 1)
             added = self._actions[self._rng.permutation(ranked)[:ADDED_PARTS]]
             smaller = added * np.where(levels, 1, SCALES[0])

@@ -34,14 +34,16 @@ def widest_subgroups(
     conditions: Conditions,
     seed: int,
 ) -> pd.DataFrame:
-    """Half of the rows find where a gap is widest, and only the other half measure it."""
+    """Half of the searched rows find where a gap is widest, and only the other half measure it."""
+    searched = measures["recourse"].notna().to_numpy()
+    measures = measures[searched]
     finding = np.random.default_rng(seed).permutation(len(measures)) % 2 == 0
     rows = []
     for names, own, other in _pairs(groupings):
         for measure, compare in (("recourse", _shares), ("effort", _means)):
             values = measures[measure].to_numpy(float)
             known = ~np.isnan(values)
-            sides = own & known, other & known
+            sides = own[searched] & known, other[searched] & known
             for first, second in _widest(conditions, np.nan_to_num(values), sides, finding):
                 inside = ~finding & (conditions.holds[first] * conditions.holds[second] > 0)
                 found = compare(*(values[side & inside] for side in sides))
@@ -52,7 +54,7 @@ def widest_subgroups(
 
 def _pairs(groupings: Mapping[str, pd.Categorical]) -> Iterator[tuple[dict[str, str], Any, Any]]:
     for by, groups in groupings.items():
-        reference = groups.value_counts().idxmax()
+        reference = groups.categories[np.bincount(groups.codes).argmax()]
         for group in groups.categories.drop(reference):
             yield (
                 {"by": by, "group": group, "reference": reference},

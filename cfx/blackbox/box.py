@@ -176,7 +176,9 @@ class BlackBox:
         """Predictions as the model states them; NaN stays blank."""
         if self.regression:
             return predictions
-        return pd.Series(self.classes).reindex(predictions).array
+        if np.isnan(predictions).any():
+            return pd.Series(self.classes).reindex(predictions).array
+        return pd.Series(self.classes).array.take(predictions.astype(int))
 
     def strengths(self, scores: np.ndarray) -> np.ndarray:
         """Scores on a scale where the effects of several changes roughly add up."""

@@ -49,7 +49,7 @@ class Batch:
         start = time.perf_counter()
         self.box, self.training, self.given, self.k = box, training, given, k
         self.queries = conform(given, training.schema, "the queries")
-        self.extra = given.drop(columns=list(self.queries))
+        self.extra = given[[name for name in given if name not in training.schema.dtypes]]
         self.decoder = Decoder(training.schema, self.queries)
         self.limits = read_limits(self.decoder.matrix)
         self.accounts = [Account() for _ in range(len(given))]

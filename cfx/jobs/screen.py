@@ -91,7 +91,10 @@ def show_first_answers(result: Result) -> None:
 
 
 def show_findings(findings: list[str]) -> None:
-    lines = (textwrap.fill(f"- {text}", PAGE_WIDTH, subsequent_indent="  ") for text in findings)
+    lines = (
+        textwrap.fill(f"- {text}", PAGE_WIDTH, subsequent_indent="  ", break_on_hyphens=False)
+        for text in findings
+    )
     say("\n".join(["", *lines, ""]))
 
 

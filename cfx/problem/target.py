@@ -150,7 +150,10 @@ class ClassGoal:
         if outputs.scores is None or outputs.scores.shape[1] < 2:
             return Outcome(met, met[:, None] - 0.5, met.astype(float), outputs.predictions)
         strengths = self.box.strengths(outputs.scores)
-        rivals = np.delete(strengths, self.position, axis=1).max(axis=1)
+        if strengths.shape[1] == 2:
+            rivals = strengths[:, 1 - self.position]
+        else:
+            rivals = np.delete(strengths, self.position, axis=1).max(axis=1)
         margin = strengths[:, self.position] - rivals - self.box.cutoff * (2 * self.position - 1)
         if self.probability is not None:
             chance = outputs.scores[:, self.position]

@@ -101,8 +101,8 @@ def _frame(arrays: Mapping[Hashable, Any]) -> pd.DataFrame:
 def _retyped(column: pd.Series, levels: list[Any]) -> pd.Series:
     """Known levels that came as another type, such as "True" for True or 1.0 for "1"."""
     meant = {}
-    for value in column.dropna().unique().tolist() if levels else ():
-        if value not in levels and (level := same_level(value, levels)) is not value:
+    for value in set(column.tolist()).difference(levels) if levels else ():
+        if not pd.isna(value) and (level := same_level(value, levels)) is not value:
             meant[value] = level
     return column.astype(object).map(lambda value: meant.get(value, value)) if meant else column
 
@@ -146,6 +146,11 @@ def _all_parsed(parsed: pd.Series, column: pd.Series, what: str) -> pd.Series:
     return parsed
 
 
+def _followed_by(column: pd.Series, cells: pd.Series) -> Any:
+    own, more = column.array, cells if cells.dtype == column.dtype else cells.astype(column.dtype)
+    return own._concat_same_type([own, more.array])  # a documented part of pandas' array interface
+
+
 class Decoder:
     """Turns candidates into the model's frames. Unchanged cells are copied from the query."""
 
@@ -155,7 +160,7 @@ class Decoder:
         self._own = {name: queries[name].array for name in queries}
         # The queries' own cells followed by the levels, so that one `take` decodes a column.
         self._pools = {
-            name: pd.concat([queries[name], cells.astype(queries[name].dtype)]).array
+            name: _followed_by(queries[name], cells)
             for feature in schema.features
             for name, cells in feature.cells.items()
         }

@@ -55,9 +55,10 @@ class OutlierModel:
 
     def _factor_bounds(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The least and greatest factor, whichever rows fill the places that are tied for."""
-        farness = (self._centre - points).astype(np.float32) @ self._columns
-        farness += self._half_squares
-        near = np.argpartition(farness, CANDIDATES - 1, axis=1)[:, :CANDIDATES]
+        from cfx.table.nearest import smallest  # Numba is slow to import
+
+        products = (self._centre - points).astype(np.float32) @ self._columns
+        near = smallest(products, self._half_squares, CANDIDATES)
         offsets = self._points[near] - points[:, None]
         squares = np.einsum("ijk,ijk->ij", offsets, offsets)
         beyond = squares - np.sort(squares, axis=1)[:, NEIGHBOURS - 1, None]

@@ -60,8 +60,10 @@ class Feature:
             same = (hot[:, None, :] == patterns).all(axis=2)
             return np.where(same.any(axis=1), same.argmax(axis=1), NEW_LEVEL)
         codes = {level: code for code, level in enumerate(self.levels)}
-        known = [codes.get(value, NEW_LEVEL) for value in frame[self.name].tolist()]
-        return np.where(frame[self.name].isna(), BLANK, known)
+        cells = frame[self.name].array
+        return np.where(
+            cells.isna(), BLANK, [codes.get(value, NEW_LEVEL) for value in cells.tolist()]
+        )
 
 
 class Schema:

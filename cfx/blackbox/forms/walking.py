@@ -58,44 +58,41 @@ def sums_of(
     """Each row's sums over the trees. A query's rows come together, and share its own path."""
     sums = np.zeros((len(changes), values.shape[1]))
     # A row keeps to its query's path down to the first test that one of its changes turns.
-    starts, changed = [0], [0] * 0
-    for row in changes:
-        for j in range(len(row)):
-            if row[j] == row[j]:
-                changed.append(j)
-        starts.append(len(changed))
+    starts, changed = np.zeros(len(changes) + 1, np.int64), np.empty(changes.size, np.int16)
+    for i in range(len(changes)):
+        starts[i + 1] = starts[i]
+        for j in range(changes.shape[1]):
+            if changes[i, j] == changes[i, j]:
+                changed[starts[i + 1]] = j
+                starts[i + 1] += 1
     path, earlier = np.empty(DEEPEST, np.int64), np.empty(DEEPEST, np.int64)
     last_test = np.full(changes.shape[1], -1)
-    first = 0
-    while first < len(changes):
-        last, own = first, inputs[owners[first]]
-        while last < len(changes) and owners[last] == owners[first]:
-            last += 1
-        for root in forest.roots:
-            depth, at = 0, root
-            while forest.nodes[at].left != LEAF and depth < DEEPEST - 1:
-                node = forest.nodes[at]
-                path[depth], earlier[depth] = at, last_test[node.feature]
-                last_test[node.feature], depth = depth, depth + 1
-                at = node.left if stays_left(forest, node, own) else node.right
-            path[depth] = at
-            for i in range(first, last):
-                turn = depth
-                for place in range(starts[i], starts[i + 1]):
-                    step, value = last_test[changed[place]], changes[i, changed[place]]
-                    while step >= 0:
-                        node = forest.nodes[path[step]]
-                        if step < turn and moves_left(forest, node, value) != (
-                            path[step + 1] == node.left
-                        ):
-                            turn = step
-                        step = earlier[step]
-                leaf = leaf_of(forest, path[turn], own, changes[i])
-                for output in range(values.shape[1]):
-                    sums[i, output] += values[leaf, output]
-            for step in range(depth):
-                last_test[forest.nodes[path[step]].feature] = -1
-        first = last
+    own, depth = inputs[0], 0
+    for root in forest.roots:  # tree by tree, so that a deep one stays in the cache
+        for i in range(len(changes)):
+            if i == 0 or owners[i] != owners[i - 1]:
+                own, depth, at = inputs[owners[i]], 0, root
+                for j in range(len(last_test)):
+                    last_test[j] = -1
+                while forest.nodes[at].left != LEAF and depth < DEEPEST - 1:
+                    node = forest.nodes[at]
+                    path[depth], earlier[depth] = at, last_test[node.feature]
+                    last_test[node.feature], depth = depth, depth + 1
+                    at = node.left if stays_left(forest, node, own) else node.right
+                path[depth] = at
+            turn = depth
+            for place in range(starts[i], starts[i + 1]):
+                step, value = last_test[changed[place]], changes[i, changed[place]]
+                while step >= 0:
+                    node = forest.nodes[path[step]]
+                    if step < turn and moves_left(forest, node, value) != (
+                        path[step + 1] == node.left
+                    ):
+                        turn = step
+                    step = earlier[step]
+            leaf = leaf_of(forest, path[turn], own, changes[i])
+            for output in range(values.shape[1]):
+                sums[i, output] += values[leaf, output]
     return sums
 
 
