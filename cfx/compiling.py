@@ -1,4 +1,4 @@
-"""Numba, as cfx uses it. Import this only where compiled code is about to run: it is slow to load."""
+"""Numba, as cfx uses it. It is slow to load, so import this only where it is about to run."""
 
 import hashlib
 import re

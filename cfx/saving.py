@@ -28,7 +28,9 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
     training = setup.training()
     outputs, built = training.outputs(), training.built()
     scores = {} if outputs.scores is None else {"scores": outputs.scores}
-    parts = [("outputs", {"predictions": outputs.predictions, **scores})]
+    parts: list[tuple[Any, dict[str, np.ndarray]]] = [
+        ("outputs", {"predictions": outputs.predictions, **scores})
+    ]
     parts += [
         (key, its.fitted) for key, its in built.items() if isinstance(its, OutlierModel | Committee)
     ]

@@ -11,7 +11,8 @@ SHORTEST_SECRET = 4  # anything shorter would be found all over harmless text
 # Names are matched as lower-case words. `token` counts only at the end, unlike `token_limit`.
 _SECRET_NAME = re.compile(
     r"passw|passphrase|secret|credential|authori[sz]ation|\b(pwd|pw|bearer|cookies?|jwt)\b"
-    r"|(?<!last )(?<!first )\bpass$|\b(auth|pat|pin|sas|signature)$|token$|(?<!sort )(?<!primary )\bkey$"
+    r"|(?<!last )(?<!first )\bpass$|\b(auth|pat|pin|sas|signature)$|token$"
+    r"|(?<!sort )(?<!primary )\bkey$"
     r"|(api|access|private) ?keys?\b"
 )
 _SECRETS_IN_TEXT = [

@@ -16,12 +16,14 @@ JOBS = ["cook", "clerk", "nurse", "pilot"]
 
 def table(seed, count=300):
     rng = np.random.default_rng(seed)
-    return pd.DataFrame({
-        "pay": rng.integers(0, 41, count) / 10,
-        "years": rng.integers(0, 30, count),
-        "loans": rng.integers(0, 4, count),
-        "job": rng.choice(JOBS, count),
-    })  # fmt: skip
+    return pd.DataFrame(
+        {
+            "pay": rng.integers(0, 41, count) / 10,
+            "years": rng.integers(0, 30, count),
+            "loans": rng.integers(0, 4, count),
+            "job": rng.choice(JOBS, count),
+        }
+    )
 
 
 def behind(model, numbers=None, levels=None):
@@ -52,24 +54,83 @@ MODELS = {
     "forest": (lambda: behind(ensemble.RandomForestClassifier(10)), ""),
     "forest with blanks": (lambda: behind(ensemble.RandomForestClassifier(6)), "blanks"),
     "extra trees": (lambda: behind(ensemble.ExtraTreesClassifier(8), binned()), "three"),
-    "regression forest": (lambda: behind(ensemble.RandomForestRegressor(6), preprocessing.FunctionTransformer(np.log1p)), "amounts"),
-    "boosting": (lambda: behind(ensemble.GradientBoostingClassifier(n_estimators=15), levels=preprocessing.OrdinalEncoder()), "three"),
-    "histogram boosting": (lambda: ensemble.HistGradientBoostingClassifier(max_iter=15, categorical_features=["job"]), "blanks"),
-    "scaled histogram boosting": (lambda: behind(ensemble.HistGradientBoostingClassifier(max_iter=15), preprocessing.StandardScaler()), "single"),
-    "poisson": (lambda: behind(ensemble.HistGradientBoostingRegressor(max_iter=30, loss="poisson")), "amounts"),
-    "cut-off": (lambda: FixedThresholdClassifier(behind(ensemble.RandomForestClassifier(10)), threshold=0.3), ""),
-    "xgboost": (lambda: library("xgboost").XGBClassifier(n_estimators=10, enable_categorical=True, n_jobs=1), "blanks coded"),
-    "xgboost, three": (lambda: behind(library("xgboost").XGBClassifier(n_estimators=5, n_jobs=1)), "three"),
-    "lightgbm": (lambda: library("lightgbm").LGBMClassifier(n_estimators=15, verbose=-1, n_jobs=1, min_data_per_group=5), "blanks coded"),
-    "lightgbm amounts": (lambda: behind(library("lightgbm").LGBMRegressor(n_estimators=25, verbose=-1, n_jobs=1)), "amounts"),
+    "regression forest": (
+        lambda: behind(
+            ensemble.RandomForestRegressor(6), preprocessing.FunctionTransformer(np.log1p)
+        ),
+        "amounts",
+    ),
+    "boosting": (
+        lambda: behind(
+            ensemble.GradientBoostingClassifier(n_estimators=15),
+            levels=preprocessing.OrdinalEncoder(),
+        ),
+        "three",
+    ),
+    "histogram boosting": (
+        lambda: ensemble.HistGradientBoostingClassifier(max_iter=15, categorical_features=["job"]),
+        "blanks",
+    ),
+    "scaled histogram boosting": (
+        lambda: behind(
+            ensemble.HistGradientBoostingClassifier(max_iter=15), preprocessing.StandardScaler()
+        ),
+        "single",
+    ),
+    "poisson": (
+        lambda: behind(ensemble.HistGradientBoostingRegressor(max_iter=30, loss="poisson")),
+        "amounts",
+    ),
+    "cut-off": (
+        lambda: FixedThresholdClassifier(
+            behind(ensemble.RandomForestClassifier(10)), threshold=0.3
+        ),
+        "",
+    ),
+    "xgboost": (
+        lambda: library("xgboost").XGBClassifier(
+            n_estimators=10, enable_categorical=True, n_jobs=1
+        ),
+        "blanks coded",
+    ),
+    "xgboost, three": (
+        lambda: behind(library("xgboost").XGBClassifier(n_estimators=5, n_jobs=1)),
+        "three",
+    ),
+    "lightgbm": (
+        lambda: library("lightgbm").LGBMClassifier(
+            n_estimators=15, verbose=-1, n_jobs=1, min_data_per_group=5
+        ),
+        "blanks coded",
+    ),
+    "lightgbm amounts": (
+        lambda: behind(library("lightgbm").LGBMRegressor(n_estimators=25, verbose=-1, n_jobs=1)),
+        "amounts",
+    ),
     "catboost": (lambda: behind(catboost()), "blanks"),
     "catboost, three": (lambda: behind(catboost()), "three"),
-    "logistic": (lambda: behind(linear_model.LogisticRegression(), make_pipeline(SimpleImputer(add_indicator=True), preprocessing.StandardScaler())), "blanks"),
+    "logistic": (
+        lambda: behind(
+            linear_model.LogisticRegression(),
+            make_pipeline(SimpleImputer(add_indicator=True), preprocessing.StandardScaler()),
+        ),
+        "blanks",
+    ),
     "logistic, three": (lambda: behind(linear_model.LogisticRegression()), "three"),
-    "curved logistic": (lambda: behind(linear_model.LogisticRegression(), preprocessing.FunctionTransformer(np.log1p)), ""),
+    "curved logistic": (
+        lambda: behind(
+            linear_model.LogisticRegression(), preprocessing.FunctionTransformer(np.log1p)
+        ),
+        "",
+    ),
     "linear svm": (lambda: behind(LinearSVC()), ""),
-    "ridge": (lambda: TransformedTargetRegressor(behind(linear_model.Ridge()), transformer=preprocessing.StandardScaler()), "amounts"),
-}  # fmt: skip
+    "ridge": (
+        lambda: TransformedTargetRegressor(
+            behind(linear_model.Ridge()), transformer=preprocessing.StandardScaler()
+        ),
+        "amounts",
+    ),
+}
 
 
 def fitted(name, seed):

@@ -6,9 +6,12 @@ from support import ROOT
 
 # Each part may import the parts before it.
 LAYERS = [
-    "version", "errors", "compiling", "secrets", "dask", "table", "blackbox", "constraints", "problem", "generators",
-    "files", "report", "result", "engine", "saving", "explainer", "metrics", "evaluation", "testing", "auditing",
-    "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli", "__main__",
+    "version", "errors", "compiling", "secrets", "dask", "table", "blackbox", "constraints",
+    "problem", "generators",
+    "files", "report", "result", "engine", "saving", "explainer", "metrics", "evaluation",
+    "testing", "auditing",
+    "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli",
+    "__main__",
 ]  # fmt: skip
 
 

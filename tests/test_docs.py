@@ -17,8 +17,11 @@ SHRUNK = {
     "granularity": "generator.l=3",
     "glt_vs_dice": "dataset=german generator=glt k=5",
     "baycon_vs_moc": "dataset=breast_cancer",
+    "advice": "dataset=wine generator.robustness=0.5",
+    "augmentation": "dataset=german generator=glt training.target_share=0.1",
+    "prototypes": "dataset=german generator.prototypes=cosine generator.unit_length=true",
     "ablation": "dataset=wine",
-    "optimality": "dataset=german generator=exhaustive",
+    "optimality": "dataset=german generator=nice",
     "digits": "generator=glt",
     "leaderboard": "dataset=wine generator=nice",
     "tradeoff": "dataset=wine generator=frontier generator.robustness=0,1",
@@ -45,7 +48,10 @@ def run_command(cli, words, monkeypatch):
     elif study in SHRUNK:
         arguments += f"{SMALL} {SHRUNK[study]}".split()
     elif arguments[:1] == ["benchmark"]:
-        arguments += [*SMALL.split(), "dataset=wine", "--batch", "2"]
+        arguments += [*SMALL.split(), "dataset=wine", "--batch", "2", "--quick"]
+    elif arguments[:1] == ["serve"]:  # test_service.py starts the real server
+        monkeypatch.setattr("uvicorn.Server.run", lambda *sockets: None)
+        arguments += ["--port", "0"]
     elif arguments == ["ui"]:  # test_ui.py starts the real server
         monkeypatch.setattr("os.execve", lambda *command: None)
         arguments += ["--port", "0"]

@@ -30,7 +30,8 @@ def test_secrets_are_hidden():
     [
         {"pwd": "hunter22"}, {"apiKey": "hunter22"}, {"auth": ["ann", "hunter22"]},
         {"dsn": "host=db user=ann password=hunter22"}, {"dsn": "UID=ann;PWD={hunter22}"},
-        {"dsn": "ann:hunter22@tcp(db:3306)/loans"}, {"headers": {"Authorization": "Basic hunter22"}},
+        {"dsn": "ann:hunter22@tcp(db:3306)/loans"},
+        {"headers": {"Authorization": "Basic hunter22"}},
         {"headers": [["Authorization", "hunter22"]]}, {"extra": "Bearer hunter22"},
         {"token": "hunter22", "url": "https://host/hunter22/predict"},
     ],

@@ -116,12 +116,18 @@ class GroupActions:
 
     def method(self) -> str:
         others, chooser = self._held_out
-        chosen = f"Actions were chosen on {len(self.population):,} of the {len(self._declined):,} declined rows"
+        chosen = (
+            f"Actions were chosen on {len(self.population):,} of the {len(self._declined):,} "
+            "declined rows"
+        )
         if others is None:
             return f"{chosen}, too few to hold any out."
         if chooser is self._chooser:
             return f"{chosen}. The held-out figures are from {len(others):,} others."
-        return f"{chosen}. For the held-out figures they were chosen again without {len(others):,} of those, and tried on them."
+        return (
+            f"{chosen}. For the held-out figures they were chosen again without {len(others):,} "
+            "of those, and tried on them."
+        )
 
     def _sentence(self, action: np.ndarray) -> str:
         parts = []
@@ -129,9 +135,8 @@ class GroupActions:
             feature, value = self.population.schema.features[j], action[j]
             name = self._words.feature(feature.name)
             if feature.levels:
-                parts.append(
-                    f"set {name} to {self._words.value(feature.name, spoken(feature.levels[int(value)]))}"
-                )
+                level = self._words.value(feature.name, spoken(feature.levels[int(value)]))
+                parts.append(f"set {name} to {level}")
             else:
                 size = self._words.value(feature.name, spoken(abs(value)))
                 parts.append(f"{'raise' if value > 0 else 'lower'} {name} by {size}")

@@ -272,7 +272,7 @@ class Audit:
 
     @cached_property
     def gaps(self) -> pd.DataFrame:
-        """Each group against the largest: the share declined, the share with recourse, and effort."""
+        """Each group against the largest, in the shares declined and with recourse, and effort."""
         return gaps_between(self._groupings, self._measures[["declined", "recourse", "effort"]])
 
     @cached_property
@@ -314,7 +314,8 @@ class Audit:
         notes = [self._for_everyone.method()]
         if len(self._searched) < len(self._shuffled):
             notes.append(
-                f"Recourse, effort and reasons are from a random sample of {len(self._searched):,} of "
+                "Recourse, effort and reasons are from a random sample of "
+                f"{len(self._searched):,} of "
                 f"the {len(self._shuffled):,} declined rows. `sample` sets its size."
             )
         if self._by and len(self._rows) > FLIP_ROWS:

@@ -30,8 +30,10 @@ def findings_of(audit: "Audit") -> list[str]:
     summary, declined = audit.result.summary, audit.declined
     proved = (summary["proof"] == "impossible").mean()
     return [
-        f"Of {len(declined):,} rows, {declined.sum():,} ({percent(declined.mean())}) do not get {audit.wanted}. "
-        f"A way to it was found for {percent((summary['found'] > 0).mean())} of the {len(summary):,} searched"
+        f"Of {len(declined):,} rows, {declined.sum():,} ({percent(declined.mean())}) do not get "
+        f"{audit.wanted}. "
+        f"A way to it was found for {percent((summary['found'] > 0).mean())} of the "
+        f"{len(summary):,} searched"
         + (f", and {percent(proved)} are proved to have none." if proved else "."),
         *_actions(audit),
         *_gaps(audit),
@@ -51,7 +53,10 @@ def _actions(audit: "Audit") -> Iterator[str]:
         else f", and {percent(best.held_out_covered)} of rows held out"
     )
     count = "One action helps" if len(actions) == 1 else f"{len(actions)} actions help"
-    yield f"{count} {percent(best.covered)} of the declined{held_out}, at a mean effort of {best.effort:.2g}. {EFFORT_MEANS}"
+    yield (
+        f"{count} {percent(best.covered)} of the declined{held_out}, at a mean effort of "
+        f"{best.effort:.2g}. {EFFORT_MEANS}"
+    )
     for action in actions.itertuples():
         whom = (
             ""

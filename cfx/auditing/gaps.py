@@ -79,7 +79,7 @@ def _widest(
     means = np.array([conditions.sums(values * (side & finding)) for side in sides]) / counts
     error = values[(sides[0] | sides[1]) & finding].std() * np.sqrt((1 / counts).sum(axis=0))
     least = np.where(enough, np.abs(means[0] - means[1]) - 2 * error, 0)
-    pairs = []
+    pairs = list[tuple[int, int]]()
     while len(pairs) < SUBGROUPS and least.max() > 1e-12:
         pair = tuple(map(int, np.unravel_index(least.argmax(), least.shape)))
         pairs.append((pair[0], pair[1]))

@@ -37,7 +37,8 @@ def serve(arguments: list[str]) -> None:
     given, token = parser.parse_intermixed_args(arguments), os.environ.get("CFX_TOKEN")
     if given.host not in LOOPBACK and len(token or "") < SHORTEST_TOKEN:
         raise CfxError(
-            f"To listen on {given.host}, set CFX_TOKEN to a secret of {SHORTEST_TOKEN} or more characters."
+            f"To listen on {given.host}, set CFX_TOKEN to a secret of {SHORTEST_TOKEN} or more "
+            "characters."
         )
     jobs = jobs_of(given.overrides)
     if len(jobs) > 1:

@@ -45,7 +45,8 @@ class Mechanism:
         def inputs(rows: np.ndarray) -> np.ndarray:
             filled = schema.filled(rows)
             return np.hstack([
-                filled[:, [j]] == np.arange(len(schema.features[j].levels)) if schema.categorical[j] else filled[:, [j]]
+                filled[:, [j]] == np.arange(len(schema.features[j].levels))
+                if schema.categorical[j] else filled[:, [j]]
                 for j in causes
             ]).astype(float)  # fmt: skip
 
@@ -77,7 +78,8 @@ class Consequences:
             self.mechanisms = [by_effect[j] for j in order if j in by_effect]
         except CycleError as error:
             raise CfxError(
-                f"Formulas and causes run in a circle: {listing(schema.names[j] for j in error.args[1])}."
+                "Formulas and causes run in a circle: "
+                f"{listing(schema.names[j] for j in error.args[1])}."
             ) from None
         self.effects = list(by_effect)
 

@@ -166,12 +166,12 @@ class Program(NamedTuple):
             return np.ones(len(rows), bool)
         from cfx.constraints.machine import all_hold  # Numba is slow to import
 
-        return all_hold(self, np.require(rows, float, "CW"), facts)
+        return all_hold(self, np.require(rows, float, ["C", "W"]), facts)
 
     def value(self, rows: np.ndarray) -> np.ndarray:
         from cfx.constraints.machine import values_of
 
-        return values_of(self, np.require(rows, float, "CW"), np.empty(0))
+        return values_of(self, np.require(rows, float, ["C", "W"]), np.empty(0))
 
 
 def _compares_numbers(tree: Node) -> bool:

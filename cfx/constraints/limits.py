@@ -96,7 +96,8 @@ class Limits:
             mechanisms.append(self._table.mechanism(j, tuple(causes)))
         if both := set(self._named("fixed")) & {mechanism.effect for mechanism in mechanisms}:
             raise CfxError(
-                f"Contradictory constraints: {self.schema.names[min(both)]!r} is fixed, but follows "
+                f"Contradictory constraints: {self.schema.names[min(both)]!r} is fixed, but "
+                "follows "
                 "from other features. To rule out acting on it, leave it out of `changeable`."
             )
         return Consequences(self.schema, mechanisms) if mechanisms else None

@@ -116,7 +116,7 @@ def _root(
     facts: np.ndarray,
     stack: np.ndarray,
 ) -> float:
-    """Where both sides of a comparison would meet, if they went on in a line. It spoils the cell."""
+    """Where both sides of a comparison would meet, going on in a line. It spoils the cell."""
     first, last, before = program.starts[rule], program.starts[rule + 1] - 1, row[j]
     slack = _value(program, first, last, row, facts, stack)
     row[j] += span

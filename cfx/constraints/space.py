@@ -64,7 +64,7 @@ class Space:
 
     @property
     def can_move(self) -> bool:
-        return any(len(self.values_of(j)) for j in np.flatnonzero(self.free))
+        return any(len(self.values_of(j)) for j in np.flatnonzero(self.free).tolist())
 
     def under(self, limits: Limits) -> "Space":
         """The same query's space under other limits."""

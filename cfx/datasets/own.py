@@ -17,7 +17,7 @@ from cfx.table.labels import find
 def as_dataset(
     made: Any, name: str, outcome: Any, task: str | None, *, guess_task: bool
 ) -> Dataset:
-    """From a frame with its `outcome` column, from (X, y), or from one of scikit-learn's bunches."""
+    """From a frame with its `outcome` column, from (X, y), or from a scikit-learn bunch."""
     if isinstance(made, Dataset):
         return made
     check_choice("dataset.task", task, (None, *TASKS))

@@ -84,12 +84,14 @@ def _nearer_than_the_query(batch: Batch, graded: Graded, misses: np.ndarray) -> 
 
 
 def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> pd.DataFrame:
-    """A row for each changed number: its range, and whether it merely follows from other changes."""
+    """A row for each changed number: its range, and whether it follows from other changes."""
     schema, owners, actions = batch.training.schema, graded.owners[kept], graded.actions[kept]
     whole, starts = batch.completed(actions, owners), batch.decoder.matrix[owners]
     row, j = np.nonzero(differs(whole, starts) & ~schema.categorical)
     follows = ~differs(actions, starts)[row, j]
     ends = whole[row, j], np.where(follows, whole[row, j], graded.far[kept][row, j])
+    edge = np.where(ends[1] > ends[0], schema.high[j], schema.low[j])
+    at_edge = np.abs(edge - ends[1]) <= 2 * schema.span[j] / GRID_STEPS
     names = np.empty(len(schema), object)
     names[:] = schema.names
     return pd.DataFrame({
@@ -97,7 +99,7 @@ def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> pd.DataFrame:
         "feature": pd.Series(names[j], dtype=object),
         "low": np.minimum(*ends),
         "high": np.maximum(*ends),
-        "open": (ends[1] != ends[0]) & (np.abs(np.where(ends[1] > ends[0], schema.high[j], schema.low[j]) - ends[1]) <= 2 * schema.span[j] / GRID_STEPS),
+        "open": (ends[1] != ends[0]) & at_edge,
         "consequence": follows,
     })  # fmt: skip
 
@@ -161,11 +163,16 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
 
 def _why_no_more(problem: Problem) -> str:
     space = problem.space
-    movable = int(sum(len(space.values_of(j)) > 0 for j in np.flatnonzero(space.free)))
+    movable = int(sum(len(space.values_of(j)) > 0 for j in np.flatnonzero(space.free).tolist()))
     if problem.counts["outliers_dropped"]:
         return "the other rows that met the target were outliers, or added needless changes"
+    if movable == 1:
+        return "only one feature may change"
     cap = f", at most {space.max_changes} at a time," if space.max_changes < movable else ""
-    return f"of the {movable} features that may change{cap} no other set was found to reach the target without a needless change"
+    return (
+        f"of the {movable} features that may change{cap} no other set was found to reach the "
+        "target without a needless change"
+    )
 
 
 def _target_row(goal: Goal | None) -> dict[str, Any]:

@@ -27,7 +27,7 @@ def _set(api: str, counts: list[int]) -> list[int]:
 
 @contextmanager
 def one_thread() -> Iterator[None]:
-    """OpenMP's limit is each thread's own. BLAS has one for all, so the last to leave restores it."""
+    """OpenMP's limit is each thread's own. BLAS has one, which the last to leave restores."""
     openmp = _set("openmp", [1] * len(_pools("openmp")))
     with _lock:
         _blas_before.append(_set("blas", [1] * len(_pools("blas"))))

@@ -22,7 +22,8 @@ _unpacked: dict[str, Any] = {}  # in a worker: the last thing that it was sent t
 def check_jobs(n_jobs: Any) -> None:
     if not (isinstance(n_jobs, str) and ":" in n_jobs) and not (type(n_jobs) is int and n_jobs):
         raise CfxError(
-            f"n_jobs must be a number of processes, -1 for all cores, or a Dask address, got {n_jobs!r}."
+            "n_jobs must be a number of processes, -1 for all cores, or a Dask address, got "
+            f"{n_jobs!r}."
         )
 
 

@@ -126,7 +126,8 @@ class ColumnReader:
         terms.in_percent = True
         self._note(
             numbers,
-            f"read percentages as {'points: 12% is 12' if unit == 'points' else 'fractions: 12% is 0.12'}",
+            "read percentages as "
+            + ("points: 12% is 12" if unit == "points" else "fractions: 12% is 0.12"),
         )
         return numbers if unit == "points" else shifted(numbers, -2)
 
@@ -144,7 +145,8 @@ class ColumnReader:
         if len(places) != 1:
             row = sizes.index[0]
             raise CfxError(
-                f"Column {numbers.name!r} of {self.source} has {numbers[row]:g}{'%' * signed} in row "
+                f"Column {numbers.name!r} of {self.source} has "
+                f"{numbers[row]:g}{'%' * signed} in row "
                 f"{row}, but the training table writes it with{'out' * signed} a percent sign. "
                 "Write it the same way in both files."
             )

@@ -56,7 +56,8 @@ class LevelReader:
         if unclear := unclear or (["NA"] if "NA" in new and na_marks_numbers else []):
             raise self._unclear(
                 unclear[0],
-                f"may be a level or a blank. Add it to dataset.blanks, or name {self.cells.name} in "
+                "may be a level or a blank. Add it to dataset.blanks, or name "
+                f"{self.cells.name} in "
                 "dataset.categorical to keep it.",
             )
         return marks

@@ -98,7 +98,7 @@ def read_table(
     levels: Collection[str] = (),
     group: str = "dataset",
 ) -> Table:
-    """`levels` are texts known to be data. `group` is the part of the config that names the file."""
+    """`levels` are texts known to be data. `group` is the config's part that names the file."""
     path = Path(str(file)).expanduser()
     suffix, notes = Path(path.name.lower().removesuffix(".gz")).suffix, list[str]()
     if suffix not in TEXT and path.suffix.lower() not in EXCEL + PARQUET:

@@ -102,7 +102,8 @@ class _Finder:
         """All rows with one label are summaries, or none is."""
         statistic = next(
             key for key, words in STATISTICS.items()
-            if re.search(rf"^(?:{words})\b|{SUM}$" if key == "sum" else rf"^(?:{words})\b", labels.iloc[0], re.IGNORECASE)
+            if re.search(rf"^(?:{words})\b|{SUM}$" if key == "sum" else rf"^(?:{words})\b",
+                labels.iloc[0], re.IGNORECASE)
         )  # fmt: skip
         among_numbers = not self.textual[name]
         if among_numbers or all(self._summarises(row, statistic) for row in labels.index):

@@ -43,8 +43,10 @@ class Chunks:
             kept = f"Finished chunks are kept in {self._folder}; resume=true does the rest."
             raise CfxError(f"{str(error).rstrip('.')}. {kept}") from error
         result.about["notes"].append(
-            f"{self._out.name} holds all {counts['queries']:,} queries, and the batch_ metrics count "
-            f"them. The other figures, the report and the store hold the first {len(result.summary):,}."
+            f"{self._out.name} holds all {counts['queries']:,} queries, and the batch_ "
+            "metrics count "
+            "them. The other figures, the report and the store hold the first "
+            f"{len(result.summary):,}."
         )
         return result, {f"batch_{name}": float(count) for name, count in counts.items()}
 

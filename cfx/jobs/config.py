@@ -18,7 +18,8 @@ HOME = _PACKAGE if (_PACKAGE / "conf").is_dir() else _PACKAGE.parent
 GROUPS = ("dataset", "model", "generator", "metrics", "constraints")
 # Options that say where and how a job runs, not what it computes.
 INCIDENTAL = (
-    "hydra", "resume", "tracking", "out", "report", "keep_columns", "arms", "experiment", "objective",
+    "hydra", "resume", "tracking", "out", "report", "keep_columns", "arms", "experiment",
+    "objective",
     "n_jobs",
 )  # fmt: skip
 REPEAT_KEYS = ("seed", "split_seed")

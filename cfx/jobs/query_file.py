@@ -14,7 +14,7 @@ from cfx.jobs.settings import Settings
 
 
 class QueryFile:
-    """A Parquet file is read a chunk at a time. Text and workbooks need all rows to be read right."""
+    """Parquet is read a chunk at a time. Text and workbooks need all rows to be read right."""
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
         queries, self._dataset = settings.queries, dataset

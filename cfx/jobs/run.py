@@ -143,7 +143,10 @@ def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: st
         done = _Done(*Chunks(settings, identity).explain(inputs, task), True)
     else:
         with activity("Explaining", not job.in_sweep) as progress:
-            options = settings.explain_options() | {"n_jobs": settings.n_jobs, "progress": progress}
+            options: dict[str, Any] = settings.explain_options() | {
+                "n_jobs": settings.n_jobs,
+                "progress": progress,
+            }
             done = _Done(task.explainer.explain(task.queries, task.target, **options))
     about = done.result.about
     about["notes"] += task.notes

@@ -85,8 +85,8 @@ def show_first_answers(result: Result) -> None:
             )
     say(f"\n{counts_line(result)}")
     show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
-    options = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
-    for caveat in dict.fromkeys(caveat for option in options for caveat in option["caveats"]):
+    shown = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
+    for caveat in dict.fromkeys(caveat for option in shown for caveat in option["caveats"]):
         say(f"* {caveat}")
 
 

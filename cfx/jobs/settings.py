@@ -15,7 +15,6 @@ from cfx.datasets.user_file import DECIMAL_MARKS
 from cfx.engine.budget import Budget
 from cfx.engine.workers import check_jobs
 from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
-from cfx.explainer import PART_ROWS
 from cfx.files.writing import check_format
 from cfx.generators import Generator
 from cfx.jobs.config import build, check_options, constructor_of
@@ -45,7 +44,7 @@ class Queries:
         check_choice("queries.decimal", self.decimal, DECIMAL_MARKS)
         check_choice("queries.pick", self.pick, ("held_out", "training", "thesis"))
         check_number("queries.test_share", self.test_share, 0, 0.9, above=True)
-        check_number("queries.chunk", self.chunk, 1, PART_ROWS, whole=True)
+        check_number("queries.chunk", self.chunk, 1, whole=True)
         check_flag("queries.together", self.together)
 
 

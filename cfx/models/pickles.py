@@ -46,8 +46,10 @@ def remedy_for(error: Exception, path: Path) -> str:
         return f"It was saved with another version of {library} than {here}. Install that one."
     if missing:
         return (
-            f"It needs {name}, which was defined in {'a script or notebook' if module == '__main__' else module}. "
-            f"Put {name} in a module in this folder, import it from there, and save the model again."
+            f"It needs {name}, which was defined in "
+            f"{'a script or notebook' if module == '__main__' else module}. "
+            f"Put {name} in a module in this folder, import it from there, and save the "
+            "model again."
         )
     if module:
         package = PACKAGES.get(library, library)

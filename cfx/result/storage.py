@@ -1,4 +1,4 @@
-"""The saved form of a result or an explainer: a zip of Parquet tables and a JSON manifest. No pickle."""
+"""A saved result or explainer: a zip of Parquet tables and a JSON manifest. No pickle."""
 
 import datetime
 import io

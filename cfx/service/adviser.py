@@ -65,7 +65,7 @@ class Adviser:
             constraints = tightened(self._limits, question.constraints)
         own = self.options.get("budget") or Budget()
         each = min(max(seconds / len(question.rows), LEAST_SECONDS), own.seconds or np.inf)
-        options = self.options | {"budget": Budget(rows=own.rows, seconds=each)}
+        options: dict[str, Any] = self.options | {"budget": Budget(rows=own.rows, seconds=each)}
         options |= {"k": question.k} if question.k else {}
         rows = question.frame(self._schema)
         return self.explainer.explain(
@@ -84,9 +84,11 @@ class Adviser:
         box, texts = batch.box, []
         for i, prediction in enumerate(box.labels(batch.predictions)):
             goal = batch.goals.get(i)
-            target = {"label": goal.label} if isinstance(goal, ClassGoal) else {}
-            scored = isinstance(goal, ClassGoal) and box.has_probabilities
-            chance = box.score(batch.queries.iloc[[i]])[0, goal.position] if scored else np.nan  # type: ignore[union-attr]
+            target, chance = {}, np.nan
+            if isinstance(goal, ClassGoal):
+                target = {"label": goal.label}
+                if box.has_probabilities:
+                    chance = box.score(batch.queries.iloc[[i]])[0, goal.position]
             texts.append(
                 {
                     "prediction": json_value(prediction),

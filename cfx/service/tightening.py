@@ -55,7 +55,8 @@ def tightened(limits: Limits, asked: Tightening) -> Constraints:
         )
         kept = [
             value for value, code in zip(values, codes, strict=True)
-            if isinstance(code, str) or (low[j] <= code <= high[j] and (j not in allowed or code in limits.choices[j]))
+            if isinstance(code, str)
+            or (low[j] <= code <= high[j] and (j not in allowed or code in limits.choices[j]))
         ]  # fmt: skip
         free[j] &= bool(kept)
         allowed |= {j: kept} if kept else {}
@@ -72,7 +73,7 @@ def tightened(limits: Limits, asked: Tightening) -> Constraints:
         "steps": steps | more,
         "costs": costs[0] | costs[1],
     }
-    lists = {
+    lists: dict[str, Any] = {
         "fixed": locked,
         "changeable": np.flatnonzero(free),
         "increase_only": up - down,

@@ -23,7 +23,8 @@ from cfx.metrics import LOWER_IS_BETTER
 PACKAGED = HOME / "conf"
 # Hydra's logs would print every override, passwords included.
 HYDRA_CHOICES = {
-    "output": "cfx", "sweeper": "study", "help": "cfx", "hydra_logging": "none", "job_logging": "none",
+    "output": "cfx", "sweeper": "study", "help": "cfx", "hydra_logging": "none",
+    "job_logging": "none",
 }  # fmt: skip
 CALLBACKS = {"cfx": {"_target_": "cfx.studies.failures.OneLineFailures"}}
 

@@ -48,7 +48,8 @@ class Launch:
             varying = [key for key in keys if len({point.get(key) for point in points}) > 1]
             if endless := [key for key in keys if any(p.get(key) == ANY_VALUE for p in points)]:
                 raise CfxError(
-                    f"Sweep {endless[0]} over a list of values or a range(), or add hydra/sweeper=optuna."
+                    f"Sweep {endless[0]} over a list of values or a range(), or add "
+                    "hydra/sweeper=optuna."
                 )
         elif arms:
             raise CfxError(

@@ -1,4 +1,4 @@
-"""Relations that every training row keeps, written as rules. Chance must not explain any of them."""
+"""Relations that every training row keeps, written as rules. Chance must explain none."""
 
 from collections.abc import Iterator
 from itertools import combinations
@@ -127,7 +127,8 @@ class _Columns:
         if high - low <= 2 * noise and noise < size * 1e-9:
             return (
                 columns,
-                f"{left} == {' + '.join(filter(None, [right, constant and spoken(constant)])) or 0}",
+                f"{left} == "
+                + (" + ".join(filter(None, [right, constant and spoken(constant)])) or "0"),
             )
         margin = 10.0 ** np.floor(np.log10(max(high - low, noise)) - 1)
         low, high = (
@@ -176,7 +177,7 @@ class _Columns:
         return f"{low} * {product} <= {self.names[total]} <= {high} * {product}"
 
     def orders(self, numbers: list[int], tied: set[tuple[int, int]]) -> list[str]:
-        """One column never above another. A lowest value that stands apart, such as 0, may be exempt."""
+        """One column never above another. A lowest value apart from the rest may be exempt."""
         found: dict[tuple[int, int], tuple[float, str]] = {}
         for high in numbers:
             feature, sample = self.schema.features[high], self.sample

@@ -83,7 +83,8 @@ def _migrate(database: Path, written_by: str | None) -> None:
         except MlflowException as error:
             raise CfxError(
                 f"The store in {database.parent} was written with MLflow {written_by}, and this is "
-                f"{version('mlflow')}. Run: pip install mlflow=={written_by}, or set tracking.folder."
+                f"{version('mlflow')}. Run: pip install mlflow=={written_by}, or set "
+                "tracking.folder."
             ) from error
         return
     _back_up(database, written_by or "unknown")

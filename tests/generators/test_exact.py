@@ -27,15 +27,30 @@ LIMITS = [
     ({"decrease_only": ["years"]}, lambda X, q, moved: X["years"] <= q["years"]),
     ({"ranges": {"pay": (1, 2.5)}}, lambda X, q, moved: X["pay"].between(1, 2.5) | ~moved["pay"]),
     ({"steps": {"years": 4}}, lambda X, q, moved: (X["years"] - q["years"]) % 4 == 0),
-    ({"allowed": {"job": ["cook", "pilot"], "loans": [0, 3]}},
-     lambda X, q, moved: (X["job"].isin(["cook", "pilot"]) | ~moved["job"]) & (X["loans"].isin([0, 3]) | ~moved["loans"])),
+    (
+        {"allowed": {"job": ["cook", "pilot"], "loans": [0, 3]}},
+        lambda X, q, moved: (
+            (X["job"].isin(["cook", "pilot"]) | ~moved["job"])
+            & (X["loans"].isin([0, 3]) | ~moved["loans"])
+        ),
+    ),
     ({"max_changes": 2}, lambda X, q, moved: moved.sum(axis=1) <= 2),
     ({"rules": ["years <= 7 * loans + 9"]}, lambda X, q, moved: X["years"] <= 7 * X["loans"] + 9),
-    ({"rules": ["years + loans == old(years) + old(loans)"]}, lambda X, q, moved: X["years"] + X["loans"] == q["years"] + q["loans"]),
-    ({"rules": ["if job != old(job) then years / 2 > 5"]}, lambda X, q, moved: ~moved["job"] | (X["years"] > 10)),
-    ({"rules": ["job in ['cook', 'nurse'] or not pay * years >= 40"]},
-     lambda X, q, moved: X["job"].isin(["cook", "nurse"]) | ~(X["pay"].astype(float) * X["years"] >= 40 - 1e-11)),
-]  # fmt: skip
+    (
+        {"rules": ["years + loans == old(years) + old(loans)"]},
+        lambda X, q, moved: X["years"] + X["loans"] == q["years"] + q["loans"],
+    ),
+    (
+        {"rules": ["if job != old(job) then years / 2 > 5"]},
+        lambda X, q, moved: ~moved["job"] | (X["years"] > 10),
+    ),
+    (
+        {"rules": ["job in ['cook', 'nurse'] or not pay * years >= 40"]},
+        lambda X, q, moved: (
+            X["job"].isin(["cook", "nurse"]) | ~(X["pay"].astype(float) * X["years"] >= 40 - 1e-11)
+        ),
+    ),
+]
 
 
 def random_target(rng, model, rows, query):

@@ -11,10 +11,15 @@ def test_the_benchmark_measures_beside_dice(cli):
         "queries.n=1",
         "--batch",
         "4",
+        "--quick",
         "--out",
         "b.csv",
     )
     table = pd.read_csv("b.csv").set_index("method")
     assert table.loc["dice random", "speed"] == 1
-    assert table.loc["frontier plausible=false", "F_best"] >= table.loc["dice random", "F_best"] > 0
+    assert (
+        table.loc["frontier robustness=0 plausible=false", "F_best"]
+        >= table.loc["dice random", "F_best"]
+        > 0
+    )
     assert "frontier, 4 at once" in table.index

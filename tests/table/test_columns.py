@@ -155,7 +155,8 @@ def test_dates_given_as_text_reach_the_model_as_dates():
         ("index", range(400), "carried"), ("customerID", [7, 8, 9, 10] * 100, "carried"),
         ("opened", ["05-Jan-24", "17-Feb-24"] * 200, "carried"),
         ("opened", ["Jan 5, 2024", "March 3, 2023"] * 200, "carried"),
-        ("opened", [20240105, 20231130] * 200, "carried"), ("month", ["Jan", "Feb"] * 200, "categorical"),
+        ("opened", [20240105, 20231130] * 200, "carried"),
+        ("month", ["Jan", "Feb"] * 200, "categorical"),
         ("index", np.linspace(0.5, 9, 400), "numeric"), ("region_id", [1, 2] * 200, "whole"),
     ],
 )  # fmt: skip

@@ -60,7 +60,8 @@ def test_every_experiment_is_found_however_many_there_are(workdir):
     tracker.experiment_id("ours")
     with closing(sqlite3.connect("mlruns/mlflow.db")) as db, db:
         db.executemany(
-            "INSERT INTO experiments (name, lifecycle_stage, creation_time) VALUES (?, 'active', 9e15)",
+            "INSERT INTO experiments (name, lifecycle_stage, creation_time) VALUES (?, "
+            "'active', 9e15)",
             [(f"other {i}",) for i in range(1100)],
         )
     assert [experiment.name for experiment in tracker.experiments()] == ["ours"]

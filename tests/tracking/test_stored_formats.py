@@ -34,3 +34,10 @@ def test_a_result_of_format_1_opens_whole():
     assert result.counterfactuals["education"].dtype == "category"
     assert len(result.nearest_misses) == 1 and len(result.table()) == 3
     assert "Nearest miss" in repr(result) and "income" in result.to_html()
+
+
+def test_a_result_of_format_2_opens_whole():
+    result = cfx.Result.load(ROOT / "tests/stored/result_v2.cfx")
+    assert result.changes[["after", "low", "high"]].values.tolist() == [[30, 30, 40]]
+    assert list(result.scores["range_check"]) == ["sampled"]
+    assert "weekly work: 25 → 30 or more" in repr(result)

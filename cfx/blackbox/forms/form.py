@@ -1,4 +1,4 @@
-"""A model as trees over the table's features, trusted only once it gives the model's own outputs."""
+"""A model as trees over the table's features, trusted once it gives the model's own outputs."""
 
 import warnings
 from dataclasses import dataclass
@@ -134,7 +134,8 @@ def _read(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) 
             ends = np.array([probes[[0, -1]] for probes in tracer.probes]).T
             size = np.abs(link.scale * sums + link.offsets).max()
             still = used[
-                (tracer.owners[used] == NO_FEATURE) & ~differs(inputs, inputs[0]).any(axis=0)[used]
+                (tracer.owners[used] == NO_FEATURE)
+                & ~differs(inputs, inputs[0])[:, used].any(axis=0)
             ]
             noise *= max(size, 1e-300)
             return Form(

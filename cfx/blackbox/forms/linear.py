@@ -25,7 +25,9 @@ class Linear:
     def own_effects(self, inputs: np.ndarray) -> np.ndarray:
         """Of queries' features as they are; the last entry is that of the carried columns."""
         effects = np.zeros((len(inputs), len(self.slopes) + 1, self.coefficients.shape[1]))
-        np.add.at(effects, (slice(None), self.owners), inputs[:, :, None] * self.coefficients)
+        np.add.at(
+            effects.swapaxes(0, 1), self.owners, inputs.T[:, :, None] * self.coefficients[:, None]
+        )
         return effects
 
 

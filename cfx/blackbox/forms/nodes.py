@@ -13,6 +13,7 @@ from cfx.blackbox.forms.tracing import NO_FEATURE, Tracer, goes_left
 from cfx.table.schema import Schema
 
 LEVELS_PER_WORD = 62  # bit 0 is kept for "stays", and the sign bit is left alone
+TESTS = ("left", "right", "column", "threshold", "blank_left")
 NODE = np.dtype(
     [
         ("threshold", "f8"),  # for a test of codes, the number of its list
@@ -51,12 +52,24 @@ def as_words(levels: np.ndarray) -> np.ndarray:
     return grouped @ (2 << np.arange(LEVELS_PER_WORD, dtype=np.int64))
 
 
+def arrays_of(forest: Forest) -> dict[str, np.ndarray]:
+    """An untraced forest that tests only numbers, as plain arrays."""
+    return {name: forest.nodes[name].copy() for name in TESTS} | {"roots": forest.roots}
+
+
+def forest_of(arrays: dict[str, np.ndarray]) -> Forest:
+    nodes, none = np.zeros(len(arrays["left"]), NODE), np.empty(0)
+    for name in TESTS:
+        nodes[name] = arrays[name]
+    return Forest(nodes, arrays["roots"], none, np.empty(0, np.int64), np.zeros(1, np.int64), none)
+
+
 def joined(trees: list[Tree]) -> tuple[Forest, np.ndarray]:
     """The trees as one forest whose tests are not yet traced, and its leaves' values."""
     sizes = [len(tree.left) for tree in trees]
     roots = np.cumsum([0, *sizes[:-1]])
     nodes = np.zeros(sum(sizes), NODE)
-    for name in ("left", "right", "column", "threshold", "blank_left"):
+    for name in TESTS:
         nodes[name] = np.concatenate([getattr(tree, name) for tree in trees])
     leaves, starts = nodes["left"] == LEAF, np.repeat(roots, sizes)
     nodes["left"] = np.where(leaves, LEAF, nodes["left"] + starts)

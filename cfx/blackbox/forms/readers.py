@@ -85,7 +85,8 @@ def _scikit_learn(model: Any) -> Ensemble:
         )
     if isinstance(model, ensemble.GradientBoostingClassifier | ensemble.GradientBoostingRegressor):
         return Ensemble(as_matrix, [
-            _tree(member.tree_, one_output(model.learning_rate * member.tree_.value.ravel(), k, len(stage)))
+            _tree(member.tree_, one_output(model.learning_rate * member.tree_.value.ravel(), k,
+                len(stage)))
             for stage in model.estimators_
             for k, member in enumerate(stage)
         ])  # fmt: skip
@@ -131,7 +132,7 @@ def _binned_tree(predictor: Any, output: int, outputs: int) -> Tree:
         nodes["missing_go_to_left"].astype(bool),
         one_output(nodes["value"], output, outputs),
         {
-            i: np.flatnonzero(
+            int(i): np.flatnonzero(
                 np.unpackbits(bitsets[nodes["bitset_idx"][i]].view(np.uint8), bitorder="little")
             )
             for i in np.flatnonzero(nodes["is_categorical"])
@@ -208,7 +209,7 @@ def _treelite_trees(loader: str, booster: Any) -> list[Tree]:
         )
         thresholds, codes = get("threshold").astype(float), {}
         for i in np.flatnonzero(get("node_type") == TREELITE_CATEGORY_TEST):
-            codes[i] = np.sort(
+            codes[int(i)] = np.sort(
                 get("category_list")[get("category_list_begin")[i] : get("category_list_end")[i]]
             )
             if get("category_list_right_child")[i]:

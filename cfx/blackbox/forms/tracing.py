@@ -95,7 +95,7 @@ class Tracer:
     def sharpened(
         self, columns: np.ndarray, thresholds: np.ndarray, below: np.ndarray, blank_left: np.ndarray
     ) -> np.ndarray:
-        """For tests that turn after probe `below`, the last value that goes the way of that probe."""
+        """For tests that turn after probe `below`, the last value that goes that probe's way."""
         features = self.owners[columns]
         order = [np.flatnonzero(features == j) for j in range(len(self.schema))]
         place, low, high, step = np.zeros(len(columns), int), *np.empty((3, len(columns)))

@@ -116,8 +116,10 @@ def _search_box(
         unsided = _cheapest_point(question, features, masks, lows, highs, point_masks, point)
         del alive[end:]
         room = question.max_changes - count
-        if not _sift(question, features, leaves, leaf_lows, leaf_highs, masks, lows, highs, point_masks, point,
-                     bar, room, alive, start, best_leaves, point_leaves, tops, at_point):  # fmt: skip
+        if not _sift(question, features, leaves, leaf_lows, leaf_highs, masks, lows, highs,
+            point_masks, point,
+                     bar, room, alive, start, best_leaves, point_leaves, tops,
+                     at_point):  # fmt: skip
             continue
         place, value = _follow_slopes(
             question, features, masks, lows, highs, point, bar, slack, tops, at_point
@@ -177,7 +179,7 @@ def _search_box(
                 point,
                 best_leaves,
                 point_leaves,
-                at_point.argmin(),
+                int(at_point.argmin()),
             )
             if blocked != NO_SPLIT:
                 place, value = blocked, blocked_value
@@ -202,7 +204,8 @@ def _search_box(
 
 @inlined
 def _cheapest_point(
-    question: Question, features: np.ndarray, masks: np.ndarray, lows: np.ndarray, highs: np.ndarray,
+    question: Question, features: np.ndarray, masks: np.ndarray, lows: np.ndarray,
+    highs: np.ndarray,
     point_masks: np.ndarray, point: np.ndarray,
 ) -> int:  # fmt: skip
     """Fills in the point, unless a number that moves has yet to choose a side. Returns that one."""
@@ -222,8 +225,10 @@ def _cheapest_point(
 
 @helper
 def _sift(
-    question: Question, features: np.ndarray, leaves: np.ndarray, leaf_lows: np.ndarray, leaf_highs: np.ndarray,
-    masks: np.ndarray, lows: np.ndarray, highs: np.ndarray, point_masks: np.ndarray, point: np.ndarray,
+    question: Question, features: np.ndarray, leaves: np.ndarray, leaf_lows: np.ndarray,
+    leaf_highs: np.ndarray,
+    masks: np.ndarray, lows: np.ndarray, highs: np.ndarray, point_masks: np.ndarray,
+    point: np.ndarray,
     bar: float, room: int, alive: list[int], start: int,
     best_leaves: np.ndarray, point_leaves: np.ndarray, tops: np.ndarray, at_point: np.ndarray,
 ) -> bool:  # fmt: skip
@@ -278,7 +283,8 @@ def _sift(
 
 @helper
 def _follow_slopes(
-    question: Question, features: np.ndarray, masks: np.ndarray, lows: np.ndarray, highs: np.ndarray,
+    question: Question, features: np.ndarray, masks: np.ndarray, lows: np.ndarray,
+    highs: np.ndarray,
     point: np.ndarray, bar: float, slack: float, tops: np.ndarray, at_point: np.ndarray,
 ) -> tuple[int, float]:  # fmt: skip
     """Adds a linear model's slopes to the sums. Returns where to split so as to gain from them.
@@ -329,8 +335,10 @@ def _follow_slopes(
 
 @helper
 def _most_blocking(
-    question: Question, features: np.ndarray, leaves: np.ndarray, leaf_lows: np.ndarray, leaf_highs: np.ndarray,
-    masks: np.ndarray, point_masks: np.ndarray, point: np.ndarray, best_leaves: np.ndarray, point_leaves: np.ndarray, worst: int,
+    question: Question, features: np.ndarray, leaves: np.ndarray, leaf_lows: np.ndarray,
+    leaf_highs: np.ndarray,
+    masks: np.ndarray, point_masks: np.ndarray, point: np.ndarray, best_leaves: np.ndarray,
+    point_leaves: np.ndarray, worst: int,
 ) -> tuple[int, float, int]:  # fmt: skip
     """The feature that keeps the point from most gain: with the median value needed, or a mask."""
     for offset in range(best_leaves.shape[1] if question.softmax else 1):
@@ -350,7 +358,7 @@ def _most_blocking(
                     blocked[place] += gain
                     needs.append((place, value, masks[place] & ~leaves[leaf, 2 + place]))
         if needs:
-            chosen = blocked.argmax()
+            chosen = int(blocked.argmax())
             its = needs[:0]
             for need in needs:
                 if need[0] == chosen:

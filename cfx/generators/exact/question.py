@@ -9,8 +9,8 @@ from cfx.blackbox.forms.ensemble import LEAF
 from cfx.blackbox.forms.form import Form
 from cfx.blackbox.forms.nodes import LEVELS_PER_WORD, as_words
 from cfx.constraints import expressions
+from cfx.constraints.expressions import SPARE_CODES
 from cfx.constraints.limits import Limits
-from cfx.constraints.rules import SPARE_CODES
 from cfx.constraints.space import Space
 from cfx.generators.exact import terms
 from cfx.generators.exact.terms import DOMAIN, STEP, Question
@@ -46,7 +46,7 @@ def question_of(problem: Problem, form: Form, space: Space, *, strict: bool) -> 
     for j in space.limits.steps:
         domains["origin"][j] = 0 if blank[j] else x[j]
     levels = levels.copy()
-    for j in np.flatnonzero(space.schema.categorical & (space.limits.direction != 0)):
+    for j in np.flatnonzero(space.schema.categorical & (space.limits.direction != 0)).tolist():
         levels[j] &= as_words(
             np.isin(np.arange(levels.shape[1] * LEVELS_PER_WORD), space.choices[j])
         )
@@ -172,7 +172,7 @@ def _domains(limits: Limits, form: Form) -> tuple[np.ndarray, np.ndarray, np.nda
 
 
 def _program(limits: Limits) -> tuple[np.ndarray, np.ndarray]:
-    steps, tables = list[tuple[int, int, float]](), [(0.0,)]
+    steps, tables = list[tuple[int, int, float]](), list[tuple[float, ...]]([(0.0,)])
 
     def emit(node: expressions.Node) -> None:
         if isinstance(node, expressions.Level):
@@ -190,8 +190,8 @@ def _program(limits: Limits) -> tuple[np.ndarray, np.ndarray]:
             if number and isinstance(node, expressions.Junction):
                 steps.append((terms.AND if node.every else terms.OR, 0, 0))
         match node:
-            case expressions.Number(number=number):
-                steps.append((terms.NUMBER, 0, number))
+            case expressions.Number(number=value):
+                steps.append((terms.NUMBER, 0, value))
             case expressions.Cell(feature=place):
                 steps.append((terms.CELL, place, 0))
             case expressions.Fact(place=place):

@@ -4,6 +4,8 @@ A bar of merit is lowered step by step. At each step the trees are walked once f
 the leaves that gain something above the bar. With a cost on each change, few of a deep forest's do.
 """
 
+from typing import Any
+
 import numpy as np
 
 from cfx.blackbox.forms.ensemble import LEAF
@@ -64,7 +66,8 @@ def search_above(
         with_set, with_more = own.copy(), own.copy()
         by_feature = np.zeros((count, margins))
         _bound(question, leaves, members, gains, needs, least, state, distance, changed, floor,
-               question.max_changes - depth, alive, ends[depth], with_set, with_more, by_feature)  # fmt: skip
+               question.max_changes - depth, alive, ends[depth], with_set, with_more,
+               by_feature)  # fmt: skip
         ends[depth + 2] = len(alive)
         if depth and meets(question, with_set, 0.0):
             _search_set(
@@ -73,7 +76,8 @@ def search_above(
         cursor[depth], children[depth] = 0, -1
         if depth < deepest - 1 and meets(question, with_more, 0.0):
             _choose_children(question, least, state, distance, changed, max(bar, merits[-1]),
-                             question.max_changes - depth, with_set, by_feature, children[depth])  # fmt: skip
+                             question.max_changes - depth, with_set, by_feature,
+                             children[depth])  # fmt: skip
         while children[depth, cursor[depth]] < 0:
             for j in children[depth, : cursor[depth]]:
                 state[j] = FREE
@@ -214,7 +218,7 @@ def _gaining_leaves(
 
 @helper
 def _slope_gains(question: Question) -> np.ndarray:
-    gains = np.zeros(question.slopes.shape)
+    gains = np.zeros((len(question.slopes), question.slopes.shape[1]))
     for j, domain in enumerate(question.domains):
         for margin in range(gains.shape[1]):
             slope = question.slopes[j, margin]
@@ -227,9 +231,9 @@ def _slope_gains(question: Question) -> np.ndarray:
 
 
 @inlined
-def _term_to_go(forest: Forest, question: Question, node: np.void, left: bool) -> float:
+def _term_to_go(forest: Forest, question: Question, node: Any, left: bool) -> float:
     """The least term with which the node's feature can go this way; infinite if it cannot."""
-    domain = question.domains[node.feature]
+    domain: Any = question.domains[node.feature]
     if node.categorical:
         for word in range(domain.end_piece):
             bits = forest.level_bits[node.first + word]
@@ -251,9 +255,11 @@ def _term_to_go(forest: Forest, question: Question, node: np.void, left: bool) -
 
 @helper
 def _bound(
-    question: Question, leaves: np.ndarray, members: np.ndarray, gains: np.ndarray, needs: np.ndarray,
+    question: Question, leaves: np.ndarray, members: np.ndarray, gains: np.ndarray,
+    needs: np.ndarray,
     least: np.ndarray, state: np.ndarray, distance: float, changed: float, bar: float, room: int,
-    alive: list[int], start: int, with_set: np.ndarray, with_more: np.ndarray, by_feature: np.ndarray,
+    alive: list[int], start: int, with_set: np.ndarray, with_more: np.ndarray,
+    by_feature: np.ndarray,
 ) -> None:  # fmt: skip
     """Keeps the parent's leaves that this set, or one that adds to it, can reach above the bar.
 
@@ -319,7 +325,8 @@ def _free_members(leaves: np.ndarray, members: np.ndarray, state: np.ndarray, le
 
 @helper
 def _choose_children(
-    question: Question, least: np.ndarray, state: np.ndarray, distance: float, changed: float, bar: float,
+    question: Question, least: np.ndarray, state: np.ndarray, distance: float, changed: float,
+    bar: float,
     room: int, with_set: np.ndarray, by_feature: np.ndarray, children: np.ndarray,
 ) -> None:  # fmt: skip
     """The features worth adding, those that could add most first."""

@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
 from cfx.blackbox.adapters import adapter_for
-from cfx.blackbox.forms.nodes import joined
+from cfx.blackbox.forms.nodes import arrays_of, forest_of, joined
 from cfx.blackbox.forms.readers import read_ensemble
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, RangeGoal
@@ -57,7 +57,7 @@ class Committee:
         self.has_learnt, self.fitted = len(np.unique(truth)) > 1, dict(fitted or {})
         if self.has_learnt:
             self.fitted = self.fitted or self._fit(training.embed(rows), truth, side is None)
-            self._trees = [array for name, array in self.fitted.items() if name.startswith("trees")]
+            self._forest = forest_of(self.fitted)
             self._ratings, self._truth = self.rate(rows), truth
 
     def _fit(
@@ -71,15 +71,17 @@ class Committee:
         with threadpool_limits(1):
             trees = read_ensemble(adapter_for(kind(**TREES).fit(points, truth)))
         levels = np.append(np.ravel(linear.intercept_) - slopes @ mean, trees.offsets)
-        nodes = {f"trees{i}": array for i, array in enumerate(joined(list(trees.trees)))}
-        return {"slopes": slopes, "levels": levels, **nodes}
+        forest, values = joined(list(trees.trees))
+        return {"slopes": slopes, "levels": levels, "values": values, **arrays_of(forest)}
 
     def rate(self, rows: np.ndarray) -> np.ndarray:
         """Each member's log-odds, or prediction."""
         from cfx.blackbox.forms.walking import sums_at  # Numba is slow to import
 
         points = np.ascontiguousarray(self.training.embed(rows))
-        ratings = np.column_stack([points @ self.fitted["slopes"], sums_at(*self._trees, points)])
+        ratings = np.column_stack(
+            [points @ self.fitted["slopes"], sums_at(self._forest, self.fitted["values"], points)]
+        )
         return ratings + self.fitted["levels"]
 
     def bar(self, sign: int, robustness: float) -> np.ndarray:

@@ -22,7 +22,8 @@ MOST_METHODS = 30  # beyond this, each method is tested against the best alone
 SIGNIFICANT = 0.05
 PAIRED_CAPTION = (
     "The method that wins most often against each other one, on the queries that both have a value "
-    "for: two-sided Wilcoxon signed-rank tests, Holm-corrected over the pairs of a task and metric. "
+    "for: two-sided Wilcoxon signed-rank tests, Holm-corrected over the pairs of a task and "
+    "metric. "
     f"One is called better only at p < {SIGNIFICANT}"
 )
 THESIS_CAPTION = (

@@ -14,6 +14,8 @@ template: |
         target=approved 'constraints.fixed=[sex]' out=advice.csv
 
   commands (each has --help):
+    cfx audit 'audit.by=[age]'                   what helps most, who has it harder, and why
+    cfx serve                                    an HTTP endpoint and a what-if page
     cfx compare [STUDY]                          tables, tests and plots of a sweep
     cfx ui                                       the MLflow UI
     cfx benchmark                                speed and closeness beside other tools
@@ -21,4 +23,4 @@ template: |
   groups:
   $APP_CONFIG_GROUPS
   main options (--cfg job lists all, and --hydra-help lists Hydra's flags):
-    k, seed, target, queries.n, queries.path, budget.rows, budget.seconds, out, report, resume
+    k, seed, target, queries.n, queries.path, budget.seconds, out, report, n_jobs, resume

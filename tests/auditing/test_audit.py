@@ -1,0 +1,151 @@
+"""The bank approves from 100 points: income + hours, 10 for college or owning, 20 for a degree."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import Bank, loans, points, runs_in
+
+import cfx
+from cfx.auditing.conditions import Conditions
+from cfx.auditing.gaps import gaps_between, widest_subgroups
+from cfx.generators import Frontier
+
+CLOSEST = Frontier(robustness=0, plausible=False)
+
+
+@pytest.fixture(scope="module")
+def explainer():
+    return cfx.Explainer(Bank(), loans(), generator=CLOSEST)
+
+
+def test_the_actions_figures_are_true_when_replayed_by_hand(explainer):
+    rows = loans(200, seed=2)
+    limits = cfx.Constraints(fixed=["owner"], increase_only=["hours"])
+    audit = cfx.audit(explainer, rows, "yes", actions=3, constraints=limits)
+    declined, spans = rows[points(rows) < 100], {"income": (0, 100), "hours": (10, 40)}
+    cheapest = np.full(len(declined), np.inf)
+    for _, parts in audit.actions.groupby("action"):
+        after, effort = declined.copy(), 0
+        for part in parts.itertuples():
+            if part.feature in spans:
+                low, high = spans[part.feature]
+                after[part.feature] = (after[part.feature] + part.shift).clip(low, high)
+                effort += (after[part.feature] - declined[part.feature]).abs() / (high - low)
+            else:
+                after[part.feature] = part.level
+                effort += declined[part.feature] != part.level
+        cheapest = np.fmin(cheapest, np.where(points(after) >= 100, effort, np.inf))
+    last = audit.curve.iloc[-1]
+    assert audit.actions["action"].max() == 3 and "owner" not in set(audit.actions["feature"])
+    assert last["covered"] == np.isfinite(cheapest).mean() == 1
+    assert last["effort"] == pytest.approx(cheapest.mean())
+    assert last["held_out_covered"] > 0.9 and audit.curve["effort"].is_monotonic_decreasing
+
+
+def test_a_planted_gap_is_found_at_its_true_size():
+    rng = np.random.default_rng(0)
+    rows = pd.DataFrame(
+        {"pay": rng.integers(0, 41, 400), "sex": rng.choice(["f", "m"], 400, p=[0.4, 0.6])}
+    )
+    rows.loc[:9, "pay"] = 100
+    rows["shoe"] = rng.choice(["big", "small"], 400)
+
+    def model(X):
+        return (X["pay"] >= np.where(X["sex"] == "f", 80, 60)).astype(int)
+
+    explainer = cfx.Explainer(
+        model, rows[["pay", "sex"]], generator=CLOSEST, kinds={"pay": "whole"}
+    )
+    audit = cfx.audit(explainer, rows, 1, by=["sex", "shoe"])
+    gaps = audit.gaps.set_index(["by", "measure"]).sort_index()
+    effort = gaps.loc[[("sex", "effort")]].iloc[0]
+    assert effort["group"] == "f" and effort["verdict"] == "gap"
+    assert effort["low"] < 0.2 < effort["high"] < effort["low"] + 0.06
+    assert set(gaps.loc["shoe", "verdict"]) == {"no clear gap"}
+    assert set(audit.reasons["feature"]) == {"pay"} == set(audit.actions["feature"])
+    assert list(audit.groups["by"].unique()) == ["sex", "shoe", "sex × shoe"]
+    assert audit.groups.loc[audit.groups["by"] == "shoe", "flipped"].isna().all()
+
+
+def test_flips_bands_and_small_groups(explainer):
+    rows = loans(60, seed=3)
+    audit = cfx.audit(explainer, rows, "yes", by=["owner", "hours"], bands={"hours": [13]})
+    groups = audit.groups.set_index(["by", "group"])
+    renters = rows[~rows["owner"]]
+    flipped = ((points(renters) >= 90) & (points(renters) < 100)).mean()
+    assert groups.loc[("owner", "False"), "flipped"] == pytest.approx(flipped) != 0
+    assert groups.loc[("owner", "False"), "declined"] == (points(renters) < 100).mean()
+    assert groups.loc[("hours", "under 13"), "rows"] == (rows["hours"] < 13).sum()
+    assert set(audit.gaps.query("by == 'hours'")["verdict"]) == {"too few to tell"}
+
+
+def test_without_a_gap_false_alarms_stay_at_the_stated_rate():
+    rng, alarms = np.random.default_rng(0), []
+    for seed in range(100):
+        groups = {"a": pd.Categorical(rng.integers(0, 3, 400))}
+        measures = pd.DataFrame({"recourse": 1.0, "effort": rng.gamma(3, size=400)})
+        holds = np.vstack([np.ones(400), rng.random((12, 400)) < 0.6])
+        conditions = Conditions(list("abcdefghijklm"), holds)
+        tables = (
+            gaps_between(groups, measures[["effort"]]),
+            widest_subgroups(groups, measures, conditions, seed),
+        )
+        alarms.append([(table["verdict"] == "gap").any() for table in tables])
+    assert (np.sum(alarms, axis=0) <= 10).all()  # 5 are expected, and 11 has a chance of 1%
+
+
+def test_a_gap_that_only_a_subgroup_has_is_located():
+    rng = np.random.default_rng(0)
+    group, holds = rng.random(2000) < 0.4, np.vstack([np.ones(2000), rng.random((3, 2000)) < 0.4])
+    measures = pd.DataFrame({"recourse": 1.0, "effort": rng.normal(size=2000) + group * holds[2]})
+    conditions = Conditions(["anyone", "old", "renting", "tall"], holds)
+    first = widest_subgroups({"g": pd.Categorical(group)}, measures, conditions, 0).iloc[0]
+    assert "renting" in first["where"] and first["verdict"] == "gap"
+    assert first["low"] < 1 < first["high"]
+
+
+def test_reasons_rank_what_suffices_alone_and_never_name_a_fixed_feature(explainer, tmp_path):
+    rows = pd.DataFrame(
+        {"income": [60.0, 0.0], "hours": [25, 10], "education": "school", "owner": False},
+        ["ann", "bob"],
+    )
+    audit = cfx.audit(explainer, rows, "yes", constraints=cfx.Constraints(fixed=["income"]))
+    ann = audit.reasons.set_index("query").loc["ann"]
+    assert list(ann["feature"][:2]) == ["education", "hours"]  # 1 of 2 levels; the top value only
+    assert list(ann["enough_alone"][:2]) == ["degree", 40] and "income" not in set(ann["feature"])
+    audit.to_file(tmp_path / "reasons.csv")
+    written = pd.read_csv(tmp_path / "reasons.csv").set_index("query")
+    assert pd.isna(written.loc["bob", "feature"])
+
+
+def test_the_report_holds_no_row_unless_asked_and_shows_text_as_text(explainer, page):
+    rows = loans(80, seed=4).assign(team=["<b>$x$</b>", "b"] * 40).rename(lambda i: f"person{i}")
+    audit = cfx.audit(explainer, rows, "yes", actions=2, by=["team"], sample=30)
+    assert "person" not in audit.to_html() and "person" in audit.to_html(rows=True)
+    page.set_viewport_size({"width": 390, "height": 800})
+    page.set_content(audit.to_html())
+    text = page.inner_text("body")
+    assert "<b>$x$</b>" in text and "random sample of 30" in text
+    assert page.evaluate("document.documentElement.scrollWidth") <= 390
+    assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"target": None}, "needs the wanted class"),
+        ({"by": ["sx"]}, "column in by"),
+        ({"by": ["education"], "bands": {"education": [1]}}, "column of numbers"),
+        ({"actions": 0}, "actions"),
+    ],
+)
+def test_bad_questions_are_refused_at_once(explainer, options, message):
+    with pytest.raises(cfx.CfxError, match=message):
+        cfx.audit(explainer, loans(20), **{"target": "yes"} | options)
+
+
+def test_the_command_is_swept_and_logged(cli):
+    cli("audit", "-m", "model=linear", "queries.n=40", "audit.by=[age]", "audit.actions=1,2")
+    runs = runs_in()
+    assert sorted(run.data.params["audit.actions"] for run in runs) == ["1", "2"]
+    assert all(0 < run.data.metrics["actions_covered"] <= 1 for run in runs)
