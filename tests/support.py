@@ -15,7 +15,7 @@ import pandas as pd
 import pytest
 
 import cfx
-from cfx.generators import BY_NAME, GLT, MOC, BayCon, DiCE
+from cfx.generators import BY_NAME, GLT, MOC, BayCon, DiCE, Frontier
 
 ROOT = Path(__file__).parent.parent
 LEVELS = ["school", "college", "degree"]
@@ -33,6 +33,7 @@ GENERATORS = {name: make() for name, make in BY_NAME.items() if name != "exact"}
 }
 # These two return or breed whole training rows, so tight constraints may leave them nothing.
 MAY_FIND_NOTHING = ("dice_genetic", "dice_kdtree")
+CLOSEST = Frontier(robustness=0)
 every_generator = pytest.mark.parametrize("name", GENERATORS)
 
 

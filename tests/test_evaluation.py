@@ -3,6 +3,7 @@
 import pandas as pd
 import pytest
 from support import (
+    CLOSEST,
     Bank,
     loans,
     rejected,
@@ -23,7 +24,7 @@ def test_every_change_shows_in_every_view():
 
 
 def test_another_tools_rows_get_the_same_scores():
-    explainer, queries = cfx.Explainer(Bank(), loans()), rejected(2)
+    explainer, queries = cfx.Explainer(Bank(), loans(), generator=CLOSEST), rejected(2)
     ours = explainer.explain(queries, "yes", k=2)
     theirs = pd.concat([
         ours.counterfactuals.droplevel("rank")[::-1],

@@ -67,6 +67,7 @@ class Limits:
         self.program = Program.of(
             self.rules, self.consequences.effects if self.consequences else ()
         )
+        self.own_program = Program.of(self.own_rules)
         self.solver_terms: dict[Any, Any] = {}  # these limits as the exact search has restated them
 
     @cached_property

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
-from cfx.constraints.expressions import Program
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
@@ -163,7 +162,7 @@ class Batch:
         if not rules:
             return
         if (
-            Program.of(rules).holds(self.decoder.matrix[:1], self.space(0).facts)[0]
+            self.limits.own_program.holds(self.decoder.matrix[:1], self.space(0).facts)[0]
             and not np.isnan(self.decoder.matrix[0]).any()
         ):
             return
@@ -174,7 +173,7 @@ class Batch:
             random = np.where(space.schema.whole, random.round(), random)
             complete = np.vstack([self.decoder.matrix, real, space.mend(random)])
             complete = complete[~np.isnan(complete).any(axis=1)]
-            if Program.of(rules).holds(complete, space.facts).any():
+            if self.limits.own_program.holds(complete, space.facts).any():
                 return
         texts = listing(dict.fromkeys(repr(rule.text) for rule in rules))
         raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")

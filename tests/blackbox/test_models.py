@@ -8,6 +8,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import LinearSVC
 from support import (
+    CLOSEST,
     Bank,
     assert_answered,
     every_generator,
@@ -80,7 +81,7 @@ def test_no_probabilities_and_native_categories(name, foreign_model):
 
 
 def test_a_function_that_returns_probabilities():
-    explainer = cfx.Explainer(Bank().predict_proba, loans(), Bank().predict(loans()))
+    explainer = cfx.Explainer(Bank().predict_proba, loans(), Bank().predict(loans()), CLOSEST)
     result = explainer.explain(rejected(1), cfx.Target("yes", probability=0.8), k=1)
     assert 0.8 <= result.scores["probability"].item() < 0.85
 
@@ -112,7 +113,7 @@ def test_a_model_that_breaks_partway_gives_a_clear_error(name, fault, message):
 
 def test_a_function_that_returns_one_probability():
     explainer = cfx.Explainer(
-        lambda X: Bank().predict_proba(X)[:, 1], loans(), task="classification"
+        lambda X: Bank().predict_proba(X)[:, 1], loans(), None, CLOSEST, task="classification"
     )
     assert 0.5 < explainer.explain(rejected(1), 1, k=1).scores["probability"].item() < 0.55
 

@@ -8,6 +8,7 @@ import pandas as pd
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier
 from support import (
+    CLOSEST,
     GENERATORS,
     ROOT,
     Bank,
@@ -62,7 +63,7 @@ def test_cut_offs_and_least_probabilities_count(name):
 def test_a_low_cut_off_is_used_to_the_full():
     model = FixedThresholdClassifier(LogisticRegression(), threshold=0.3)
     model.fit(NUMBERS, points(loans()) > 100)
-    result = cfx.Explainer(model, NUMBERS).explain(
+    result = cfx.Explainer(model, NUMBERS, generator=CLOSEST).explain(
         NUMBERS[~model.predict(NUMBERS)].head(3), True, k=1
     )
     assert result.scores["probability"].between(0.3, 0.35).all()

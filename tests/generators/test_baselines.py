@@ -43,7 +43,7 @@ def best_f_by_brute_force(query):
     return ((1 - terms.mean(1)) * (1 - (terms > 0).mean(1)))[points(rows) >= 100].max()
 
 
-@pytest.mark.parametrize("generator", [Exhaustive(), Frontier(plausible=False)])
+@pytest.mark.parametrize("generator", [Exhaustive(), Frontier(robustness=0, plausible=False)])
 def test_the_exact_optimum_is_found(generator):
     best = explain(generator, rejected(6)).scores.groupby("query", sort=False)["F"].max()
     assert best.tolist() == pytest.approx(

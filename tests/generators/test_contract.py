@@ -12,7 +12,9 @@ def test_the_suite_knows_every_generator():
     classes = {
         c for c in exported if isinstance(c, type) and issubclass(c, cfx.generators.Generator)
     }
-    assert classes - {cfx.generators.Generator} == {type(g) for g in GENERATORS.values()}
+    assert classes - {cfx.generators.Generator, cfx.generators.Exact} == {
+        type(g) for g in GENERATORS.values()
+    }
 
 
 @every_generator

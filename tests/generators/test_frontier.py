@@ -28,7 +28,9 @@ def test_frontier_answers_differ_in_features_and_hold_no_needless_change(labels_
     fitted = LogisticRegression().fit(X, total > 0)
     queries = X[total < -5].head(4)
     model = fitted.predict if labels_only else fitted
-    result = cfx.Explainer(model, X, generator=Frontier(plausible=False)).explain(queries, True)
+    result = cfx.Explainer(model, X, generator=Frontier(robustness=0, plausible=False)).explain(
+        queries, True
+    )
     assert (result.summary["found"] >= 3).all()
     assert result.scores["changed"].max() <= 5
     sets = result.changes.groupby(["query", "rank"])["feature"].agg(frozenset)
@@ -49,7 +51,9 @@ def test_plausible_keeps_to_the_data():
     X = pd.DataFrame({"a": a, "b": a + np.random.default_rng(1).normal(0, 0.01, 500)})
     query = X[(a > 0.1) & (a < 0.2)].head(1)
     rows = {
-        plausible: cfx.Explainer(lambda X: X["a"] > 0.7, X, generator=Frontier(plausible=plausible))
+        plausible: cfx.Explainer(
+            lambda X: X["a"] > 0.7, X, generator=Frontier(robustness=0, plausible=plausible)
+        )
         .explain(query, True, k=1)
         .counterfactuals.iloc[0]
         for plausible in (True, False)

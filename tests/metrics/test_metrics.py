@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from support import Bank, loans, points, rejected
+from support import CLOSEST, Bank, loans, points, rejected
 
 import cfx
 from cfx.blackbox.box import Outputs
@@ -61,7 +61,7 @@ def test_diversity_and_validity_after_retraining():
 
     X = pd.DataFrame({"a": np.linspace(0, 10, 200), "b": np.tile([0.0, 5.0], 100)})
     y = X["a"] > 5
-    explainer = cfx.Explainer(LogisticRegression().fit(X, y), X, y)
+    explainer = cfx.Explainer(LogisticRegression().fit(X, y), X, y, CLOSEST)
     rows = pd.DataFrame({"a": [8.0, 10.0], "b": [0.0, 5.0]})
     metrics = (cfx.metrics.diversity, cfx.metrics.RetrainValidity())
     found = cfx.evaluate(explainer, X.head(1), rows, True, metrics=metrics).metrics

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import (
+    CLOSEST,
     Bank,
     assert_answered,
     befores,
@@ -131,10 +132,12 @@ def test_what_cannot_change_is_not_held_against_an_answer():
     assert result.summary["found"].tolist() == [1, 1]
 
 
-@pytest.mark.parametrize("name", ["frontier", "exhaustive"])
-def test_a_query_far_beyond_the_training_range_gets_the_shortest_move(name):
+@pytest.mark.parametrize("generator", [CLOSEST, "exhaustive"])
+def test_a_query_far_beyond_the_training_range_gets_the_shortest_move(generator):
     X = loans()[["income"]]
-    explainer = explainer_for(name, lambda rows: (rows["income"] <= 60).to_numpy(), X)
+    explainer = cfx.Explainer(
+        lambda rows: (rows["income"] <= 60).to_numpy(), X, generator=generator
+    )
     result = explainer.explain(pd.DataFrame({"income": [250.0]}), True, k=1)
     assert result.counterfactuals["income"].tolist() == [60]
     assert result.scores["S_x"].tolist() == [0]

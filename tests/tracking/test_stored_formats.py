@@ -24,7 +24,8 @@ def test_a_store_of_format_1_opens_whole(cli):
         assert len(pd.read_csv(artifact(run, "counterfactuals.csv"))) == 10
     sweep = "sweep-generator.l-9e7529"
     cli(*QUICK, "seed=1", "generator.l=3", f"tracking.experiment={sweep}", "tracking.folder=old")
-    assert "What varies: generator.l, seed." in cli("compare", sweep, "tracking.folder=old")
+    varies = "generator.allow_copies, generator.l, generator.unit_length, seed."
+    assert f"What varies: {varies}" in cli("compare", sweep, "tracking.folder=old")
 
 
 def test_a_result_of_format_1_opens_whole():

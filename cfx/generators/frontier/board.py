@@ -117,11 +117,12 @@ class Board:
         if not self._must_overshoot or not len(new):
             return self.rows[:0]
         self._overshot.update(new.tolist())
-        rows, owners = overshot(
-            self.problem.space.schema, self.rows[new], self.problem.x, *self.problem.space.reach
-        )
-        self._overshoot_owners = new[owners]
-        return rows
+        space = self.problem.space
+        rows, owners = overshot(space.schema, self.rows[new], space.x, *space.reach)
+        # The model may take only rows that keep the user's rules.
+        possible = space.limits.own_program.holds(space.completed(rows), space.facts)
+        self._overshoot_owners = new[owners[possible]]
+        return rows[possible]
 
     def leaders(self, count: int) -> np.ndarray:
         """The best good row of each of the best sets of features, best first."""

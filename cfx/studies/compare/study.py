@@ -116,11 +116,11 @@ def _experiment(tracker: Tracker, name: str | None) -> tuple[Experiment, str | N
 
 def _varying(params: pd.DataFrame) -> list[str]:
     """Settings that differ, other than through the choice of their group."""
-    params = params.replace("None", "")  # an option that a run predates was not set in it
+    params = params.replace(["None", "[]"], "")  # an option that a run predates was not set in it
     keys = []
     for key in sorted(params, key=lambda key: (key not in GROUPS, key)):
         group = key.split(".")[0]
-        if group in (*INCIDENTAL, "metrics"):
+        if group in (*INCIDENTAL, "metrics") or key == "queries.chunk":
             continue
         within = [group] if group in GROUPS and key != group else []
         within += ["dataset"] if within == ["constraints"] else []
