@@ -1,3 +1,4 @@
+import gc
 import logging
 import os
 import shutil
@@ -6,6 +7,7 @@ import sys
 
 import pytest
 
+gc.set_threshold(100_000)  # as the command line does
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")  # the tests already run side by side
 for name in ("MLFLOW_TRACKING_URI", "CFX_DATA_DIR", "CFX_TRACEBACK"):

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import time
 import urllib.request
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -22,15 +23,18 @@ LEVELS = ["school", "college", "degree"]
 QUICK = ("dataset=wine", "model=linear", "metrics=basic", "queries.n=2", "generator=glt")
 
 # Every generator that takes any model, with the slow ones given fewer rounds.
-GENERATORS = {name: make() for name, make in BY_NAME.items() if name != "exact"} | {
+GENERATORS = {name: BY_NAME[name]() for name in ("frontier", "nice", "nearest", "exhaustive")} | {
     "baycon": BayCon(max_rounds=12, patience=3, neighbour_sample=100, random_sample=100),
     "baycon_gp": BayCon(surrogate="gp", max_rounds=12, patience=3, neighbour_sample=100),
     "glt": GLT(allow_copies=True),  # in some of these tables, every possible row is a record
     "moc": MOC(generations=25),
-    "dice": DiCE(max_calls=150),
-    "dice_genetic": DiCE(method="genetic", max_calls=150),
-    "dice_kdtree": DiCE(method="kdtree", max_calls=150),
 }
+if find_spec("dice_ml"):  # the check at the lowest versions goes without it
+    GENERATORS |= {
+        "dice": DiCE(max_calls=150),
+        "dice_genetic": DiCE(method="genetic", max_calls=150),
+        "dice_kdtree": DiCE(method="kdtree", max_calls=150),
+    }
 # These two return or breed whole training rows, so tight constraints may leave them nothing.
 MAY_FIND_NOTHING = ("dice_genetic", "dice_kdtree")
 CLOSEST = Frontier(robustness=0)

@@ -8,6 +8,8 @@ import pandas as pd
 import pytest
 from support import ROOT
 
+pytestmark = pytest.mark.slow
+
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLE = re.compile(r"(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 SMALL = "seed=0 model=linear queries.n=1 metrics=basic budget.rows=300"

@@ -1,5 +1,6 @@
 """`python -m cfx` and the `cfx` command."""
 
+import gc
 import io
 import signal
 import sys
@@ -20,6 +21,7 @@ COMMANDS = {
     "benchmark": commands.benchmark,
 }
 INTERRUPTED = 130
+COLLECT_AFTER = 100_000  # new objects; at the default, loading the libraries is a fifth slower
 
 
 def main(argv: Sequence[str] | None = None) -> None:
@@ -28,6 +30,7 @@ def main(argv: Sequence[str] | None = None) -> None:
         sys.path.append(str(Path.cwd()))  # a user's `_target_` may name a module in this folder
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has an arrow
+    gc.set_threshold(COLLECT_AFTER)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         if arguments == ["--version"]:

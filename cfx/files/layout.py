@@ -37,9 +37,9 @@ def find_table(
     used = (header != "") | (body != "").any()
     header, body = header[used], body.loc[:, used]
     names = _names(header, body, source)
-    again = body.iloc[:, -1] == header.iloc[-1]
+    again = (body.iloc[:, -1] == header.iloc[-1]).to_numpy(bool, copy=True)
     again[again] = (body[again] == header).all(axis=1)
-    ruled = body.iloc[:, -1].str.fullmatch(RULE)
+    ruled = body.iloc[:, -1].str.fullmatch(RULE).to_numpy(bool, copy=True)
     ruled[ruled] = body[ruled].apply(lambda cells: cells.str.fullmatch(RULE)).all(axis=1)
     if (again | ruled).any():
         rows = listing(body.index[again | ruled], 10)

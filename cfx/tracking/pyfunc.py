@@ -14,12 +14,10 @@ from cfx.files.writing import records_of
 class ExplainerModel(PythonModel):
     """`predict` gives `explainer.explain(rows, target, **options).table()`."""
 
-    _skip_type_hint_validation = True  # MLflow takes hints for a schema, and ours are for readers
-
     def __init__(self, explainer: Explainer, target: Any = None, **options: Any) -> None:
         self.explainer, self.target, self.options = explainer, target, options
 
-    def predict(self, context: Any, model_input: Any, params: Any = None) -> Any:
+    def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         table = self.explainer.explain(model_input, self.target, **self.options).table()
         return pd.DataFrame(records_of(table), dtype=object)  # blanks as None, which JSON can hold
 

@@ -11,17 +11,29 @@ from urllib.parse import quote
 import sqlalchemy
 from filelock import FileLock
 from mlflow.exceptions import MlflowException
-from mlflow.store.db.utils import _initialize_tables, _upgrade_db, _verify_schema
 from packaging.version import Version
 
 from cfx.errors import CfxError, first_line
 from cfx.files.whole import whole_file
 
+try:
+    from mlflow.store.db.utils import _initialize_tables, _upgrade_db, _verify_schema
+except ImportError as error:  # older MLflow does not declare that it needs SQLAlchemy 2.0
+    raise CfxError(
+        f"MLflow {version('mlflow')} does not work with SQLAlchemy {version('sqlalchemy')}. "
+        "Upgrade MLflow, or run: pip install 'sqlalchemy<2.1'"
+    ) from error
+
 FORMAT_VERSION = 1
 
 
 def database_uri(database: Path) -> str:
-    return f"sqlite:///{quote(database.as_posix(), safe='/:')}"
+    """SQLAlchemy unquotes the path from 2.1 on."""
+    path = database.as_posix()
+    for uri in (f"sqlite:///{quote(path, safe='/:')}", f"sqlite:///{path}"):
+        if sqlalchemy.make_url(uri).database == path:
+            return uri
+    raise CfxError(f"A store in {database.parent} needs SQLAlchemy 2.1, or a name without a `?`.")
 
 
 def open_store(folder: Path) -> str:

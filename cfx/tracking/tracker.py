@@ -17,6 +17,7 @@ from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Experiment, InputTag, Metric, Param, Run, RunTag
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
+from mlflow.store.artifact.mlflow_artifacts_repo import MlflowArtifactsRepository
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from cfx.errors import CfxError, Unsupported, cause_of
@@ -29,6 +30,8 @@ CONNECT_SECONDS = 10
 
 # MLflow logs a database error's whole traceback before raising it.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)
+# Older MLflow resets this logger's level, and prints each step of making a store.
+logging.getLogger("alembic.runtime.migration").addFilter(lambda line: line.levelno > logging.INFO)
 
 
 class Tracker:
@@ -184,7 +187,7 @@ class Tracker:
 
     def log_artifacts(self, run_id: str, folder: str) -> None:
         uri = self._reachable(self.client.get_run(run_id).info.artifact_uri)
-        get_artifact_repository(uri, tracking_uri=self.uri).log_artifacts(folder)
+        self._repository(uri).log_artifacts(folder)
 
     def artifact_place(self, run_id: str) -> str:
         with self.errors():
@@ -199,8 +202,13 @@ class Tracker:
         uri = self._reachable(artifact_uri)
         if uri.startswith("file:"):
             return Path(local_file_uri_to_path(uri)) / file
-        return Path(
-            get_artifact_repository(uri, tracking_uri=self.uri).download_artifacts(file, folder)
+        return Path(self._repository(uri).download_artifacts(file, folder))
+
+    def _repository(self, uri: str) -> Any:
+        """Left to itself, MLflow would look for served artifacts at its global tracking URI."""
+        served = uri.startswith("mlflow-artifacts:")
+        return get_artifact_repository(
+            MlflowArtifactsRepository.resolve_uri(uri, self.uri) if served else uri
         )
 
     def _reachable(self, uri: str) -> str:

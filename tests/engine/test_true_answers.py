@@ -123,6 +123,7 @@ def test_the_nearest_miss_is_labelled_as_one():
     assert result.table()["hours"].isna().all()
 
 
+@pytest.mark.slow
 def test_the_same_seed_gives_the_same_rows_in_another_process():
     code = (
         "from support import *\n"

@@ -27,6 +27,7 @@ def test_parts_add_up_to_the_whole(monkeypatch):
     assert list(joined.trace["position"]) == list(whole.trace["position"])
 
 
+@pytest.mark.slow
 def test_two_workers_give_one_workers_answers():
     explainer, rows = task()
     tables = [explainer.explain(rows, True, n_jobs=n).table() for n in (1, 2)]
@@ -35,6 +36,7 @@ def test_two_workers_give_one_workers_answers():
         explainer.explain(rows, True, n_jobs=0)
 
 
+@pytest.mark.slow
 def test_a_cluster_gives_them_although_a_worker_is_killed():
     from distributed import LocalCluster
 

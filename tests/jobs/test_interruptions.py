@@ -19,6 +19,8 @@ from support import (
 
 import cfx
 
+pytestmark = pytest.mark.slow
+
 
 def statuses():
     return sorted(run.info.status for run in runs_in())

@@ -65,7 +65,7 @@ def test_every_query_has_a_row_and_exact_cells(result, tmp_path):
     for table in (
         pd.DataFrame(json.loads((tmp_path / "r.json").read_text())),
         pd.read_parquet(tmp_path / "r.parquet"),
-        pd.read_csv(tmp_path / "r.csv"),
+        pd.read_csv(tmp_path / "r.csv", float_precision="round_trip"),
     ):
         assert table["status"].tolist() == ["found", "already_met", "not_found"]
         assert table["id"].tolist() == [2**53 + 1, 2, 3]

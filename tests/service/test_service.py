@@ -95,6 +95,7 @@ def test_another_address_needs_a_token(cli, monkeypatch):
     assert "set CFX_TOKEN" in cli("serve", "--host", "127.0.0.2", code=1)
 
 
+@pytest.mark.slow
 def test_the_what_if_page_follows_edits_and_locks(workdir, page):
     from playwright.sync_api import expect
 

@@ -53,6 +53,7 @@ def test_runs_on_different_data_or_queries_are_not_pooled(cli):
     assert pd.read_csv("out/table.csv")["task"].nunique() == 2
 
 
+@pytest.mark.slow
 def test_small_runs_of_the_special_studies(cli):
     cli("experiment=digits", "model=linear", "generator=glt", "metrics=basic", "queries.n=2")
     assert "pictures_glt.png" in cli("compare")

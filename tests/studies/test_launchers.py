@@ -18,6 +18,8 @@ from support import (
     write_gated_generator,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def scores(runs):
     return sorted(

@@ -20,6 +20,7 @@ from support import (
 from cfx.tracking.tracker import Tracker
 
 
+@pytest.mark.slow
 def test_a_kill_while_the_store_is_created(cli):
     with started("-m", "cfx", *QUICK, "tracking.folder=new") as process:
         wait_for(lambda: list(Path("new").glob(".*.draft.db")))

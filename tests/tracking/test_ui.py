@@ -2,11 +2,14 @@
 
 from pathlib import Path
 
+import pytest
 from support import (
     QUICK,
     mlflow_server,
     runs_in,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_ui_shows_a_sweeps_runs_and_their_report(cli, page):

@@ -31,8 +31,8 @@ TREES = {
 TOP_QUANTILE = 0.85  # each member rates an answer above this share of the class's rows…
 TOP_RATING = 2.2  # …or at these log-odds, about 90%, whichever is less
 LINEAR_SLACK = 1.2  # log-odds that the linear member, the worse judge, lets pass near robustness 0
-TOP_LEAD = 1.5  # the model's own log-odds for the class, about 82%…
-USUAL_SHARE = 1.0  # …or this share of its usual ones, whichever is less
+TOP_LEAD = 4.0  # the model's own log-odds for the class, about 98%…
+USUAL_SHARE = 0.6  # …or this share of its usual ones, whichever is less
 TOP_INSET = 0.25  # of a range's width, kept clear at each end
 TOP_SHARE_OF_WAY = 0.75  # of the way to a range, as each member sees it
 
