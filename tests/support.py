@@ -95,6 +95,19 @@ def assert_answered(result, name):
     assert name in MAY_FIND_NOTHING or (result.summary["found"] > 0).all(), result
 
 
+def explained(name, queries, target="yes", **constraints):
+    result = explainer_for(name).explain(
+        queries, target, k=3, constraints=cfx.Constraints(**constraints)
+    )
+    assert_answered(result, name)
+    return result.counterfactuals, befores(result)
+
+
+def applicants(**columns):
+    usual = {"income": 60.0, "hours": 20, "education": "school", "owner": False}
+    return pd.DataFrame(usual | columns, index=range(max(map(np.size, [1, *columns.values()]))))
+
+
 def runs_in(folder="mlruns", server=None):
     from cfx.tracking.tracker import Tracker
 

@@ -85,9 +85,14 @@ def _coverage_axes(title: str, xlabel: str) -> Any:
 
 
 def _by_number(curve: pd.DataFrame) -> Figure:
-    axes = _coverage_axes("Coverage by the number of actions", "Actions")
+    axes = _coverage_axes(
+        "Coverage by the number of actions", "Actions (mean effort under each point)"
+    )
     axes.plot(curve["actions"], curve["covered"], "o-", color=BLUE, label="Rows chosen on")
     axes.plot(curve["actions"], curve["held_out_covered"], "o--", color=GREY, label="Held out")
+    for point in curve.dropna(subset="effort").itertuples():
+        place = {"xytext": (0, -14), "textcoords": "offset points", "ha": "center", "size": 8}
+        axes.annotate(f"{point.effort:.2g}", (point.actions, point.covered), **place)
     axes.set_xticks(curve["actions"])
     axes.legend(frameon=False, loc="lower right")
     return axes.figure

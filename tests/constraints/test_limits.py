@@ -1,13 +1,13 @@
 """Constraints hold, with every generator."""
 
-import numpy as np
 import pandas as pd
 import pytest
 from support import (
     LEVELS,
+    applicants,
     assert_answered,
-    befores,
     every_generator,
+    explained,
     explainer_for,
     loans,
     rejected,
@@ -15,19 +15,6 @@ from support import (
 
 import cfx
 from cfx import Constraints
-
-
-def explained(name, queries, target="yes", **constraints):
-    result = explainer_for(name).explain(
-        queries, target, k=3, constraints=Constraints(**constraints)
-    )
-    assert_answered(result, name)
-    return result.counterfactuals, befores(result)
-
-
-def applicants(**columns):
-    usual = {"income": 60.0, "hours": 20, "education": "school", "owner": False}
-    return pd.DataFrame(usual | columns, index=range(max(map(np.size, [1, *columns.values()]))))
 
 
 @every_generator

@@ -6,9 +6,9 @@ import pytest
 from support import (
     LEVELS,
     Bank,
-    assert_answered,
-    befores,
+    applicants,
     every_generator,
+    explained,
     explainer_for,
     loans,
     rejected,
@@ -16,19 +16,6 @@ from support import (
 
 import cfx
 from cfx import Constraints
-
-
-def explained(name, queries, target="yes", **constraints):
-    result = explainer_for(name).explain(
-        queries, target, k=3, constraints=Constraints(**constraints)
-    )
-    assert_answered(result, name)
-    return result.counterfactuals, befores(result)
-
-
-def applicants(**columns):
-    usual = {"income": 60.0, "hours": 20, "education": "school", "owner": False}
-    return pd.DataFrame(usual | columns, index=range(max(map(np.size, [1, *columns.values()]))))
 
 
 @every_generator
