@@ -14,7 +14,8 @@ from numba.core import event
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-OPTIONS = {"error_model": "numpy", "no_cfunc_wrapper": True}
+OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+FROM_COMPILED_CODE: dict[str, Any] = {"no_cpython_wrapper": True}
 SHARED_CODE = Path(__file__).parent / "blackbox/forms"
 
 
@@ -33,12 +34,12 @@ def compiled(function: Function) -> Function:
 
 def helper(function: Function) -> Function:
     """For compiled code alone to call, which spares much of the time to compile it."""
-    return _once_for_all_constants(numba.njit(no_cpython_wrapper=True, **OPTIONS)(function))
+    return _once_for_all_constants(numba.njit(**OPTIONS | FROM_COMPILED_CODE)(function))
 
 
 def inlined(function: Function) -> Function:
     """A helper of a hot loop. It allocates nothing, so it need not count references."""
-    options = OPTIONS | {"no_cpython_wrapper": True, "forceinline": True, "_nrt": False}
+    options: dict[str, Any] = OPTIONS | FROM_COMPILED_CODE | {"forceinline": True, "_nrt": False}
     return _once_for_all_constants(numba.njit(**options)(function))
 
 

@@ -47,6 +47,7 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
         "kinds": list(setup.stated_kinds.items()),
         "classes": setup.box.classes,
         "library": setup.library,
+        "enums": [name for name in setup.enums if name in setup.X],
         "outcome": setup.outcome_name,
         "notes": setup.notes,
         "labels": labels,
@@ -90,7 +91,12 @@ def _setup(model: Any, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -
     X: Any = tables["X"]
     if about["library"] not in ("pandas", "numpy"):
         arrow = pyarrow.Table.from_pandas(X, preserve_index=False)
-        X = narwhals.from_arrow(arrow, backend=about["library"]).to_native()
+        enums = [
+            narwhals.col(name).cast(narwhals.String).cast(narwhals.Enum(X[name].cat.categories))
+            for name in about["enums"]
+        ]
+        table = narwhals.from_arrow(arrow, backend=about["library"])
+        X = (table.with_columns(enums) if enums else table).to_native()
     setup = Setup(
         model,
         X,

@@ -54,3 +54,17 @@ def test_an_explainer_is_an_mlflow_model(tmp_path):
     table = mlflow.pyfunc.load_model(str(tmp_path / "model")).predict(rejected())
     expected = explainer.explain(rejected(), "yes", k=2).table()
     assert list(table["changes"]) == list(expected["changes"]) and (points(table) >= 100).all()
+
+
+def test_a_polars_enum_keeps_its_levels_order(tmp_path):
+    polars = pytest.importorskip("polars")
+
+    levels = polars.Series("grade", list("abc") * 10, polars.Enum(["c", "a", "b"]))
+    X = polars.DataFrame([levels, polars.Series("pay", range(30))])
+
+    def model(rows):
+        return (rows["grade"].to_physical() == 0).to_numpy() * 1
+
+    cfx.Explainer(model, X, generator="nice").save(tmp_path / "saved.cfx")
+    result = cfx.Explainer.load(tmp_path / "saved.cfx", model).explain(X.head(1), 1, k=1)
+    assert list(result.counterfactuals["grade"]) == ["c"]

@@ -9,7 +9,6 @@ from cfx.blackbox.box import Outputs
 from cfx.engine.batch import Batch
 from cfx.problem.target import ClassGoal
 from cfx.table.distance import differs, gower_terms
-from cfx.table.gaps import in_gaps
 
 CELLS_AT_ONCE = 4_000_000
 
@@ -61,7 +60,7 @@ class Population:
 
     def _efforts(self, actions: np.ndarray, on_form: bool) -> np.ndarray:
         after = np.repeat(self.rows[:, None], len(actions), axis=1)
-        efforts, fine = np.zeros(after.shape[:2]), np.ones(after.shape[:2], bool)
+        efforts = np.zeros(after.shape[:2])
         for j in np.flatnonzero(~np.isnan(actions).all(axis=0)).tolist():
             its = np.flatnonzero(~np.isnan(actions[:, j]))
             feature, start, values = self.schema.features[j], self.rows[:, [j]], actions[its, j]
@@ -70,14 +69,11 @@ class Population:
             else:  # a shift stops at the end of the row's range
                 values = np.round(start + values, 10).clip(self._low[:, [j]], self._high[:, [j]])
                 term = np.nan_to_num(np.abs(values - start) / self.schema.span[j])
-                if len(feature.gaps) and feature.few_values is None:
-                    gapped = in_gaps(values.ravel(), feature.gaps).reshape(values.shape)
-                    fine[:, its] &= ~gapped | (term == 0)
             after[:, its, j] = values
             efforts[:, its] += term * self.batch.limits.costs[j]
-        row, action = np.nonzero(fine & (efforts > 0))
+        row, action = np.nonzero(efforts > 0)
         met = meets_target(self.batch, after[row, action], self.positions[row], on_form=on_form)
-        helped = np.zeros_like(fine)
+        helped = np.zeros(efforts.shape, bool)
         helped[row[met], action[met]] = True
         for its, rows, space in zip(helped, after, self.spaces, strict=True):
             its[its] = space.allows(rows[its])

@@ -18,6 +18,7 @@ from cfx.auditing.findings import findings_of
 from cfx.auditing.gaps import gaps_between, widest_subgroups
 from cfx.auditing.groups import groupings
 from cfx.auditing.reasons import principal_reasons
+from cfx.constraints.consequences import Consequences
 from cfx.constraints.declared import Constraints, as_list, as_mapping
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
@@ -92,7 +93,9 @@ def audit(
     def column(name: Any, option: str) -> Hashable:
         return frame.columns[find(name, list(frame), f"column in {option}:")]
 
-    protected = list(dict.fromkeys(column(name, "by") for name in as_list(by or ())))
+    protected = list(
+        dict.fromkeys(column(name, "by") for name in as_list(() if by is None else by))
+    )
     edges = {column(name, "bands"): its for name, its in as_mapping("bands", bands or {}).items()}
     search = {"seed": seed, "budget": budget, "n_jobs": n_jobs, "progress": progress}
     return Audit(
@@ -141,6 +144,15 @@ class Audit:
 
     def _with_protected_fixed(self, constraints: Constraints) -> Constraints:
         fixed = [self._schema.names[j] for j in self._protected if j is not None]
+        limits = self._setup.pose(self._rows[:1], self._target, constraints, strict=False).limits
+        mechanisms = limits.consequences.mechanisms if limits.consequences else []
+        if moved := [
+            self._schema.names[m.effect] for m in mechanisms if m.effect in self._protected
+        ]:
+            raise CfxError(
+                f"{moved[0]!r} cannot be in `by`: it follows from features that advice changes."
+            )
+        self._formulas = Consequences(self._schema, [m for m in mechanisms if not m.fitted])
         changeable = constraints.changeable and [
             name for name in constraints.changeable
             if self._schema.position(name, "changeable", list(self._rows)) not in self._protected
@@ -151,12 +163,11 @@ class Audit:
             changeable=changeable,
         )
 
-    def _pose(self, positions: np.ndarray, keep_to_data: bool = False) -> Batch:
+    def _pose(self, positions: np.ndarray) -> Batch:
         return self._setup.pose(
             self._rows.iloc[positions],
             self._target,
             self.constraints,
-            keep_to_data=keep_to_data,
             keep_relations=self._explainer.generator.keeps_relations,
         )
 
@@ -222,7 +233,7 @@ class Audit:
 
     @cached_property
     def _batch(self) -> Batch:
-        return self._pose(self._searched, keep_to_data=True)
+        return self._pose(self._searched)
 
     @cached_property
     def _measures(self) -> pd.DataFrame:
@@ -266,7 +277,7 @@ class Audit:
         if j is not None and not self._target.is_move:
             rows = self._inputs.iloc[some]
             flipped[some] = flips_with(
-                self._schema.features[j], groups[some], rows, self._box, self._target
+                j, self._formulas, groups[some], rows, self._box, self._target
             )
         return flipped
 

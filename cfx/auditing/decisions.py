@@ -6,8 +6,10 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.constraints.consequences import Consequences
+from cfx.errors import CfxError
 from cfx.problem.target import Target
-from cfx.table.schema import Feature
+from cfx.table.frames import Decoder
 
 ROWS_AT_ONCE = 20_000
 
@@ -17,7 +19,16 @@ def are_declined(box: BlackBox, rows: pd.DataFrame, target: Target) -> np.ndarra
     parts = []
     for start in range(0, len(rows), ROWS_AT_ONCE):
         part = rows.iloc[start : start + ROWS_AT_ONCE]
-        predictions = box.predict(part)
+        try:
+            predictions = box.predict(part)
+        except CfxError as error:
+            if not len(blanks := np.argwhere(part.isna())):
+                raise
+            row, column = part.index[blanks[0, 0]], part.columns[blanks[0, 1]]
+            raise CfxError(
+                f"An audit needs a decision for every row, and {column} is blank in row "
+                f"{row}. {error}"
+            ) from error
         goal = target.resolve(box, predictions[0])
         scores = None if target.probability is None else box.score(part)
         parts.append(~goal.judge(Outputs(predictions, scores)).met | target.is_move)
@@ -25,9 +36,15 @@ def are_declined(box: BlackBox, rows: pd.DataFrame, target: Target) -> np.ndarra
 
 
 def flips_with(
-    feature: Feature, groups: pd.Categorical, rows: pd.DataFrame, box: BlackBox, target: Target
+    j: int,
+    formulas: Consequences,
+    groups: pd.Categorical,
+    rows: pd.DataFrame,
+    box: BlackBox,
+    target: Target,
 ) -> np.ndarray:
-    """Whether a row's decision changes when it is given another group's middle value."""
+    """Whether a row's decision changes with another group's middle value of feature `j`."""
+    schema, feature = formulas.schema, formulas.schema.features[j]
     declined, flipped = are_declined(box, rows, target), np.zeros(len(rows), bool)
     codes = feature.encode(rows)
     for group in groups.categories:
@@ -41,5 +58,8 @@ def flips_with(
         name: Hashable
         for name in feature.columns:
             other[name] = rows[name].iloc[np.full(len(rows), middle)].set_axis(rows.index)
+        if formulas.effects:
+            whole = formulas.completed(schema.encode(other), schema.encode(rows))
+            other = Decoder(schema, other).decode(whole, np.arange(len(rows)))
         flipped |= (groups != group) & (are_declined(box, other, target) != declined)
     return flipped

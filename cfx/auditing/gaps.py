@@ -71,7 +71,7 @@ def _widest(
 ) -> list[tuple[int, int]]:
     """Pairs of conditions by the least that their gap could be, no two with one in common."""
     counts = np.array([conditions.sums(side & finding) for side in sides])
-    enough = (counts >= 1.5 * FEWEST_ROWS).all(axis=0)  # the other half must have enough too
+    enough = counts.min(axis=0) >= 1.5 * FEWEST_ROWS  # the other half must have enough too
     enough[0, 0] = False
     if not enough.any():
         return []

@@ -80,7 +80,7 @@ class Constraints:
         """Each single limit in words, with the constraints that are left without it."""
         for name in ("max_changes", "changeable"):
             if (value := getattr(self, name)) is not None:
-                yield f"{name.replace('_', ' ')}: {_text(value)}", replace(self, **{name: None})  # type: ignore[arg-type]
+                yield f"{name.replace('_', ' ')}: {_text(value)}", replace(self, **{name: None})
         for name in (
             "fixed",
             "increase_only",

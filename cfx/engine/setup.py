@@ -16,7 +16,7 @@ from cfx.engine.batch import Batch
 from cfx.errors import CfxError, cause_of, listing
 from cfx.problem.target import Target, targets_for
 from cfx.problem.training import Training
-from cfx.table.frames import as_frame, handover_for, library_of
+from cfx.table.frames import as_frame, enums_of, handover_for, library_of
 from cfx.table.kinds import MAX_LEVELS, infer_kinds
 from cfx.table.labels import as_number, find
 from cfx.table.schema import Schema
@@ -54,7 +54,7 @@ class Setup:
             self._read_kinds(kinds, adapter.codings(list(self.X)))
             schema = Schema(self.X, self.kinds, continuous=self.stated_kinds)
             handover = handover_for(X_train, as_arrays)
-            self.library = library_of(X_train, as_arrays)
+            self.library, self.enums = library_of(X_train, as_arrays), enums_of(X_train)
             self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover)
         except (AttributeError, ValueError) as error:  # how libraries say that it is not fitted
             raise CfxError(f"Cannot use the model: {cause_of(error)}") from error

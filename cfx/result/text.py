@@ -83,7 +83,7 @@ def verdict(words: Wording, prediction: Any, probability: float, target: dict[st
     chance = (
         ""
         if pd.isna(probability)
-        else f" ({100 * probability:.3g}% {words.label(target['label'])})"
+        else f" ({round(100 * probability, 2):.3g}% {words.label(target['label'])})"
     )
     return words.label(prediction) + chance
 

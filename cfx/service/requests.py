@@ -63,14 +63,14 @@ class Rows(Strict):
     def frame(self, schema: Schema) -> pd.DataFrame:
         """A blank is written null. A missing column, or a value of no use, is refused."""
         names = {str(name): name for name in schema.dtypes}
-        features = {f.name: f for f in schema.features if len(f.columns) == 1}
+        features = {name: f for f in schema.features for name in f.columns}
         for number, row in enumerate(self.rows):
             for key, name in names.items():
                 if key not in row:
                     raise CfxError(f"rows[{number}].{key} is missing. Write null for a blank.")
                 if (value := row[key]) is None or name not in features:
                     continue
-                levels = features[name].levels
+                levels = features[name].levels if len(features[name].columns) == 1 else []
                 if levels and value not in levels and same_level(value, levels) not in levels:
                     raise CfxError(
                         f"rows[{number}].{key} is a level that the training rows never have."

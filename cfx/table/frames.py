@@ -57,6 +57,14 @@ def library_of(example: Any, as_arrays: bool) -> str:
     return narwhals.from_native(example, eager_only=True).implementation.name.lower()
 
 
+def enums_of(example: Any) -> list[str]:
+    """Columns whose levels are part of their type, as pandas' alone would not show."""
+    if library_of(example, False) in ("numpy", "pandas"):
+        return []
+    dtypes = narwhals.from_native(example, eager_only=True).schema
+    return [name for name, dtype in dtypes.items() if dtype == narwhals.Enum]
+
+
 def handover_for(example: Any, as_arrays: bool) -> Callable[[pd.DataFrame], Any] | None:
     """Turns pandas frames into the kind of table that `example` is; None if it is one."""
     library = library_of(example, as_arrays)

@@ -64,7 +64,9 @@ class _Columns:
         correlation, free = standard.T @ standard / len(complete), list[int]()
         for place in np.flatnonzero(spread).tolist():
             weights = (
-                np.linalg.lstsq(correlation[np.ix_(free, free)], correlation[free, place])[0]
+                np.linalg.lstsq(
+                    correlation[np.ix_(free, np.array(free, int))], correlation[free, place]
+                )[0]
                 if free
                 else np.empty(0)
             )
@@ -128,7 +130,7 @@ class _Columns:
             return (
                 columns,
                 f"{left} == "
-                + (" + ".join(filter(None, [right, constant and spoken(constant)])) or "0"),
+                + (" + ".join(filter(None, [right, spoken(constant) if constant else ""])) or "0"),
             )
         margin = 10.0 ** np.floor(np.log10(max(high - low, noise)) - 1)
         low, high = (
@@ -225,7 +227,7 @@ class _Columns:
             counts = np.bincount(self.rows[self.rows[:, j] >= 0, j].astype(int))
             for level in np.flatnonzero(counts >= BREAKS_EXPECTED).tolist():
                 members = np.flatnonzero(self.rows[:, j] == level)
-                first = self.rows[np.ix_(members[:FEWEST_ROWS], others)]
+                first = self.rows[np.ix_(members[:FEWEST_ROWS], np.array(others, int))]
                 for other in np.array(others)[(first == first[0]).all(axis=0)].tolist():
                     cells = self.rows[:, other]
                     value, blank = (

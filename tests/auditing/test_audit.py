@@ -149,3 +149,16 @@ def test_the_command_is_swept_and_logged(cli):
     runs = runs_in()
     assert sorted(run.data.params["audit.actions"] for run in runs) == ["1", "2"]
     assert all(0 < run.data.metrics["actions_covered"] <= 1 for run in runs)
+
+
+def test_flips_follow_formulas_and_actions_keep_to_values_that_exist():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.integers(20, 60, 200), "term": rng.choice([12, 24, 48, 96], 200)})
+    X["squared"] = X["age"] ** 2
+    explainer = cfx.Explainer(lambda X: ((X["squared"] >= 1600) | (X["term"] > 50)).astype(int), X)
+    limits = cfx.Constraints(formulas=["squared = age * age"])
+    audit = cfx.audit(
+        explainer, X, 1, actions=1, by=X.columns[:1], bands={"age": 40}, constraints=limits
+    )
+    assert audit.groups["flipped"][0] == (X["term"][X["age"] < 40] < 50).mean()
+    assert audit.actions["shift"].item() >= 84  # from 12, anything less would land in a gap

@@ -118,3 +118,17 @@ def test_the_what_if_page_follows_edits_and_locks(workdir, page):
         page.get_by_label("May income change?").select_option("locked")
         expect(page.locator("#advice")).not_to_contain_text("income")
     assert "42.5" not in Path("process.log").read_text()
+
+
+@pytest.mark.parametrize("asked", [{"increase_only": ["total"]}, {"ranges": {"total": [0, 80]}}])
+def test_limits_on_a_feature_that_follows_from_others_hold_too(asked):
+    X = loans().assign(total=lambda X: X["income"] + X["hours"])
+    limits = cfx.Constraints(
+        formulas=["total = income + hours"],
+        changeable=["income"],
+        decrease_only=["total"] if "increase_only" in asked else None,
+    )
+    app = create_app(cfx.Explainer(Bank(), X), "yes", constraints=limits)
+    body = {"rows": [ROW | {"total": 75.0}], "constraints": asked}
+    reply = TestClient(app, "http://127.0.0.1").post("/explain", json=body)
+    assert [option["status"] for option in reply.json()["table"]] == ["not_found"]

@@ -58,7 +58,7 @@ class Tracer:
         before = self._encode(rows, starts)
 
         def moved_by(chosen: np.ndarray) -> np.ndarray:
-            return differs(self._encode(np.where(chosen, shuffled, rows), starts), before).any(
+            return np.asarray(differs(self._encode(np.where(chosen, shuffled, rows), starts), before).any()
                 axis=0
             )
 
