@@ -64,9 +64,7 @@ class _Columns:
         correlation, free = standard.T @ standard / len(complete), list[int]()
         for place in np.flatnonzero(spread).tolist():
             weights = (
-                np.linalg.lstsq(
-                    correlation[np.ix_(free, np.array(free, int))], correlation[free, place]
-                )[0]
+                np.linalg.lstsq(correlation[np.ix_(free, free)], correlation[free, place])[0]
                 if free
                 else np.empty(0)
             )

@@ -58,9 +58,8 @@ class Tracer:
         before = self._encode(rows, starts)
 
         def moved_by(chosen: np.ndarray) -> np.ndarray:
-            return np.asarray(differs(self._encode(np.where(chosen, shuffled, rows), starts), before).any()
-                axis=0
-            )
+            moved = differs(self._encode(np.where(chosen, shuffled, rows), starts), before)
+            return np.asarray(moved.any(axis=0))
 
         owners, moves = np.zeros(before.shape[1], int), np.zeros(before.shape[1], bool)
         for bit in range(max(1, int(numbers[-1]).bit_length())):

@@ -34,7 +34,7 @@ def boosted_measurements(task: Task, batch: int) -> Iterator[dict[str, Any]]:
     theirs = treecf.Explainer(model, background=X.to_numpy(), normalizers=training.schema.span)
     wanted = treecf.Target.probability(range=(0.5, 1.0))
     ours = Explainer(model, X, y, CLOSEST)
-    exact = {
+    exact: dict[str, Any] = {
         "backend": "exact",
         "search": "refine",
         "sparsity_weight": 1.0,
