@@ -8,6 +8,7 @@ import sys
 import pytest
 
 gc.set_threshold(100_000)  # as the command line does
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job starts deaf to Ctrl-C
 for name in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
     os.environ.setdefault(name, "1")  # the tests already run side by side
 for name in ("MLFLOW_TRACKING_URI", "CFX_DATA_DIR", "CFX_TRACEBACK"):

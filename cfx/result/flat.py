@@ -17,7 +17,9 @@ def flat_table(result: Tables) -> pd.DataFrame:
 
     def spread(column: pd.Series) -> pd.Series:
         """A value for each counterfactual; blank on the rows of queries without any."""
-        if column.dtype.kind in "iub" and not answered.all():
+        if answered.all():
+            return column.reset_index(drop=True)
+        if column.dtype.kind in "iub":
             column = column.convert_dtypes()
         return column.reset_index(drop=True).reindex(source).reset_index(drop=True)
 

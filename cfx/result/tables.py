@@ -44,10 +44,18 @@ class Tables:
         return pd.concat([index, cells], axis=1)
 
     def with_details(self, cells: pd.DataFrame) -> pd.DataFrame:
-        cells = cells.merge(
-            self.details.astype({"row": int, "feature": object}), "left", ["row", "feature"]
-        )
-        return cells.assign(**{name: cells[name].eq(True) for name in ("open", "consequence")})
+        details = self.details
+        places = {
+            key: i for i, key in enumerate(zip(details["row"], details["feature"], strict=True))
+        }
+        found = [places.get(key, -1) for key in zip(cells["row"], cells["feature"], strict=True)]
+        # A changed level has no details, and takes the last entry.
+        more = {"low": np.nan, "high": np.nan, "open": False, "consequence": False}
+        columns = {
+            name: np.append(details[name].to_numpy(type(its)), its)[found]
+            for name, its in more.items()
+        }
+        return pd.concat([cells, pd.DataFrame(columns)], axis=1)
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -123,17 +131,17 @@ def _renumbered(table: pd.DataFrame, column: str, chosen: np.ndarray) -> pd.Data
 def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
     """The row's position, the feature, and both values, for each cell that differs."""
     cells = []
-    for name in rows:
-        if holds_containers(rows[name]):
+    for name, column in rows.items():
+        if holds_containers(column):
             continue  # such a column is always carried
-        before, after = (pd.Series(a) for a in (queries[name].array.take(owners), rows[name].array))
-        blanks = before.isna().to_numpy(), after.isna().to_numpy()
-        both = ~(blanks[0] | blanks[1])
-        differ = blanks[0] != blanks[1]
-        differ[both] = before[both].to_numpy(object) != after[both].to_numpy(object)
-        pairs = zip(before[differ].tolist(), after[differ].tolist(), strict=True)
-        if before.dtype == np.float32:  # widening would show 0.3 as 0.30000001
-            pairs = ((float(str(np.float32(a))), float(str(np.float32(b)))) for a, b in pairs)  # type: ignore[assignment]
+        own = queries[name].array
+        before, after = own.take(owners).to_numpy(object), column.array.to_numpy(object)
+        blanks = pd.isna(before), pd.isna(after)
+        both, differ = ~(blanks[0] | blanks[1]), blanks[0] != blanks[1]
+        differ[both] = before[both] != after[both]
+        pairs = list(zip(before[differ], after[differ], strict=True))
+        if own.dtype.name == "float32":  # widening would show 0.3 as 0.30000001
+            pairs = [(float(str(np.float32(a))), float(str(np.float32(b)))) for a, b in pairs]
         cells += [
             (row, name, *pair) for row, pair in zip(np.flatnonzero(differ), pairs, strict=True)
         ]
