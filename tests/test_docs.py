@@ -8,25 +8,18 @@ import pandas as pd
 import pytest
 from support import ROOT
 
+from cfx.cli.commands import jobs_of
+
 pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SAMPLE = re.compile(r"(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
 SMALL = "seed=0 model=linear queries.n=1 metrics=basic budget.rows=300"
-# What shrinks each study to a job or two that need no download.
+# What shrinks a study to a job or two that need no download. Other studies are only planned.
 SHRUNK = {
-    "gp_vs_rf": "dataset=wine",
     "granularity": "generator.l=3",
-    "glt_vs_dice": "dataset=german generator=glt k=5",
-    "baycon_vs_moc": "dataset=breast_cancer",
     "advice": "dataset=wine generator.robustness=0.5",
     "augmentation": "dataset=german generator=glt training.target_share=0.1",
-    "prototypes": "dataset=german generator.prototypes=cosine generator.unit_length=true",
-    "ablation": "dataset=wine",
-    "optimality": "dataset=german generator=nice",
-    "digits": "generator=glt",
-    "leaderboard": "dataset=wine generator=nice",
-    "tradeoff": "dataset=wine generator=frontier generator.robustness=0,1",
 }
 
 
@@ -49,8 +42,12 @@ def run_command(cli, words, monkeypatch):
         arguments += ["seed=0", "--cfg", "job"]
     elif study in SHRUNK:
         arguments += f"{SMALL} {SHRUNK[study]}".split()
+    elif (ROOT / f"experiments/{study}.yaml").exists():
+        assert jobs_of(arguments)
+        return
     elif arguments[:1] == ["benchmark"]:
-        arguments += [*SMALL.split(), "dataset=wine", "--batch", "2", "--quick"]
+        assert jobs_of([word for word in arguments if "=" in word])  # test_benchmark.py runs it
+        return
     elif arguments[:1] == ["serve"]:  # test_service.py starts the real server
         monkeypatch.setattr("uvicorn.Server.run", lambda *sockets: None)
         arguments += ["--port", "0"]

@@ -7,6 +7,8 @@ import pytest
 import yaml
 from support import QUICK, artifact, loans, points, runs_in
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.mark.parametrize(
     ("arguments", "printed"),

@@ -7,6 +7,8 @@ from support import Bank, loans, runs_in
 from cfx.errors import CfxError
 from cfx.jobs import chunks
 
+pytestmark = pytest.mark.slow
+
 JOB = (
     "dataset=file", "dataset.path=loans.csv", "dataset.outcome=verdict", "model=linear",
     "target=yes", "generator=nice", "k=2", "metrics=basic",

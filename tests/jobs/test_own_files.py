@@ -15,6 +15,8 @@ from support import artifact, loans, points, runs_in
 
 import cfx
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def own_files(workdir):

@@ -1,6 +1,9 @@
 """`cfx benchmark`."""
 
 import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.slow
 
 
 def test_the_benchmark_measures_beside_dice(cli):

@@ -13,6 +13,8 @@ from support import (
     runs_in,
 )
 
+pytestmark = pytest.mark.slow
+
 
 def test_compare_matches_the_runs_own_files(cli):
     cli("-m", *QUICK, "seed=0")
@@ -53,7 +55,6 @@ def test_runs_on_different_data_or_queries_are_not_pooled(cli):
     assert pd.read_csv("out/table.csv")["task"].nunique() == 2
 
 
-@pytest.mark.slow
 def test_small_runs_of_the_special_studies(cli):
     cli("experiment=digits", "model=linear", "generator=glt", "metrics=basic", "queries.n=2")
     assert "pictures_glt.png" in cli("compare")

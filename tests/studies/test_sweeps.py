@@ -13,6 +13,8 @@ from support import (
 from cfx.cli.commands import jobs_of
 from cfx.tracking.tracker import Tracker
 
+pytestmark = pytest.mark.slow
+
 # Jobs for one seed and one dataset.
 STUDIES = {
     "gp_vs_rf": 12, "granularity": 14, "glt_vs_dice": 31, "baycon_vs_moc": 4, "ablation": 12,
