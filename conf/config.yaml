@@ -47,7 +47,7 @@ audit:
   by: []            # protected columns: they make the groups, and no advice changes them
   bands: null       # where a number's bands start, such as {age: [25, 60]}; null: its quartiles
   actions: 4
-  sample: 1000      # declined rows that get a search of their own; null for all
+  sample: 500       # declined rows that get a search of their own; null for all
   rows: false       # true: the report also lists each row's reasons
 
 tracking:
