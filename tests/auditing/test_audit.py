@@ -144,6 +144,7 @@ def test_bad_questions_are_refused_at_once(explainer, options, message):
         cfx.audit(explainer, loans(20), **{"target": "yes"} | options)
 
 
+@pytest.mark.slow
 def test_the_command_is_swept_and_logged(cli):
     cli("audit", "-m", "model=linear", "queries.n=40", "audit.by=[age]", "audit.actions=1,2")
     runs = runs_in()

@@ -14,10 +14,11 @@ from cfx.generators import BY_NAME
 from cfx.jobs.config import GROUPS, build
 from cfx.tracking.ui import server_environment
 
+pytestmark = pytest.mark.slow
+
 REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}
 
 
-@pytest.mark.slow
 def test_the_main_job(cli, workdir):
     printed = cli("generator=glt", "generator.l=5")
     assert "Query " in printed and " → " in printed
@@ -143,7 +144,6 @@ def test_resume_rewrites_an_output_that_another_job_replaced(cli):
     assert Path("a.csv").stat().st_mode & 0o777 == 0o600
 
 
-@pytest.mark.slow
 def test_a_default_run_opens_no_connection_and_telemetry_is_off(workdir):
     code = (
         "import os, sys\n"

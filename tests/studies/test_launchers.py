@@ -18,7 +18,7 @@ from support import (
     write_gated_generator,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.cluster
 
 
 def scores(runs):

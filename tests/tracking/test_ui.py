@@ -9,7 +9,7 @@ from support import (
     runs_in,
 )
 
-pytestmark = pytest.mark.slow
+pytestmark = pytest.mark.cluster
 
 
 def test_the_ui_shows_a_sweeps_runs_and_their_report(cli, page):
