@@ -43,7 +43,7 @@ def run_command(cli, words, monkeypatch):
     elif study in SHRUNK:
         arguments += f"{SMALL} {SHRUNK[study]}".split()
     elif (ROOT / f"experiments/{study}.yaml").exists():
-        assert jobs_of(arguments)
+        assert jobs_of([*arguments, "seed=0", "dataset=german"])
         return
     elif arguments[:1] == ["benchmark"]:
         assert jobs_of([word for word in arguments if "=" in word])  # test_benchmark.py runs it
