@@ -24,7 +24,7 @@ from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError, check_number, listing
 from cfx.explainer import Explainer, labels_of, setup_of, with_generator
-from cfx.files.whole import whole_file
+from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
 from cfx.generators import Frontier
 from cfx.problem.target import Target, targets_for
@@ -232,13 +232,17 @@ class Audit:
         )
 
     @cached_property
+    def _answers(self) -> np.ndarray:
+        return self._own_changes(self.result)
+
+    @cached_property
     def _batch(self) -> Batch:
         return self._pose(self._searched)
 
     @cached_property
     def _measures(self) -> pd.DataFrame:
         """For every row, blank where it was not measured. Effort is its cheapest answer's."""
-        answers, owners = self._own_changes(self.result), self.result.owners
+        answers, owners = self._answers, self.result.owners
         starts = self._batch.decoder.matrix[owners]
         each = pd.DataFrame(
             {
@@ -296,7 +300,7 @@ class Audit:
 
     @cached_property
     def _reasons(self) -> pd.DataFrame:
-        return principal_reasons(self._batch, self._own_changes(self.result), self.result.owners)
+        return principal_reasons(self._batch, self._answers, self.result.owners)
 
     @cached_property
     def reasons(self) -> pd.DataFrame:
@@ -352,8 +356,7 @@ class Audit:
 
         page = render_audit(self, title or "Audit of recourse", rows)
         if path is not None:
-            with whole_file(Path(path)) as draft:
-                draft.write_text(page, encoding="utf-8")
+            write_whole(Path(path), page)
         return page
 
     def __repr__(self) -> str:

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.auditing.applying import effort_of, meets_target
+from cfx.auditing.applying import CELLS_AT_ONCE, effort_of, meets_target
 from cfx.constraints.space import Space
 from cfx.engine.batch import Batch
 from cfx.table.distance import differs
@@ -13,7 +13,6 @@ from cfx.table.schema import Feature
 
 MOST_REASONS = 4
 VALUES_TRIED = 16  # of each feature, evenly spread over those allowed
-CELLS_AT_ONCE = 4_000_000
 COLUMNS = ["position", "rank", "feature", "value", "enough_alone", "share_alone", "in_answer"]
 
 

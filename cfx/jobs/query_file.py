@@ -1,6 +1,5 @@
 """The rows of `queries.path`, whole or in chunks."""
 
-import hashlib
 from collections.abc import Container, Iterator
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import pandas as pd
 
 from cfx.datasets.dataset import Dataset, fingerprint
 from cfx.datasets.user_file import in_training_terms, read_queries
+from cfx.files.digest import file_digest
 from cfx.files.joining import JOINABLE
 from cfx.files.reading import parquet_chunks, parquet_rows
 from cfx.jobs.settings import Settings
@@ -27,8 +27,7 @@ class QueryFile:
         self._whole = None
         if joinable and self.count > self._size:
             self.first = next(self.chunks({0}))[1]
-            with self._path.open("rb") as content:
-                self.digest = hashlib.file_digest(content, "sha256").hexdigest()[:16]
+            self.digest = file_digest(self._path)
         else:
             whole, notes = read_queries(
                 self._path,

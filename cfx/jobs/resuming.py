@@ -1,8 +1,8 @@
 """Whether a job has been done already."""
 
-import hashlib
 from pathlib import Path
 
+from cfx.files.digest import file_digest
 from cfx.jobs.job import Job
 from cfx.tracking.tracker import Run, Tracker
 
@@ -13,13 +13,8 @@ def output_digests(job: Job) -> dict[str, str]:
     for name in (name for name in ("out", "report") if job.config[name]):
         file = Path(job.config[name]).expanduser()
         kept = repr(job.config["keep_columns"] or "").encode() if name == "report" else b""
-        digests[f"cfx.{name}_hash"] = _digest(file, kept) if file.is_file() else ""
+        digests[f"cfx.{name}_hash"] = file_digest(file, kept) if file.is_file() else ""
     return digests
-
-
-def _digest(file: Path, salt: bytes) -> str:
-    with file.open("rb") as content:
-        return hashlib.file_digest(content, lambda: hashlib.sha256(salt)).hexdigest()[:16]
 
 
 def finished_before(tracker: Tracker, experiment: str, identity: str, job: Job) -> Run | None:

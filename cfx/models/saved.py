@@ -1,6 +1,5 @@
 """A model that the user fitted and saved. Only the file they name is loaded."""
 
-import hashlib
 import json
 import warnings
 from collections.abc import Sequence
@@ -14,6 +13,7 @@ from sklearn.exceptions import InconsistentVersionWarning
 from cfx.blackbox.adapters import catboost, lightgbm, xgboost
 from cfx.constraints.declared import as_list
 from cfx.errors import CfxError, cause_of
+from cfx.files.digest import file_digest
 from cfx.models.pickles import remedy_for, version_advice
 
 HEAD_BYTES = 16
@@ -51,8 +51,7 @@ class Saved:
                 ) from error
 
     def fingerprint(self) -> str:
-        with Path(self.path).expanduser().open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+        return file_digest(Path(self.path).expanduser())
 
     def _load(self, path: Path) -> Any:
         with path.open("rb") as file:

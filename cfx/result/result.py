@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cfx.files.whole import whole_file
+from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
 from cfx.report import render_report
 from cfx.result import storage, text
@@ -53,8 +53,7 @@ class Result(Tables):
             title,
         )
         if path is not None:
-            with whole_file(Path(path)) as draft:
-                draft.write_text(page, encoding="utf-8")
+            write_whole(Path(path), page)
         return page
 
     def save(self, path: str | PathLike[str]) -> None:

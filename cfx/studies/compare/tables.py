@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from cfx.files.whole import whole_file
+from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
 from cfx.studies.compare.study import Study
 from cfx.table.labels import spoken
@@ -98,8 +98,7 @@ def write(
         "table.tex": "\n".join([r"% Needs \usepackage{booktabs}", *floats]),
     }
     for name, page in pages.items():
-        with whole_file(out / name) as draft:
-            draft.write_text(page + "\n", encoding="utf-8")
+        write_whole(out / name, page + "\n")
     means = summary(study)
     means.columns = [name if part == "mean" else f"{name}_std" for name, part in means.columns]
     runs = pd.concat(
