@@ -37,10 +37,20 @@ def helper(function: Function) -> Function:
     return _once_for_all_constants(numba.njit(**OPTIONS | FROM_COMPILED_CODE)(function))
 
 
-def inlined(function: Function) -> Function:
-    """A helper of a hot loop. It allocates nothing, so it need not count references."""
-    options: dict[str, Any] = OPTIONS | FROM_COMPILED_CODE | {"forceinline": True, "_nrt": False}
+def lean(function: Function, **more: bool) -> Function:
+    """A helper that allocates nothing, so it need not count references."""
+    options: dict[str, Any] = OPTIONS | FROM_COMPILED_CODE | {"_nrt": False} | more
     return _once_for_all_constants(numba.njit(**options)(function))
+
+
+def inlined(function: Function) -> Function:
+    """A lean helper of a hot loop."""
+    return lean(function, forceinline=True)
+
+
+def summing(function: Function) -> Function:
+    """A lean helper that adds up finite numbers, in whichever order is quickest."""
+    return lean(function, fastmath=True)
 
 
 def _once_for_all_constants(dispatcher: Any) -> Any:

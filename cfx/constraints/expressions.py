@@ -12,8 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from cfx.table.distance import as_rows
+
 UNDECIDED = 0.5
 EQUAL_WITHIN = 1e-12  # of a number's size, so that 0.1 + 0.2 == 0.3
+READ_BITS = 63
 SPARE_CODES = 3  # entries at the end of a table of levels, which serve the negative codes
 
 
@@ -142,6 +145,7 @@ class Program(NamedTuple):
     aimed: np.ndarray  # whether the rule is one comparison of numbers
     features: np.ndarray  # those that may be moved to mend each rule
     feature_starts: np.ndarray
+    reads: np.ndarray  # for each rule, a bit for each of its features; the bits are reused in turn
 
     @classmethod
     def of(cls, rules: Sequence[Rule], unmended: Sequence[int] = ()) -> "Program":
@@ -159,6 +163,7 @@ class Program(NamedTuple):
             np.array([_compares_numbers(rule.tree) for rule in rules], bool),
             np.array([j for its in features for j in its], np.int64),
             np.cumsum([0, *map(len, features)]),
+            np.array([sum({1 << j % READ_BITS for j in its.features}) for its in rules], np.int64),
         )
 
     def holds(self, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
@@ -166,12 +171,12 @@ class Program(NamedTuple):
             return np.ones(len(rows), bool)
         from cfx.constraints.machine import all_hold  # Numba is slow to import
 
-        return all_hold(self, np.require(rows, float, ["C", "W"]), facts)
+        return all_hold(self, as_rows(rows), facts)
 
     def value(self, rows: np.ndarray) -> np.ndarray:
         from cfx.constraints.machine import values_of
 
-        return values_of(self, np.require(rows, float, ["C", "W"]), np.empty(0))
+        return values_of(self, as_rows(rows), np.empty(0))
 
 
 def _compares_numbers(tree: Node) -> bool:

@@ -31,6 +31,14 @@ class Context:
     keep_to_data: bool  # if not, a number may take values that it has never had
 
 
+def end_to_end(
+    lists: dict[int, np.ndarray], count: int, nothing: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """For compiled code: the features' lists as one, and where each feature's starts."""
+    parts = [lists.get(j, nothing) for j in range(count)]
+    return np.ascontiguousarray(np.concatenate(parts), float), np.cumsum([0, *map(len, parts)])
+
+
 class Limits:
     def __init__(self, constraints: Constraints, table: Context) -> None:
         schema, keep_to_data = table.schema, table.keep_to_data
@@ -68,6 +76,7 @@ class Limits:
             self.rules, self.consequences.effects if self.consequences else ()
         )
         self.own_program = Program.of(self.own_rules)
+        self.grids: dict[bytes, Any] = {}  # the values of all features, by how far a query reaches
         self.solver_terms: dict[Any, Any] = {}  # these limits as the exact search has restated them
 
     @cached_property
@@ -76,6 +85,42 @@ class Limits:
         return [
             (words, Limits(rest, self._table)) for words, rest in self.constraints.without_each()
         ]
+
+    def reach_from(self, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A side with no stated bound reaches as far as the training data, or the query, does."""
+        low = np.fmin(np.fmin(self.schema.low, start), self.high)
+        high = np.fmax(np.fmax(self.schema.high, start), self.low)
+        return (
+            np.maximum(np.where(np.isnan(self.low), low, self.low), self.floor),
+            np.minimum(np.where(np.isnan(self.high), high, self.high), self.ceiling),
+        )
+
+    @cached_property
+    def usual_reach(self) -> tuple[np.ndarray, np.ndarray]:
+        return self.reach_from(self.schema.low)
+
+    @cached_property
+    def one_way_levels(self) -> list[int]:
+        return np.flatnonzero(self.schema.categorical & (self.direction != 0)).tolist()
+
+    @cached_property
+    def all_steps(self) -> np.ndarray:
+        return np.array([self.steps.get(j, 0.0) for j in range(len(self.schema))])
+
+    @cached_property
+    def all_choices(self) -> tuple[np.ndarray, np.ndarray]:
+        return end_to_end(self.choices, len(self.schema), np.empty(0))
+
+    @cached_property
+    def all_gaps(self) -> tuple[np.ndarray, np.ndarray]:
+        return end_to_end(self.gaps, len(self.schema), np.empty((0, 2)))
+
+    @cached_property
+    def excused(self) -> np.ndarray | None:
+        """The numbers that the user has bounded in some way, if there are any."""
+        bounded = ~np.isnan(self.low) | ~np.isnan(self.high) | ~self.free | (self.direction != 0)
+        bounded &= ~self.schema.categorical
+        return bounded if bounded.any() else None
 
     @cached_property
     def without_relations(self) -> "Limits":

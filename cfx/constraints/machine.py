@@ -4,8 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfx.compiling import compiled, helper
-from cfx.constraints.expressions import EQUAL_WITHIN, UNDECIDED, Program, Step
+from cfx.compiling import compiled, helper, inlined, lean
+from cfx.constraints.cells import is_change
+from cfx.constraints.expressions import EQUAL_WITHIN, READ_BITS, UNDECIDED, Program, Step
 
 SPREAD = 16  # values tried in a feature whose rule has no root to aim at
 ROOT_DIGITS = 13
@@ -28,7 +29,7 @@ class Room(NamedTuple):
     most_changes: int
 
 
-@helper
+@inlined
 def _joined(step: int, left: float, right: float) -> float:
     if step == AND:
         return min(left, right)
@@ -47,7 +48,7 @@ def _joined(step: int, left: float, right: float) -> float:
     return 1.0 * (step != EQUAL)
 
 
-@helper
+@lean
 def _value(
     program: Program, first: int, last: int, row: np.ndarray, facts: np.ndarray, stack: np.ndarray
 ) -> float:
@@ -70,7 +71,7 @@ def _value(
     return stack[0] if top == 0 else stack[0] - stack[1]  # a comparison cut short gives its slack
 
 
-@helper
+@lean
 def _holds(
     program: Program, rule: int, row: np.ndarray, facts: np.ndarray, stack: np.ndarray
 ) -> bool:
@@ -88,25 +89,45 @@ def values_of(program: Program, rows: np.ndarray, facts: np.ndarray) -> np.ndarr
     return values
 
 
+@helper
+def _watched(program: Program, width: int, facts: np.ndarray, stack: np.ndarray) -> np.ndarray:
+    """For each rule, the bits of `_changes` on which it must be run.
+
+    One that the query keeps can only be broken by a change to its own features.
+    """
+    watched = program.reads.copy()
+    for rule in range(len(watched)):
+        if len(facts) < width or not _holds(program, rule, facts, facts, stack):
+            watched[rule] = -1
+    return watched
+
+
+@inlined
+def _changes(row: np.ndarray, facts: np.ndarray) -> int:
+    """A bit for each changed feature, and the sign bit, which is always set."""
+    bits = -1 << READ_BITS
+    for j in range(min(len(row), len(facts))):
+        if is_change(row[j], facts[j]):
+            bits |= 1 << j % READ_BITS
+    return bits
+
+
 @compiled
 def all_hold(program: Program, rows: np.ndarray, facts: np.ndarray) -> np.ndarray:
     """A rule that a blank leaves undecided is not broken."""
     fine, stack = np.ones(len(rows), np.bool_), np.empty(len(program.steps))
+    watched = _watched(program, rows.shape[1], facts, stack)
     for i in range(len(rows)):
         row = rows[i]
-        for rule in range(len(program.excuses)):
-            if not _holds(program, rule, row, facts, stack):
+        changes = _changes(row, facts)
+        for rule in range(len(watched)):
+            if watched[rule] & changes and not _holds(program, rule, row, facts, stack):
                 fine[i] = False
                 break
     return fine
 
 
-@helper
-def _differs(value: float, own: float) -> bool:
-    return value != own and not (np.isnan(value) and np.isnan(own))
-
-
-@helper
+@lean
 def _root(
     program: Program,
     rule: int,
@@ -125,7 +146,7 @@ def _root(
     return np.rint(root * scale) / scale
 
 
-@helper
+@lean
 def _repair(
     program: Program,
     rule: int,
@@ -172,20 +193,23 @@ def _repair(
 def mend(program: Program, room: Room, rows: np.ndarray, facts: np.ndarray) -> None:
     """In place. A feature that has not changed yet gives way before one that has."""
     stack = np.empty(len(program.steps))
+    watched = _watched(program, rows.shape[1], facts, stack)
     for i in range(len(rows)):
         row = rows[i]
-        for rule in range(len(program.excuses)):
-            if _holds(program, rule, row, facts, stack):
+        moved = _changes(row, facts)
+        for rule in range(len(watched)):
+            if not watched[rule] & moved or _holds(program, rule, row, facts, stack):
                 continue
             changes = 0
             for j in range(len(row)):
-                changes += _differs(row[j], facts[j])
+                changes += is_change(row[j], facts[j])
             first, count = program.feature_starts[rule], program.feature_starts[rule + 1]
             count -= first
             for attempt in range(2 * count):
                 j, changed = program.features[first + attempt % count], attempt >= count
-                if _differs(row[j], facts[j]) != changed or room.starts[j] == room.starts[j + 1]:
+                if is_change(row[j], facts[j]) != changed or room.starts[j] == room.starts[j + 1]:
                     continue
                 spare = changes + (not changed) <= room.most_changes
                 if _repair(program, rule, j, room, spare, row, facts, stack):
+                    moved |= 1 << j % READ_BITS
                     break

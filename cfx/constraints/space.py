@@ -7,11 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.limits import Limits
+from cfx.constraints.limits import Limits, end_to_end
 from cfx.errors import CfxError, cause_of
-from cfx.table.distance import differs
+from cfx.table.distance import as_rows, differs
 from cfx.table.gaps import in_gaps, out_of_gaps
 from cfx.table.grid import GRID_STEPS, nearest_of, round_values
+
+GRIDS_KEPT = 16
 
 
 class Space:
@@ -30,41 +32,53 @@ class Space:
         self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
         self.max_changes = limits.max_changes
         self.has_rules = bool(limits.rules or limits.functions or limits.consequences)
-        schema, numeric = self.schema, ~self.schema.categorical
-        start = np.where(numeric & np.isfinite(x), x, np.nan)
-        # A side with no stated bound reaches as far as the training data, or the query, does.
-        low = np.fmin(np.fmin(schema.low, start), limits.high)
-        high = np.fmax(np.fmax(schema.high, start), limits.low)
-        self.reach = (
-            np.maximum(np.where(np.isnan(limits.low), low, limits.low), limits.floor),
-            np.minimum(np.where(np.isnan(limits.high), high, limits.high), limits.ceiling),
-        )
-        low = np.where(limits.direction > 0, np.fmax(self.reach[0], start), self.reach[0])
-        high = np.where(limits.direction < 0, np.fmin(self.reach[1], start), self.reach[1])
+        schema = self.schema
+        # Nearly all queries lie within the training data, and so have the same reach.
+        if ((schema.low <= x) & (x <= schema.high)).all():
+            start, self._origin = np.where(schema.categorical, np.nan, x), x
+            self.reach, self.free = limits.usual_reach, limits.free
+        else:
+            start = np.where(~schema.categorical & np.isfinite(x), x, np.nan)
+            self.reach, self._origin = limits.reach_from(start), np.nan_to_num(start)
+            # Nobody can tell which way a move from a blank goes.
+            self.free = limits.free & ~(np.isnan(x) & (limits.direction != 0))
+        low, high = self.reach
+        if limits.direction.any():
+            low = np.where(limits.direction > 0, np.fmax(low, start), low)
+            high = np.where(limits.direction < 0, np.fmin(high, start), high)
         self.low = np.where(schema.whole, np.ceil(low), low)
         self.high = np.where(schema.whole, np.floor(high), high)
         self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
-        self._origin = np.nan_to_num(start)
-        self.choices = dict(limits.choices)
-        for j in np.flatnonzero(schema.categorical & (limits.direction != 0)).tolist():
+        self.choices = dict(limits.choices) if limits.one_way_levels else limits.choices
+        for j in limits.one_way_levels:
             order = limits.orders[j][:: limits.direction[j]]
             onward = order[order.index(int(x[j])) :] if x[j] in order else []
             self.choices[j] = np.intersect1d(onward, self.choices.get(j, onward)).astype(float)
-        # Nobody can tell which way a move from a blank goes.
-        self.free = limits.free & ~(np.isnan(x) & (limits.direction != 0))
+
+    @cached_property
+    def all_values(self) -> tuple[np.ndarray, np.ndarray]:
+        """What each feature may change to, one feature after another; and where each one starts."""
+        values, features = self._grids()
+        kept = (self.low[features] <= values) & (values <= self.high[features])
+        kept &= self.free[features] & (values != self.x[features])
+        return values[kept], np.searchsorted(features[kept], np.arange(len(self.x) + 1))
 
     @cached_property
     def values(self) -> list[np.ndarray]:
         """For each feature, the levels or round numbers it may change to, ascending."""
         return [self.values_of(j) for j in range(len(self.x))]
 
+    def values_of(self, j: int) -> np.ndarray:
+        values, starts = self.all_values
+        return values[starts[j] : starts[j + 1]]
+
     @cached_property
     def movable(self) -> np.ndarray:
-        return np.flatnonzero([len(values) for values in self.values])
+        return np.flatnonzero(np.diff(self.all_values[1]))
 
     @property
     def can_move(self) -> bool:
-        return any(len(self.values_of(j)) for j in np.flatnonzero(self.free).tolist())
+        return len(self.all_values[0]) > 0
 
     def under(self, limits: Limits) -> "Space":
         """The same query's space under other limits."""
@@ -72,29 +86,44 @@ class Space:
 
     def release(self) -> None:
         """Forget the value lists, which would add up over thousands of finished queries."""
-        self.__dict__.pop("values", None)
-        self.__dict__.pop("_room", None)
+        for name in ("all_values", "values", "_room", "_cells"):
+            self.__dict__.pop(name, None)
 
-    def values_of(self, j: int) -> np.ndarray:
-        low, high = self.low[j], self.high[j]
-        if not self.free[j] or low > high:
-            return np.empty(0)
+    def _grids(self) -> tuple[np.ndarray, np.ndarray]:
+        """All features' grids, and the feature of each value. Most queries have the same ones."""
+        limits = self.limits
+        own = limits.steps or limits.one_way_levels
+        key = self.reach[0].tobytes() + self.reach[1].tobytes()
+        if not own and (known := limits.grids.get(key)):
+            return known
+        grids = [self._grid_of(j) if limits.free[j] else np.empty(0) for j in range(len(self.x))]
+        joined = (
+            np.concatenate(grids),
+            np.repeat(np.arange(len(grids)), [len(its) for its in grids]),
+        )
+        if len(limits.grids) >= GRIDS_KEPT:
+            limits.grids.clear()
+        limits.grids[key] = joined
+        return joined
+
+    def _grid_of(self, j: int) -> np.ndarray:
+        low, high = self.reach[0][j], self.reach[1][j]
         if j in self.choices:
             values = self.choices[j]
-            values = values[self._on_step(j, values)] if j in self.limits.steps else values
+            if j in self.limits.steps:
+                values = values[self.reachable(values[:, None].repeat(len(self.x), axis=1))[:, j]]
         elif self.schema.categorical[j]:
             values = np.arange(high + 1)
         elif j in self.limits.steps:
-            count = int(min(2 * (high - low) / self.limits.steps[j] + 2, 4 * GRID_STEPS))
+            low, high = self.low[j], self.high[j]
+            count = int(np.clip(2 * (high - low) / self.limits.steps[j] + 2, 0, 4 * GRID_STEPS))
             values = np.unique(self._to_step(j, np.linspace(low, high, count)))
         else:
-            values = round_values(self.schema.features[j], self.reach[0][j], self.reach[1][j])
+            values = round_values(self.schema.features[j], low, high)
             values = np.union1d(values, self.limits.gaps[j]) if j in self.limits.gaps else values
         if self.limits.single_precision[j]:
             values = np.unique(values.astype(np.float32)).astype(float)
-        if j in self.limits.gaps:
-            values = values[~in_gaps(values, self.limits.gaps[j])]
-        return values[(low <= values) & (values <= high) & (values != self.x[j])]
+        return values[~in_gaps(values, self.limits.gaps[j])] if j in self.limits.gaps else values
 
     def _to_step(self, j: int, values: np.ndarray) -> np.ndarray:
         step, origin = self.limits.steps[j], self._origin[j]
@@ -103,10 +132,6 @@ class Space:
         count = np.clip(np.round((values - origin) / step), fewest, most)
         moved = np.round(origin + count * step, 10 - int(np.log10(step)))
         return np.where(count == 0, origin, moved)
-
-    def _on_step(self, j: int, values: np.ndarray) -> np.ndarray:
-        count = (values - self._origin[j]) / self.limits.steps[j]
-        return np.abs(count - np.round(count)) < 1e-4
 
     def changed(self, rows: np.ndarray) -> np.ndarray:
         return differs(rows, self.x)
@@ -117,35 +142,40 @@ class Space:
             self.limits.consequences.completed(rows, self.x) if self.limits.consequences else rows
         )
 
-    def reachable(self, rows: np.ndarray) -> np.ndarray:
-        """Cell by cell: may the feature change to this value?"""
-        fine = self.free & (self.low <= rows) & (rows <= self.high)
-        fine &= ~self.schema.whole | (rows == np.round(rows))
-        for j in self.limits.steps:
-            fine[:, j] &= self._on_step(j, rows[:, j])
-        for j, choices in self.choices.items():
-            at = np.searchsorted(choices, rows[:, j])
-            fine[:, j] &= len(choices) > 0 and choices.take(at, mode="clip") == rows[:, j]
-        for j, gaps in self.limits.gaps.items():
-            fine[:, j] &= ~in_gaps(rows[:, j], gaps)
-        return fine
-
     def allows(self, rows: np.ndarray) -> np.ndarray:
         """Row by row: does every constraint hold?"""
-        changed = self.changed(rows)
-        fine = (self.reachable(rows) | ~changed).all(axis=1)
-        fine &= changed.sum(axis=1) <= self.max_changes
+        from cfx.constraints.cells import within  # Numba is slow to import
+
+        fine = within(self._cells, as_rows(rows), int(self.max_changes))
         if self.has_rules:
-            fine[fine] = self.obeys_rules(rows[fine])
+            fine[fine] = self.obeys_rules(rows if fine.all() else rows[fine])
         return fine
 
+    def reachable(self, rows: np.ndarray) -> np.ndarray:
+        """Cell by cell: is it a change that the feature may make?"""
+        from cfx.constraints.cells import reachable
+
+        return reachable(self._cells, as_rows(rows))
+
+    @cached_property
+    def _cells(self) -> Any:
+        from cfx.constraints.cells import Cells
+
+        limits, free = self.limits, self.free.copy()
+        for j, choices in self.choices.items():
+            free[j] &= len(choices) > 0
+        own = self.choices is not limits.choices
+        choices = end_to_end(self.choices, len(free), np.empty(0)) if own else limits.all_choices
+        bounds = self.x, free, self.low, self.high, self.schema.whole
+        return Cells(*bounds, limits.all_steps, self._origin, *choices, *limits.all_gaps)
+
     def obeys_rules(self, rows: np.ndarray) -> np.ndarray:
-        rows, fine = self.completed(rows), np.ones(len(rows), bool)
+        rows = self.completed(rows)
+        fine = self.limits.program.holds(rows, self.facts)
         for j in self.limits.consequences.effects if self.limits.consequences else ():
             move, limits = np.nan_to_num(rows[:, j] - self.x[j]), self.limits
             outside = (rows[:, j] < limits.low[j]) | (rows[:, j] > limits.high[j])
             fine &= (move == 0) | (~outside & (move * limits.direction[j] >= 0))
-        fine &= self.limits.program.holds(rows, self.facts)
         for function in self.limits.functions if len(rows) else ():
             try:
                 fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
@@ -170,14 +200,13 @@ class Space:
 
     def snap(self, rows: np.ndarray) -> np.ndarray:
         """Each changed cell moved to the nearest value it may take, or back to the query's."""
-        changed = self.changed(rows)
         moved = np.where(self.schema.categorical, rows, np.clip(rows, self.low, self.high))
         moved = np.where(self.schema.whole, np.round(moved), moved)
         if self.limits.steps or self.choices or self.limits.gaps:
             moved = self.stepped(moved)
         if self.limits.single_precision.any():
             moved = np.where(self.limits.single_precision, moved.astype(np.float32), moved)
-        return np.where(changed & self.reachable(moved), moved, self.x) + 0.0
+        return np.where(self.changed(rows) & self.reachable(moved), moved, self.x) + 0.0
 
     def project(self, rows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """The rows brought inside the constraints. One that cannot be becomes the query."""
@@ -206,6 +235,5 @@ class Space:
 
         between = ~self.schema.categorical & ~self.limits.single_precision
         between[[*self.choices, *self.limits.steps]] = False
-        starts = np.cumsum([0, *map(len, self.values)])
         bounds = self.schema.whole, self.low, self.high, self.schema.span
-        return Room(np.concatenate(self.values), starts, between, *bounds, self.max_changes)
+        return Room(*self.all_values, between, *bounds, self.max_changes)

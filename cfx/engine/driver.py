@@ -13,7 +13,7 @@ from cfx.engine.budget import Budget
 from cfx.engine.threads import one_thread
 from cfx.errors import CfxError
 from cfx.problem.problem import Problem, Search
-from cfx.problem.target import Outcome
+from cfx.problem.target import Outcome, judge_each
 
 MAX_CONCURRENT = 256
 CONCURRENT_CELLS = 16_000_000  # searches keep what they score, so this bounds their memory
@@ -59,25 +59,28 @@ class _Scorer:
 
     def score(self, searches: list["_Running"]) -> None:
         hurried = [s for s in searches if len(s.pending) > self._rows_in_time(s)]
-        at_leisure, outputs = list[_Running](), list[Outputs]()
+        at_leisure, outcomes = list[_Running](), list[Outcome]()
         for on_the_model in (False, True):
             group = [
                 s for s in searches if s not in hurried and s.problem.on_the_model == on_the_model
             ]
-            outputs += self._ask(group, [running.pending for running in group])
-            at_leisure += group
-        outputs += [self._ask_in_slices(running) for running in hurried]
+            if group:
+                parts = [running.pending for running in group]
+                goals = [running.problem.goal for running in group]
+                outcomes += judge_each(goals, self._ask(group, parts), map(len, parts))
+                at_leisure += group
+        outcomes += [
+            running.problem.goal.judge(self._ask_in_slices(running)) for running in hurried
+        ]
         with one_thread():
-            for running, its in zip([*at_leisure, *hurried], outputs, strict=True):
-                running.advance(running.problem.goal.judge(its))
+            for running, outcome in zip([*at_leisure, *hurried], outcomes, strict=True):
+                running.advance(outcome)
 
     def _rows_in_time(self, running: "_Running") -> float:
         left = running.seconds_left - running.rows_to_verify * self.seconds_per_row
         return SHARE_OF_TIME_LEFT * left / self.seconds_per_row
 
-    def _ask(self, searches: list["_Running"], parts: list[np.ndarray]) -> list[Outputs]:
-        if not searches:
-            return []
+    def _ask(self, searches: list["_Running"], parts: list[np.ndarray]) -> Outputs:
         batch, began = self.batch, time.perf_counter()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
@@ -89,9 +92,7 @@ class _Scorer:
             self.seconds_per_row = pace
         for running, size in zip(searches, sizes, strict=True):
             running.account.charge(size, batch.box.calls_per_ask, size * pace)
-        return [
-            outputs[end - size : end] for size, end in zip(sizes, np.cumsum(sizes), strict=True)
-        ]
+        return outputs
 
     def _ask_in_slices(self, running: "_Running") -> Outputs:
         slices, done = list[Outputs](), 0
@@ -100,7 +101,7 @@ class _Scorer:
             if size < 1 and slices:
                 running.run_out_of_time(done)
                 break
-            slices += self._ask([running], [running.pending[done : done + max(size, 1)]])
+            slices.append(self._ask([running], [running.pending[done : done + max(size, 1)]]))
             done += max(size, 1)
         return Outputs.joined(slices)
 
@@ -152,6 +153,7 @@ class _Running:
             self.done = True
         if self.done:
             self.search.close()
+            self.account.read_rounds(self.problem, last=True)
             self.pending = self.pending[:0].copy()
             self.problem.space.release()
         self.account.seconds += time.perf_counter() - training.setup_seconds - began

@@ -10,7 +10,7 @@ import pandas as pd
 from cfx.blackbox.box import Outputs
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
-from cfx.problem.target import ClassGoal
+from cfx.problem.target import ClassGoal, judge_each
 from cfx.table.distance import (
     first_occurrences,
     gower_terms,
@@ -98,11 +98,11 @@ def grade(
         np.zeros(len(frame)),
         np.full(len(frame), np.nan),
     )
-    for i, start, count in zip(
-        *np.unique(owners, return_index=True, return_counts=True), strict=True
-    ):
-        rows, goal = slice(start, start + count), batch.goals[i]
-        outcome = goal.judge(outputs[rows])
+    judged, starts, counts = np.unique(owners, return_index=True, return_counts=True)
+    goals = [batch.goals[i] for i in judged.tolist()]
+    outcomes = judge_each(goals, outputs, counts.tolist())
+    for goal, outcome, start in zip(goals, outcomes, starts.tolist(), strict=True):
+        rows = slice(start, start + len(outcome.met))
         valid[rows], s_y[rows] = outcome.met, outcome.s_y
         if isinstance(goal, ClassGoal) and outputs.scores is not None:
             chance[rows] = outputs.scores[rows, goal.position]

@@ -72,13 +72,11 @@ class Problem:
         make it one-way or give it a range.
         """
         limits, schema, rows = self.space.limits, self.space.schema, self.space.completed(rows)
-        excused = (
-            ~np.isnan(limits.low) | ~np.isnan(limits.high) | ~limits.free | (limits.direction != 0)
-        )
-        clipped = np.where(excused & ~schema.categorical, rows.clip(schema.low, schema.high), rows)
-        inliers = (judge or self.training.inliers)(clipped)
+        if limits.excused is not None:
+            rows = np.where(limits.excused, rows.clip(schema.low, schema.high), rows)
+        inliers = (judge or self.training.inliers)(rows)
         self.counts["outliers_checked"] += len(inliers)
-        self.counts["outliers_dropped"] += int((~inliers).sum())
+        self.counts["outliers_dropped"] += len(inliers) - int(np.count_nonzero(inliers))
         return inliers
 
     def best_first(self, rows: np.ndarray) -> np.ndarray:

@@ -1,6 +1,7 @@
 """The outcome a user asks for, and how near a model's output comes to it."""
 
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from cfx.constraints.declared import as_list, check_range
 from cfx.errors import CfxError, check_number, listing
 from cfx.table.labels import find, spoken
 
+FEW_GOALS = 4  # with no more than these, judging all rows for each beats judging query by query
 THETA = 1e-12  # keeps S_y finite for a query that lies on a bound
 
 Amount = float | str
@@ -197,3 +199,19 @@ class RangeGoal:
 
 
 Goal = ClassGoal | RangeGoal
+
+
+def judge_each(goals: Sequence[Goal], outputs: Outputs, sizes: Iterable[int]) -> list[Outcome]:
+    """For each goal, the outcome of its stretch of the outputs. Equal goals are judged at once."""
+    outcomes, judged, end = [], dict[Goal, Outcome](), 0
+    alike = len(set(goals)) <= FEW_GOALS
+    for goal, size in zip(goals, sizes, strict=True):
+        its, end = slice(end, end + size), end + size
+        if not alike:
+            outcomes.append(goal.judge(outputs[its]))
+            continue
+        if goal not in judged:
+            judged[goal] = goal.judge(outputs)
+        met, margins, s_y, predictions = judged[goal]
+        outcomes.append(Outcome(met[its], margins[its], s_y[its], predictions[its]))
+    return outcomes

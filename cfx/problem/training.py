@@ -13,7 +13,7 @@ from cfx.blackbox.forms.ensemble import Unreadable
 from cfx.blackbox.forms.form import Form, read_form
 from cfx.constraints.consequences import Mechanism
 from cfx.problem.target import ClassGoal, Goal
-from cfx.table.distance import row_hashes
+from cfx.table.distance import as_rows, row_hashes
 from cfx.table.outliers import OutlierModel
 from cfx.table.relations import find_relations
 from cfx.table.schema import Schema
@@ -149,21 +149,25 @@ class Training:
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
         """Numbers scaled to their range and categories one-hot; blanks take the usual value."""
-        schema, numeric = self.schema, ~self.schema.categorical
-        columns, codes, commonest = self.shared("levels", self._common_levels)
-        rows = np.where(schema.categorical & (rows < 0), commonest, rows)
-        scaled = ((schema.filled(rows) - schema.low) / schema.span)[:, numeric].clip(-1e6, 1e6)
-        return np.hstack([rows[:, columns] == codes, scaled])
+        from cfx.table.embedding import embedded  # Numba is slow to import
+
+        places = self.shared("levels", self._common_levels)
+        return embedded(as_rows(rows), *places, self.schema.low, self.schema.span)
 
     def _common_levels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        pairs, commonest = [], np.zeros(len(self.schema))
-        for j in np.flatnonzero(self.schema.categorical):
+        schema, columns, codes = self.schema, list[int](), list[float]()
+        usual = schema.median.copy()
+        for j in np.flatnonzero(schema.categorical).tolist():
             counts = np.bincount(self.rows[self.rows[:, j] >= 0, j].astype(int), minlength=1)
             common = np.argsort(-counts, kind="stable")[:MAX_ONE_HOT_LEVELS]
-            commonest[j] = common[0]
-            pairs += [(j, code) for code in np.sort(common)]
-        columns, codes = np.array(pairs, int).reshape(-1, 2).T
-        return columns, codes, commonest
+            usual[j] = common[0]
+            columns += [j] * len(common)
+            codes += sorted(common)
+        return (
+            np.array([*columns, *np.flatnonzero(~schema.categorical)]),
+            np.array(codes, float),
+            usual,
+        )
 
     def outlier_model(self) -> OutlierModel:
         return self.shared("outliers", lambda: OutlierModel(self.embed(self.rows)))

@@ -8,6 +8,14 @@ import pandas as pd
 if TYPE_CHECKING:
     from cfx.table.schema import Schema
 
+PAST_THE_CAP = 1e-6  # the most by which terms beyond the cap differ
+
+
+def as_rows(rows: np.ndarray) -> np.ndarray:
+    """In the one layout that compiled code is compiled for."""
+    rows = np.ascontiguousarray(rows, float)
+    return rows if rows.flags.writeable else rows.copy()
+
 
 def differs(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Cell by cell; two blanks are equal."""
@@ -29,7 +37,7 @@ def gower_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.nd
 
 def ranking_term(ranges: np.ndarray) -> np.ndarray:
     """A number's Gower term, except that of two moves beyond the cap, the shorter still wins."""
-    return np.where(ranges > 1, 1 - 1e-6 / np.maximum(ranges, 1), ranges)
+    return np.where(ranges > 1, 1 - PAST_THE_CAP / np.maximum(ranges, 1), ranges)
 
 
 def ranking_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.ndarray:

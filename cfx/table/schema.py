@@ -108,8 +108,8 @@ class Schema:
         self.names = [feature.name for feature in self.features]
         self.categorical = np.array([f.kind == "categorical" for f in self.features])
         self.whole = np.array([f.kind != "numeric" for f in self.features])
-        self.low = np.array([f.low for f in self.features])
-        self.high = np.array([f.high for f in self.features])
+        self.low = np.array([f.low for f in self.features], float)
+        self.high = np.array([f.high for f in self.features], float)
         self.span = np.where(self.high > self.low, self.high - self.low, 1.0)
         # Codes differ by at least 1, so leaving them unscaled gives a Gower term of 0 or 1.
         self.gower_scale = np.where(self.categorical, 1.0, self.span)

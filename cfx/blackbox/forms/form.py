@@ -12,6 +12,7 @@ from cfx.blackbox.forms.ensemble import LEAF, Ensemble, Unreadable, as_matrix
 from cfx.blackbox.forms.linear import Linear, as_trees
 from cfx.blackbox.forms.link import Link, likely_links
 from cfx.blackbox.forms.nodes import Forest, joined, traced
+from cfx.blackbox.forms.ranks import Ranked, ranked
 from cfx.blackbox.forms.readers import read_ensemble
 from cfx.blackbox.forms.tracing import NO_FEATURE, Tracer
 from cfx.errors import cause_of
@@ -28,7 +29,7 @@ MOST_CELLS = 20_000_000  # of one call to the pipeline while tracing
 class Form:
     ensemble: Ensemble
     forest: Forest
-    values: np.ndarray  # leaves by outputs
+    trees: Ranked  # the same, for scoring
     linear: Linear | None
     link: Link
     low: np.ndarray  # between these, it is known where a changed value lands
@@ -36,6 +37,11 @@ class Form:
     noise: float  # how far the model's own raw scores may lie from these
     still: np.ndarray  # inputs that never moved while it was traced
     still_values: np.ndarray
+
+    @property
+    def values(self) -> np.ndarray:
+        """Leaves by outputs."""
+        return self.trees.values
 
     @property
     def scores_any_value(self) -> bool:
@@ -63,26 +69,19 @@ class Form:
         self, inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray
     ) -> Outputs:
         """For rows that differ, where `changed` says, from the queries with these `inputs`."""
-        return self.link.outputs(
-            _sums(self.forest, self.values, self.linear, inputs, rows, changed, owners)
-        )
+        return self.link.outputs(_sums(self.trees, self.linear, inputs, rows, changed, owners))
 
 
 def _sums(
-    forest: Forest, values: np.ndarray, linear: Linear | None,
+    trees: Ranked, linear: Linear | None,
     inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray,
 ) -> np.ndarray:  # fmt: skip
-    from cfx.blackbox.forms.walking import sums_of
-
-    changes = np.full((len(rows), rows.shape[1] + 1), np.nan)
-    np.copyto(changes[:, :-1], rows, where=changed)
-    sums = sums_of(forest, values, inputs, changes, owners)
+    sums = trees.sums(inputs, rows, changed, owners)
     if linear:
         queries, owners = np.unique(owners, return_inverse=True)
         own = linear.own_effects(inputs[queries])[owners]
-        sums += np.where(changed, rows, 0) @ linear.slopes + (
-            own * np.isnan(changes)[:, :, None]
-        ).sum(axis=1)
+        sums += np.where(changed, rows, 0) @ linear.slopes + own[:, -1]
+        sums += np.einsum("ij,ijk->ik", ~changed, own[:, :-1])
     return sums
 
 
@@ -123,9 +122,8 @@ def _read(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) 
     trials = _trial_rows(decoder.matrix, schema, forest, tracer, linear)
     owners = np.arange(len(trials)) % len(sample)
     inputs = np.ascontiguousarray(ensemble.encode(box.input_for(sample)), float)
-    sums = _sums(
-        forest, values, linear, inputs, trials, differs(trials, decoder.matrix[owners]), owners
-    )
+    trees = ranked(forest, values, ordered=linear is None)
+    sums = _sums(trees, linear, inputs, trials, differs(trials, decoder.matrix[owners]), owners)
     frame = decoder.decode(trials, owners)
     actual = Outputs(box.predict(frame), box.ask(frame).scores)
     noise = max(ensemble.noise, 1e-6 if linear and schema.single_precision.any() else 0)
@@ -141,7 +139,7 @@ def _read(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) 
             return Form(
                 ensemble,
                 forest,
-                values,
+                trees,
                 linear,
                 link,
                 ends[0],

@@ -61,6 +61,7 @@ def forest_of(arrays: dict[str, np.ndarray]) -> Forest:
     nodes, none = np.zeros(len(arrays["left"]), NODE), np.empty(0)
     for name in TESTS:
         nodes[name] = arrays[name]
+    nodes["feature"] = NO_FEATURE
     return Forest(nodes, arrays["roots"], none, np.empty(0, np.int64), np.zeros(1, np.int64), none)
 
 

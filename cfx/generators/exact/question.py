@@ -46,7 +46,7 @@ def question_of(problem: Problem, form: Form, space: Space, *, strict: bool) -> 
     for j in space.limits.steps:
         domains["origin"][j] = 0 if blank[j] else x[j]
     levels = levels.copy()
-    for j in np.flatnonzero(space.schema.categorical & (space.limits.direction != 0)).tolist():
+    for j in space.limits.one_way_levels:
         levels[j] &= as_words(
             np.isin(np.arange(levels.shape[1] * LEVELS_PER_WORD), space.choices[j])
         )

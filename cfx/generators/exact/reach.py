@@ -3,16 +3,41 @@
 import numpy as np
 
 from cfx.blackbox.forms.nodes import LEVELS_PER_WORD, Forest
-from cfx.compiling import compiled
+from cfx.compiling import compiled, helper
 from cfx.generators.exact.leaves import reachable_leaves
-from cfx.generators.exact.terms import DOWN, UP, Question
+from cfx.generators.exact.terms import DOWN, UP, WORK_LEFT, Question
 from cfx.generators.exact.values import meets, must_stop
 
 FINEST_SHARE = 1e-3  # of a feature's range; a slope's box is not split further
 
 
 @compiled
-def prove_reach(
+def prove_reaches(
+    forest: Forest,
+    question: Question,
+    changed: np.ndarray,
+    near: np.ndarray,
+    far: np.ndarray,
+    work: int,
+) -> None:
+    """For each answer in `near`, with that much work, pulls its row of `far` back."""
+    width = near.shape[1]
+    features, starts, ends = np.empty(width, np.int64), np.empty(width), np.empty(width)
+    for answer in range(len(near)):
+        size, has_range = 0, False
+        for j in range(width):
+            if changed[answer, j]:
+                features[size], starts[size], ends[size] = j, near[answer, j], far[answer, j]
+                size, has_range = size + 1, has_range or far[answer, j] != near[answer, j]
+        if has_range:
+            question.control[WORK_LEFT] = work
+            _prove_reach(forest, question, features[:size], starts[:size], ends[:size])
+            for place in range(size):
+                far[answer, features[place]] = ends[place]
+
+
+@helper
+def _prove_reach(
     forest: Forest, question: Question, features: np.ndarray, near: np.ndarray, far: np.ndarray
 ) -> None:
     """Pulls `far` back until every row between it and `near` is shown to meet the target.

@@ -1,124 +1,130 @@
 """Every row a search has scored, and which of them lead."""
 
-from itertools import chain
-
 import numpy as np
 
-from cfx.generators.base import places_within
-from cfx.generators.frontier.committee import Margins
+from cfx.generators.frontier import keeping
+from cfx.generators.frontier.committee import robust_margins
+from cfx.generators.frontier.layout import (
+    FEATURE,
+    INLIER,
+    NOTE,
+    NOWHERE,
+    OUTLIER,
+    ROW_COUNT,
+    UNASKED,
+    Sheet,
+)
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome, RangeGoal
-from cfx.table.distance import merit_of, row_keys
 from cfx.table.overshoot import overshot
 
-UNCHECKED, INLIER, OUTLIER = 0, 1, 2
+FIRST_ROOM = 512  # rows
 DEEPER = 4  # each time that leaders turn out outliers, this many times as many rows are checked
+NONE = np.empty(0, np.int64)
 
 
 class Board:
-    """Row 0 is the query. A row is `good` while nothing is known against it."""
+    """Keeps a Sheet, and does for it what compiled code cannot: rules, outliers, the committee."""
 
-    def __init__(self, problem: Problem, committee: Margins | None, plausible: bool) -> None:
-        self.problem, self.committee, self._plausible = problem, committee, plausible
-        # Sums of these tell sets of features apart; they stay exact in floating point.
-        self.marks = np.random.default_rng(0).integers(1, 2**40, len(problem.x)).astype(float)
+    def __init__(self, problem: Problem, robustness: float, plausible: bool) -> None:
+        self.problem, self.robustness, self._plausible = problem, robustness, plausible
+        self.committee = robust_margins(problem, robustness)
+        space, goal = problem.space, problem.goal
         # If the query breaks a rule that cannot be mended directly, obeying is one more margin.
-        space = problem.space
-        self.must_mend = not space.obeys_rules(space.mend(space.x[None]))[0]
-        self._positions: dict[bytes, int] = {}
-        self._undone_keys: dict[int, list[bytes]] = {}
-        goal = problem.goal
+        self._must_mend = space.has_rules and not space.obeys_rules(space.mend(space.x[None]))[0]
         # Past a range's far side, doing more must fail.
-        self._must_overshoot = committee is not None and not (
+        self._must_overshoot = robustness > 0 and not (
             isinstance(goal, RangeGoal) and goal.two_sided
         )
-        self._overshot: set[int] = set()
-        self._overshoot_owners = np.empty(0, int)
-        self.rows = np.empty((0, len(problem.x)))
-        self.margins = np.empty((0, 0))
-        self.merit, self.sets, self.cost, self.size = np.empty((4, 0))
-        self.met, self.good, self.needless = np.empty((3, 0), bool)
-        self.density = np.empty(0, int)
+        self._waiting = self._overshoot_owners = NONE
+        self._own_margins: set[float] = set()
+        self.sheet = _empty_sheet(problem)
 
-    def fresh(self, rows: np.ndarray) -> np.ndarray:
-        new = {key: i for i, key in enumerate(row_keys(rows)) if key not in self._positions}
-        return rows[list(new.values())]
+    @property
+    def blind(self) -> bool:
+        """Whether the model tells no more than hit or miss."""
+        return len(self._own_margins) <= 2
 
-    def find(self, rows: np.ndarray) -> np.ndarray:
-        """Each row's position, or -1."""
-        return np.array([self._positions.get(key, -1) for key in row_keys(rows)], int)
+    @property
+    def scored(self) -> np.ndarray:
+        return np.flatnonzero(self.sheet.notes["scored"])
+
+    @property
+    def saw_outliers(self) -> bool:
+        return bool((self.sheet.notes["density"] == OUTLIER).any())
+
+    def admit(self, parts: list[np.ndarray], moves: np.ndarray, undone: np.ndarray) -> np.ndarray:
+        """The proposed rows that are worth scoring. The first ones make these `moves`.
+
+        The `undone` rows are entered as they are, and also mended like the rest.
+        """
+        space, rows = self.problem.space, np.concatenate([*parts, undone])
+        if space.has_rules:
+            rows = np.concatenate([space.mend(rows), undone])
+        checked = space.has_rules and not self._must_mend
+        allowed = space.allows(rows) if checked else np.ones(len(rows), bool)
+        indexed = self._make_room(len(rows))
+        fresh = keeping.enter(self.sheet, rows, allowed, moves, indexed)
+        self._waiting = np.concatenate([self._waiting, fresh]) if len(self._waiting) else fresh
+        return self.sheet.rows[self._waiting]
+
+    def admit_query(self) -> None:
+        """As row 0, whether or not it keeps the rules."""
+        query, indexed = self.problem.x[None].copy(), self._make_room(1)
+        self._waiting = keeping.enter(self.sheet, query, np.ones(1, bool), NONE, indexed)
+
+    def _make_room(self, more: int) -> int:
+        """Returns how many rows the hash table knows."""
+        sheet = self.sheet
+        count = int(sheet.counters[ROW_COUNT])
+        if count + more <= len(sheet.rows):
+            return count
+        room = max(FIRST_ROOM, 1 << (count + more).bit_length())
+        rows, margins = (
+            np.empty((room, len(sheet.features))),
+            np.empty((room, sheet.margins.shape[1])),
+        )
+        notes = np.zeros(room, NOTE)
+        notes["overshot"] = not self._must_overshoot
+        if not self._plausible:
+            notes["density"] = INLIER
+        if count:
+            rows[:count], margins[:count] = sheet.rows[:count], sheet.margins[:count]
+            notes[:count] = sheet.notes[:count]
+        slots = np.full(2 * room, NOWHERE)
+        self.sheet = sheet._replace(rows=rows, margins=margins, notes=notes, slots=slots)
+        return 0
 
     def add(self, rows: np.ndarray, outcome: Outcome) -> None:
-        """The outcome is that of `rows`, and then of the last `overshoots`."""
-        problem, start = self.problem, len(self.rows)
+        """The outcome is that of the admitted `rows`, and then of the last `overshoots`."""
+        space, margins, good = self.problem.space, outcome.margins, outcome.met
         if len(self._overshoot_owners):
-            self.good[self._overshoot_owners[~outcome.met[len(rows) :]]] = False
-            outcome, self._overshoot_owners = (
-                Outcome(*(part[: len(rows)] for part in outcome)),
-                np.empty(0, int),
-            )
+            self.sheet.notes["good"][self._overshoot_owners[~good[len(rows) :]]] = False
+            margins, good, self._overshoot_owners = margins[: len(rows)], good[: len(rows)], NONE
         if not len(rows):
             return
-        self._positions.update(zip(row_keys(rows), range(start, start + len(rows)), strict=True))
-        margins, good = outcome.margins, outcome.met
+        if self.blind:
+            self._own_margins.update(margins[:, 0].tolist())
         if self.committee:
-            margins = self.committee(problem.space.completed(rows), margins)
+            margins = self.committee(space.completed(rows), margins)
             good = good & (margins >= 0).all(axis=1)
-        if self.must_mend:
-            obeys = problem.space.allows(rows)
+        if self._must_mend:
+            obeys = space.allows(rows)
             margins, good = np.column_stack([margins, obeys - 1.0]), good & obeys
-        terms = problem.terms(rows)
-        changed = np.ceil(terms)
-        size = changed.sum(axis=1)
-        moved, touched = terms @ problem.weights, changed @ problem.weights
-        columns = {
-            "rows": rows,
-            "margins": margins,
-            "met": outcome.met,
-            "good": good & (size > 0),
-            "needless": np.zeros(len(rows), bool),
-            "merit": merit_of(moved, touched),
-            "cost": moved + touched,
-            "sets": changed @ self.marks,
-            "size": size,
-            "density": np.full(len(rows), UNCHECKED if self._plausible else INLIER),
-        }
-        for name, values in columns.items():
-            setattr(self, name, np.concatenate([getattr(self, name), values]) if start else values)
+        if self.sheet.margins.shape[1] != margins.shape[1]:  # the first outcome shows how many
+            room = len(self.sheet.rows), margins.shape[1]
+            self.sheet = self.sheet._replace(margins=np.empty(room))
+        keeping.record(self.sheet, self._waiting, good, np.ascontiguousarray(margins))
+        self._waiting = NONE
 
-    def shortfall(self, margins: np.ndarray) -> np.ndarray:
-        """What is still missing over all conditions; 0 where they are met."""
-        return -np.minimum(margins, 0) @ np.ones(margins.shape[-1])
-
-    def undone(self, position: int) -> np.ndarray:
-        """The row with each of its changes undone in turn."""
-        changes = np.flatnonzero(self.problem.space.changed(self.rows[position]))
-        rows = np.tile(self.rows[position], (len(changes), 1))
-        rows[np.arange(len(changes)), changes] = self.problem.x[changes]
-        return rows
-
-    def without_each(self, position: int) -> list[int]:
-        """Where each of `undone`'s rows is on the board: -1 if unscored, 0 if against a rule."""
-        if position not in self._undone_keys:
-            rows = self.undone(position)
-            rows[~self.problem.space.obeys_rules(rows)] = self.problem.x
-            self._undone_keys[position] = row_keys(rows)
-        return [self._positions.get(key, -1) for key in self._undone_keys[position]]
-
-    def is_checked(self, position: int) -> bool:
-        """Whether the row was tried without each of its changes and, if need be, with more."""
-        if self._must_overshoot and position not in self._overshot:
-            return False
-        return self.size[position] == 1 or -1 not in self.without_each(position)
-
-    def overshoots(self, positions: list[int]) -> np.ndarray:
+    def overshoots(self, positions: np.ndarray) -> np.ndarray:
         """These rows with their numbers moved further. One that then misses is no longer good."""
-        new = np.array([i for i in positions if i not in self._overshot], int)
-        if not self._must_overshoot or not len(new):
-            return self.rows[:0]
-        self._overshot.update(new.tolist())
-        space = self.problem.space
-        rows, owners = overshot(space.schema, self.rows[new], space.x, *space.reach)
+        rows, notes, space = self.sheet.rows, self.sheet.notes, self.problem.space
+        new = positions[~notes["overshot"][positions]] if self._must_overshoot else NONE
+        if not len(new):
+            return rows[:0]
+        notes["overshot"][new] = True
+        rows, owners = overshot(space.schema, rows[new], space.x, *space.reach)
         # The model may take only rows that keep the user's rules.
         possible = space.limits.own_program.holds(space.completed(rows), space.facts)
         self._overshoot_owners = new[owners[possible]]
@@ -126,28 +132,41 @@ class Board:
 
     def leaders(self, count: int) -> np.ndarray:
         """The best good row of each of the best sets of features, best first."""
-        ranked = np.flatnonzero(self.good)
-        ranked = ranked[np.argsort(-self.merit[ranked], kind="stable")]
-        depth = 1
+        sheet, depth = self.sheet, 1
         while True:
-            ranked = ranked[self.good[ranked] & ~self.needless[ranked]]
-            places = places_within(self.sets[ranked])
-            leaders = ranked[places == 0][:count].tolist()
-            parts = {i: self.without_each(i) for i in leaders if self.size[i] > 1}
-            shorter = {i: [p for p in parts[i] if p > 0 and self.good[p]] for i in parts}
-            doubtful = [
-                i for i in chain(leaders, *shorter.values()) if self.density[i] == UNCHECKED
-            ]
-            if doubtful:
-                self._check_density(np.union1d(doubtful, ranked[places < depth][: depth * count]))
-                depth *= DEEPER
-            elif padded := [i for i in shorter if shorter[i]]:
-                self.needless |= (self.sets[:, None] == self.sets[padded]).any(axis=1)
-            else:
-                return np.array(leaders, int)
+            positions, settled = keeping.find_leaders(sheet, count, depth)
+            if settled:
+                return positions
+            inliers = self.problem.plausible(sheet.rows[positions])
+            sheet.notes["density"][positions] = INLIER
+            if not inliers.all():
+                outliers = positions[~inliers]
+                sheet.notes["density"][outliers], sheet.notes["good"][outliers] = OUTLIER, False
+                depth = min(depth * DEEPER, len(sheet.rows))
 
-    def _check_density(self, positions: np.ndarray) -> None:
-        positions = positions[self.density[positions] == UNCHECKED]
-        inliers = self.problem.plausible(self.rows[positions])
-        self.density[positions] = np.where(inliers, INLIER, OUTLIER)
-        self.good[positions] &= inliers
+    def state(self, leaders: np.ndarray) -> None:
+        """The checked leaders are the answer so far, and the best one even before its checks."""
+        shown = self.sheet.notes["checked"][leaders]
+        shown[:1] = True
+        self.problem.answer(self.sheet.rows[leaders[shown]])
+
+
+def _empty_sheet(problem: Problem) -> Sheet:
+    space, schema = problem.space, problem.space.schema
+    values, starts = space.all_values
+    features = np.zeros(len(schema), FEATURE)
+    features["start"], features["origin"] = space.x, schema.filled(space.x)
+    features["span"], features["weight"] = schema.span, problem.weights
+    features["first"], features["end"] = starts[:-1], starts[1:]
+    features["categorical"] = schema.categorical
+    return Sheet(
+        features,
+        values,
+        move_rows=np.full(len(values), UNASKED, np.int32),
+        rows=np.empty((0, len(schema))),
+        margins=np.empty((0, 1)),
+        notes=np.empty(0, NOTE),
+        slots=NONE,
+        counters=np.array([0, int(problem.rng.random() * 2**52)]),
+        most_changes=int(space.max_changes),
+    )

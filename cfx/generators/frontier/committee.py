@@ -12,6 +12,7 @@ from threadpoolctl import threadpool_limits
 
 from cfx.blackbox.adapters import adapter_for
 from cfx.blackbox.forms.nodes import arrays_of, forest_of, joined
+from cfx.blackbox.forms.ranks import ranked
 from cfx.blackbox.forms.readers import read_ensemble
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, RangeGoal
@@ -57,7 +58,7 @@ class Committee:
         self.has_learnt, self.fitted = len(np.unique(truth)) > 1, dict(fitted or {})
         if self.has_learnt:
             self.fitted = self.fitted or self._fit(training.embed(rows), truth, side is None)
-            self._forest = forest_of(self.fitted)
+            self._trees = ranked(forest_of(self.fitted), self.fitted["values"])
             self._ratings, self._truth = self.rate(rows), truth
 
     def _fit(
@@ -76,12 +77,8 @@ class Committee:
 
     def rate(self, rows: np.ndarray) -> np.ndarray:
         """Each member's log-odds, or prediction."""
-        from cfx.blackbox.forms.walking import sums_at  # Numba is slow to import
-
-        points = np.ascontiguousarray(self.training.embed(rows))
-        ratings = np.column_stack(
-            [points @ self.fitted["slopes"], sums_at(self._forest, self.fitted["values"], points)]
-        )
+        points = self.training.embed(rows)
+        ratings = np.column_stack([points @ self.fitted["slopes"], self._trees.sums_at(points)])
         return ratings + self.fitted["levels"]
 
     def bar(self, sign: int, robustness: float) -> np.ndarray:

@@ -1,109 +1,137 @@
-"""Single-feature changes: scanned coarsely first, then finely wherever an answer may hide."""
+"""Compiled: single changes, scanned coarsely first, then finely wherever an answer may hide."""
+
+import math
 
 import numpy as np
 
-from cfx.generators.base import places_within
-from cfx.generators.frontier.board import Board
-from cfx.problem.problem import Problem
-from cfx.table.distance import merit_of, ranking_term
+from cfx.compiling import compiled, helper, inlined
+from cfx.generators.frontier.layout import NOWHERE, UNASKED, Sheet
+from cfx.generators.frontier.measures import merit_of, term_of
+from cfx.generators.frontier.ranking import lowest, ranked
 
 MOST_LEVELS = 64
 FEWEST_POINTS, MOST_POINTS = 6, 64  # of one number, in the coarse scan
 CROWDING = 0.6  # the power that draws those points towards the query's value
 CURVE_LENGTH = 1.3  # about how long both sides of that curve are together
-CELLS_APART = 1000  # keeps the cells of two features from meeting
 REPEATS_TO_HALVE = 4  # a feature's fifth best move counts half, so that others get a turn
 
 
-class Moves:
-    """Flat arrays over every value of every feature, ascending within a feature."""
+@compiled
+def coarse(sheet: Sheet, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Every level, both ends of each range, and values that crowd towards the query's."""
+    numbers = 0
+    for feature in sheet.features:
+        numbers += not feature.categorical and feature.first < feature.end
+    points = min(max(rows // max(numbers, 1), FEWEST_POINTS), MOST_POINTS)
+    for feature in sheet.features:
+        count = feature.end - feature.first
+        if feature.categorical or count <= points:
+            for move in range(feature.first, feature.end, max(count - 1, 0) // MOST_LEVELS + 1):
+                sheet.move_rows[move] = NOWHERE
+            continue
+        above = feature.first
+        while above < feature.end and sheet.values[above] < feature.origin:
+            above += 1
+        for point in range(1, points + 1):
+            steps = math.ceil(count * (point * CURVE_LENGTH / points) ** (1 / CROWDING) - 0.5)
+            if steps and above > feature.first:
+                sheet.move_rows[max(above - steps, feature.first)] = NOWHERE
+            if steps and above < feature.end:
+                sheet.move_rows[min(above + steps, feature.end) - 1] = NOWHERE
+    moves, size = np.empty(len(sheet.values), np.int64), 0
+    for move in range(len(moves)):
+        moves[size] = move
+        size += sheet.move_rows[move] == NOWHERE
+    return _rows_of(sheet, moves[:size]), moves[:size]
 
-    def __init__(self, problem: Problem) -> None:
-        self.problem = problem
-        space, schema = problem.space, problem.space.schema
-        counts = np.array([len(values) for values in space.values])
-        self.feature = np.repeat(np.arange(len(counts)), counts)
-        self.value = np.concatenate(space.values)
-        self.numeric = ~schema.categorical[self.feature]
-        self._offset = self.value - schema.filled(space.x)[self.feature]
-        measurable = self.numeric & ~np.isnan(space.x[self.feature])
-        self.term = np.where(
-            measurable, ranking_term(np.abs(self._offset) / schema.span[self.feature]), 1
-        )
-        self.weight = problem.weights[self.feature]
-        self.merit = merit_of(self.term * self.weight, self.weight)
-        self._count = counts[self.feature]
-        self._place = np.arange(len(self.value)) - (np.cumsum(counts) - counts)[self.feature]
-        self.position = np.full(len(self.value), -1)  # on the board, once scored
-        self._asked = np.zeros(len(self.value), bool)
-        self._waiting: list[tuple[np.ndarray, np.ndarray]] = []
 
-    def coarse(self, rows: int) -> np.ndarray:
-        """Every level, both ends of each range, and values that crowd towards the query's."""
-        numeric = np.unique(self.feature[self.numeric])
-        points = int(np.clip(rows / max(len(numeric), 1), FEWEST_POINTS, MOST_POINTS))
-        below = np.bincount(self.feature, self._offset < 0)[self.feature]
-        steps = self._place - below + 0.5
-        curved = np.sign(steps) * np.abs(steps / self._count) ** CROWDING
-        cells = np.floor(curved * points / CURVE_LENGTH) + self.feature * CELLS_APART
-        picked = np.diff(cells, prepend=-np.inf, append=np.inf) != 0
-        picked = np.where(steps < 0, picked[:-1], picked[1:])
-        most = np.where(self.numeric, points, MOST_LEVELS)
-        spread = self._place % -(-self._count // MOST_LEVELS) == 0
-        return self._ask(
-            np.flatnonzero(np.where(self.numeric, picked, spread) | (self._count <= most))
-        )
-
-    def fine(self, board: Board, bar: float, best: float, rows: int) -> np.ndarray:
-        """Unscored values, likeliest first: any that would beat `best`, and likely ones `bar`."""
-        scored = np.flatnonzero(self.position >= 0)
-        beaten = np.full(len(self.problem.x), bar)
-        winners = scored[board.good[self.position[scored]]]
-        np.maximum.at(beaten, self.feature[winners], self.merit[winners])
-        open_ = np.flatnonzero(~self._asked & (self.merit > beaten[self.feature]))
-        if not len(open_) or not len(scored):
-            return self._ask(open_[:0])
-        doubt = self._doubt(board, scored)[np.searchsorted(scored, open_)]
-        worthwhile = (doubt <= 1) | (self.merit[open_] > best)
-        open_, doubt = open_[worthwhile], doubt[worthwhile]
-        if len(open_) > rows:
-            likeliest = doubt <= np.partition(doubt, rows)[rows]
-            open_, doubt = open_[likeliest], doubt[likeliest]
-        return self._ask(open_[np.lexsort((-self.merit[open_], doubt))[:rows]])
-
-    def _doubt(self, board: Board, scored: np.ndarray) -> np.ndarray:
-        """For each gap between scored values, its shortfall in units of the feature's jumps."""
-        margins, feature = board.margins[self.position[scored]], self.feature[scored]
-        hopeful = board.shortfall(np.maximum(margins[:-1], margins[1:]))
+@compiled
+def fine(sheet: Sheet, bar: float, best: float, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """Unscored values, likeliest first: any that would beat `best`, and likely ones `bar`."""
+    total, size = len(sheet.values), 0
+    moves, doubts, losses = np.empty(total, np.int64), np.empty(total), np.empty(total)
+    for feature in sheet.features:
         # A jagged response can peak between two scored values.
-        jumps = np.abs(np.diff(margins, axis=0)).max(axis=1) * (np.diff(feature) == 0)
-        jagged = np.full(len(self.problem.x), 1e-100)
-        np.maximum.at(jagged, feature[1:], jumps)
-        return np.pad(hopeful / jagged[feature[1:]], 1, constant_values=np.inf)
+        beaten, jagged, before = bar, 1e-100, NOWHERE
+        for move in range(feature.first, feature.end):
+            position = sheet.move_rows[move]
+            if position < 0:
+                continue
+            if sheet.notes[position].good:
+                moved = feature.weight * term_of(feature, sheet.values[move])
+                beaten = max(beaten, merit_of(moved, feature.weight))
+            for condition in range(sheet.margins.shape[1] if before >= 0 else 0):
+                jump = sheet.margins[position, condition] - sheet.margins[before, condition]
+                jagged = max(jagged, abs(jump))
+            before = position
+        gap_start, before = feature.first, NOWHERE
+        for gap_end in range(feature.first, feature.end + 1):
+            after = sheet.move_rows[gap_end] if gap_end < feature.end else NOWHERE
+            if after < 0 and gap_end < feature.end:
+                continue
+            doubt = _least_shortfall(sheet, before, after) / jagged
+            for move in range(gap_start, gap_end):
+                moved = feature.weight * term_of(feature, sheet.values[move])
+                merit = merit_of(moved, feature.weight)
+                if (
+                    sheet.move_rows[move] == UNASKED
+                    and merit > beaten
+                    and (doubt <= 1 or merit > best)
+                ):
+                    moves[size], doubts[size], losses[size] = move, doubt, -merit
+                    size += 1
+            gap_start, before = gap_end + 1, after
+    picked = lowest(doubts[:size], losses, rows)
+    for at in range(len(picked)):
+        picked[at] = moves[picked[at]]
+    return _rows_of(sheet, picked), picked
 
-    def _ask(self, moves: np.ndarray) -> np.ndarray:
-        rows = np.tile(self.problem.x, (len(moves), 1))
-        rows[np.arange(len(moves)), self.feature[moves]] = self.value[moves]
-        rows = self.problem.space.mend(rows)
-        self._asked[moves] = True
-        self._waiting.append((moves, rows))
-        return rows
 
-    def update(self, board: Board) -> None:
-        for moves, rows in self._waiting:
-            self.position[moves] = board.find(rows)
-        self._waiting.clear()
+@inlined
+def _least_shortfall(sheet: Sheet, one: int, other: int) -> float:
+    """If a row had the better of two rows' margins in each condition."""
+    if one < 0 or other < 0:
+        return np.inf
+    shortfall = 0.0
+    for condition in range(sheet.margins.shape[1]):
+        shortfall -= min(max(sheet.margins[one, condition], sheet.margins[other, condition]), 0.0)
+    return shortfall
 
-    def useful(self, board: Board, most: int) -> np.ndarray:
-        """Scored moves that fall short alone: the strongest and the thriftiest of each feature."""
-        moves = np.flatnonzero(self.position >= 0)
-        moves = moves[~board.good[self.position[moves]]]
-        if len(moves) <= most:
-            return moves
-        shortfall = board.shortfall(board.margins[self.position[moves]])
-        order = np.lexsort((self.term[moves], shortfall))
-        places = places_within(self.feature[moves[order]])
-        gain = board.shortfall(board.margins[0]) - shortfall[order]
-        return moves[
-            order[np.argsort(-gain / (1 + places / REPEATS_TO_HALVE), kind="stable")[:most]]
-        ]
+
+@helper
+def _rows_of(sheet: Sheet, moves: np.ndarray) -> np.ndarray:
+    rows = np.empty((len(moves), len(sheet.features)))
+    for i, move in enumerate(moves):
+        for j in range(len(sheet.features)):
+            feature = sheet.features[j]
+            rows[i, j] = (
+                sheet.values[move] if feature.first <= move < feature.end else feature.start
+            )
+    return rows
+
+
+@helper
+def useful_moves(sheet: Sheet, most: int) -> tuple[np.ndarray, np.ndarray]:
+    """Moves that fall short alone, the strongest and thriftiest of each feature; their features."""
+    size = 0
+    moves, features = np.empty(len(sheet.values), np.int64), np.empty(len(sheet.values), np.int64)
+    for j in range(len(sheet.features)):
+        for move in range(sheet.features[j].first, sheet.features[j].end):
+            if sheet.move_rows[move] >= 0 and not sheet.notes[sheet.move_rows[move]].good:
+                moves[size], features[size] = move, j
+                size += 1
+    if size <= most:
+        return moves[:size], features[:size]
+    shortfalls, terms, losses = np.empty(size), np.empty(size), np.empty(size)
+    for i in range(size):
+        shortfalls[i] = sheet.notes[sheet.move_rows[moves[i]]].shortfall
+        terms[i] = term_of(sheet.features[features[i]], sheet.values[moves[i]])
+    order, places = ranked(shortfalls, terms, features, size, size, size)
+    for at, i in enumerate(order):
+        losses[at] = (shortfalls[i] - sheet.notes[0].shortfall) / (
+            1 + places[at] / REPEATS_TO_HALVE
+        )
+    picked, their_features = lowest(losses, losses, most), np.empty(most, np.int64)
+    for at in range(most):
+        their_features[at], picked[at] = features[order[picked[at]]], moves[order[picked[at]]]
+    return picked, their_features

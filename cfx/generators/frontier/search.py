@@ -1,15 +1,10 @@
-"""The rounds of a Frontier search. Each round is one model call."""
+"""The generator."""
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
-from cfx.generators.frontier.board import OUTLIER, Board
-from cfx.generators.frontier.committee import committee_for, robust_margins
-from cfx.generators.frontier.phases import Phases
-from cfx.generators.frontier.standing import Standing
+from cfx.generators.frontier.committee import committee_for
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
 
@@ -68,30 +63,20 @@ class Frontier(Generator):
             committee_for(training, 1 if training.classes else None)
 
     def search(self, problem: Problem) -> Search:
+        # Numba is slow to import.
+        from cfx.generators.frontier.board import Board
+        from cfx.generators.frontier.phases import Phases
+
         for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
             problem.robust = robustness == self.robustness if self.robustness else None
-            board = Board(problem, robust_margins(problem, robustness), self.plausible)
-            yield from self._rounds(board)
+            board = Board(problem, robustness, self.plausible)
+            yield from Phases(board, int(self.effort)).rounds()
             if len(problem.answers):
                 problem.obstacle = "no other answer was robust enough" if robustness else ""
                 return
-        problem.obstacle = ALL_OUTLIERS if (board.density == OUTLIER).any() else ""
+        problem.obstacle = ALL_OUTLIERS if board.saw_outliers else ""
         if self.ask_exact and problem.training.form() and not problem.space.limits.consequences:
             yield from self._ask_exact(problem)
-
-    def _rounds(self, board: Board) -> Search:
-        standing = Standing(board, self.effort)
-        phases = Phases(board, standing)
-        rows = phases.opening()
-        overshoots = rows[:0]
-        while len(rows) or len(overshoots):
-            board.add(rows, (yield np.concatenate([rows, overshoots])))
-            standing.update()
-            # The best row is stated even before all of its checks are in.
-            shown = [i for i in standing.leaders if i == standing.leaders[0] or board.is_checked(i)]
-            board.problem.answer(board.rows[shown])
-            rows = phases.next_rows()
-            overshoots = phases.overshoots()
 
     def _ask_exact(self, problem: Problem) -> Search:
         from cfx.generators.exact.proving import last_resort  # it takes a while to compile

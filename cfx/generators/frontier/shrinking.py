@@ -1,111 +1,171 @@
-"""Proposals that make a good row cheaper, or split a step that jumps over a narrow target."""
+"""Compiled: proposals that make a good row cheaper, or show that it cannot be."""
+
+import math
 
 import numpy as np
 
-from cfx.generators.base import places_within
-from cfx.generators.frontier.board import Board
-from cfx.table.grid import nearest_of, round_step, to_multiple
+from cfx.compiling import compiled, helper, inlined
+from cfx.generators.frontier.layout import NOWHERE, Sheet
+from cfx.generators.frontier.measures import changes_of, copy_row, drawn, term_of, without
+from cfx.generators.frontier.ranking import lowest
 
+LONG_ROW = 3  # from more changes than this, several are shed at once
 MOST_LENGTHS = 16  # of shortened rows, for each order of undoing
+ORDERS = 3  # least useful first, smallest first, and at random
 FEWEST_RUNGS = 3
 CROWDING = 1.5  # the power that draws rungs towards the present value
 TRADE_DRIFT, TRADE_SPREAD = -0.1, 0.5  # of the log of the factor by which a move is rescaled
 TRADES_DRAWN = 3  # for each one wanted, since only the cheaper ones are kept
-SPLIT_INTO = 20
-TOO_NARROW = 1e-9  # of a feature's range
 
 
-def fewer_changes(board: Board, position: int, usefulness: np.ndarray) -> np.ndarray:
-    """For a row of many changes: with more and more of the least useful ones undone."""
-    problem, row = board.problem, board.rows[position]
-    changes = np.flatnonzero(problem.space.changed(row))
-    orders = [
-        np.lexsort((problem.terms(row)[changes], usefulness[changes])),
-        np.argsort(problem.terms(row)[changes], kind="stable"),
-        problem.rng.permutation(len(changes)),
-    ]
-    undo = np.unique(np.linspace(2, len(changes) - 1, MOST_LENGTHS).astype(int))[:, None]
-    kept = np.vstack([np.argsort(order) >= undo for order in orders])
-    rows = np.tile(row, (len(kept), 1))
-    rows[:, changes] = np.where(kept, row[changes], problem.x[changes])
-    return rows
+@compiled
+def shortened(
+    sheet: Sheet, positions: np.ndarray, last_round: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The rows with each change undone in turn; and the long ones with more and more undone.
 
-
-def bolder(board: Board, position: int, count: int) -> np.ndarray:
-    """Some of the row's changes undone, and the other numbers pushed on to their limits."""
-    problem, row = board.problem, board.rows[position]
-    space = problem.space
-    changes = np.flatnonzero(space.changed(row))
-    if len(changes) < 2:
-        return board.rows[:0]
-    pushed = row.copy()
-    for j in changes[~space.schema.categorical[changes]]:
-        pushed[j] = space.values[j][-1 if row[j] > space.x[j] else 0]
-    places = problem.rng.random((count, len(changes))).argsort(axis=1)
-    kept = places < problem.rng.integers(1, len(changes), (count, 1))
-    rows = np.tile(space.x, (count, 1))
-    rows[:, changes] = np.where(kept, pushed[changes], space.x[changes])
-    return rows
-
-
-def pulled_back(board: Board, position: int, rungs: int) -> np.ndarray:
-    """Numeric changes moved towards the query: each alone, and traded against each other."""
-    problem, row = board.problem, board.rows[position]
-    space = problem.space
-    numeric = np.flatnonzero(space.changed(row) & ~space.schema.categorical & ~np.isnan(space.x))
-    rungs = max(FEWEST_RUNGS, rungs // max(1, len(numeric)))
-    ladders = []
-    for j in numeric:
-        values = space.values[j]
-        between = values[(values - row[j]) * (values - space.x[j]) < 0]
-        between = between[::-1] if row[j] > space.x[j] else between
-        if len(between) > rungs:
-            between = between[
-                ((np.arange(rungs) / (rungs - 1)) ** CROWDING * (len(between) - 1)).astype(int)
-            ]
-        ladders.append(between)
-    sizes = [len(ladder) for ladder in ladders]
-    rows = row[None].repeat(sum(sizes), axis=0)
-    if ladders:
-        rows[np.arange(len(rows)), numeric.repeat(sizes)] = np.concatenate(ladders)
-    if len(numeric) < 2:
-        return rows
-    start, count = space.x[numeric], rungs * len(numeric)
-    trades = start + (row[numeric] - start) * np.exp(
-        problem.rng.normal(TRADE_DRIFT, TRADE_SPREAD, (TRADES_DRAWN * count, len(numeric)))
+    The rows that were so treated in the `last_round` show which changes matter least.
+    """
+    for position in last_round:
+        if sheet.notes[position].size > LONG_ROW:
+            _learn_usefulness(sheet, position)
+    total, width = 0, len(sheet.features)
+    for position in positions:
+        total += sheet.notes[position].size
+    undone, fewer = (
+        np.empty((total, width)),
+        np.empty((len(positions) * ORDERS * MOST_LENGTHS, width)),
     )
-    for column, j in enumerate(numeric):
-        trades[:, column] = nearest_of(space.values[j], trades[:, column])
-    price = problem.weights[numeric] / space.schema.span[numeric]
-    trades = trades[np.abs(trades - start) @ price < np.abs(row[numeric] - start) @ price][:count]
-    traded = row[None].repeat(len(trades), axis=0)
-    traded[:, numeric] = trades
-    return np.concatenate([rows, traded])
+    at = size = 0
+    for position in positions:
+        changes = changes_of(sheet, position)
+        for j in changes:
+            copy_row(sheet.rows, position, undone, at)
+            undone[at, j] = sheet.features[j].start
+            at += 1
+        if len(changes) > LONG_ROW:
+            size = _shed(sheet, position, changes, fewer, size)
+    return undone, fewer[:size]
 
 
-def across_the_target(board: Board, count: int) -> np.ndarray:
-    """Values between two rows that differ in one number and lie on either side of a range."""
-    problem = board.problem
-    schema = problem.space.schema
-    sides = np.sign(board.margins[:, :2]).clip(max=0) @ [1, -1]
-    over = np.flatnonzero(sides == -sides[0])
-    over = over[np.lexsort((board.shortfall(board.margins[over]), board.size[over]))]
-    parts = [board.rows[:0]]
-    for position in over[places_within(board.sets[over]) == 0][:count]:
-        row = board.rows[position]
-        unlike = (board.rows != row) & ~(np.isnan(board.rows) & np.isnan(row))
-        short = np.flatnonzero((sides == sides[0]) & (unlike.sum(axis=1) == 1))
-        short = short[~schema.categorical[unlike[short].argmax(axis=1)]]
-        features = unlike[short].argmax(axis=1)
-        gaps = board.rows[short, features] - row[features]
-        if not len(short) or np.isnan(gaps).all():
-            parts.append(board.undone(position))
+@helper
+def _learn_usefulness(sheet: Sheet, position: int) -> None:
+    """How much a row lost without each of its changes. One that it needs ranks above the rest."""
+    changes, largest = changes_of(sheet, position), 0.0
+    for needed in range(2):
+        for j in changes:
+            shorter = without(sheet, position, j)
+            if shorter == NOWHERE:
+                continue
+            shorter = shorter if sheet.notes[shorter].scored else 0
+            loss = _least_margin(sheet, position) - _least_margin(sheet, shorter)
+            largest = max(largest, abs(loss))
+            if needed and not sheet.notes[shorter].good:
+                loss = abs(loss) + largest + 1e-12
+            sheet.features[j].usefulness = loss
+
+
+@inlined
+def _least_margin(sheet: Sheet, position: int) -> float:
+    least = np.inf
+    for condition in range(sheet.margins.shape[1]):
+        least = min(least, sheet.margins[position, condition])
+    return least
+
+
+@helper
+def _shed(sheet: Sheet, position: int, changes: np.ndarray, rows: np.ndarray, size: int) -> int:
+    """Adds shorter rows to the `size` that there are, and gives the new size."""
+    count = len(changes)
+    keys, terms, lengths = np.empty(count), np.empty(count), min(MOST_LENGTHS, count - 2)
+    for way in range(ORDERS):
+        for i, j in enumerate(changes):
+            terms[i] = term_of(sheet.features[j], sheet.rows[position, j])
+            keys[i] = (sheet.features[j].usefulness, terms[i], drawn(sheet))[way]
+        order = lowest(keys, terms, count)
+        for step in range(lengths):
+            copy_row(sheet.rows, position, rows, size)
+            for i in range(2 + step * (count - 3) // (lengths - 1)):
+                j = changes[order[i]]
+                rows[size, j] = sheet.features[j].start
+            size += 1
+    return size
+
+
+@compiled
+def polished(
+    sheet: Sheet, leaders: np.ndarray, longest: float, best_rungs: int, other_rungs: int
+) -> np.ndarray:
+    """Leaders' numbers moved towards the query: each alone, and traded against each other.
+
+    A leader with more changes than `longest` waits until it is checked.
+    """
+    total, size = 0, 0
+    for position in leaders:
+        total += 2 * max(best_rungs, FEWEST_RUNGS * sheet.notes[position].size)
+    rows = np.empty((total, len(sheet.features)))
+    for place, position in enumerate(leaders):
+        note = sheet.notes[position]
+        if note.polished or not (note.size <= longest or note.checked):
             continue
-        nearest = np.nanargmin(np.abs(gaps) / schema.span[features])
-        j, gap = features[nearest], gaps[nearest]
-        if abs(gap) > TOO_NARROW * schema.span[j]:
-            parts.append(np.tile(row, (SPLIT_INTO + 1, 1)))
-            parts[-1][:, j] = to_multiple(
-                row[j] + gap * np.linspace(0, 1, SPLIT_INTO + 1), round_step(abs(gap) / SPLIT_INTO)
+        note.polished = True
+        numbers, count = changes_of(sheet, position), 0
+        for j in numbers:
+            numbers[count] = j
+            count += not (sheet.features[j].categorical or math.isnan(sheet.features[j].start))
+        rungs = max(FEWEST_RUNGS, (other_rungs if place else best_rungs) // max(1, count))
+        for i in range(count):
+            size = _ladder(sheet, position, numbers[i], rungs, rows, size)
+        if count > 1:
+            size = _trades(sheet, position, numbers[:count], rungs * count, rows, size)
+    return rows[:size]
+
+
+@inlined
+def _first_from(sheet: Sheet, j: int, value: float) -> int:
+    """The first of the feature's moves to a value that is at least this one."""
+    low, high = sheet.features[j].first, sheet.features[j].end
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if sheet.values[middle] < value else (low, middle)
+    return low
+
+
+@inlined
+def _ladder(sheet: Sheet, position: int, j: int, rungs: int, rows: np.ndarray, size: int) -> int:
+    value, start = sheet.rows[position, j], sheet.features[j].start
+    first = _first_from(sheet, j, np.nextafter(min(value, start), np.inf))
+    count = _first_from(sheet, j, max(value, start)) - first
+    for rung in range(min(rungs, count)):
+        back = int((rung / (rungs - 1)) ** CROWDING * (count - 1)) if count > rungs else rung
+        copy_row(sheet.rows, position, rows, size)
+        rows[size, j] = sheet.values[first + (count - 1 - back if value > start else back)]
+        size += 1
+    return size
+
+
+@inlined
+def _trades(
+    sheet: Sheet, position: int, numbers: np.ndarray, count: int, rows: np.ndarray, size: int
+) -> int:
+    end = size + count
+    for _ in range(TRADES_DRAWN * count):
+        if size == end:
+            break
+        copy_row(sheet.rows, position, rows, size)
+        saved = 0.0
+        for j in numbers:
+            feature = sheet.features[j]
+            move = sheet.rows[position, j] - feature.start
+            # Three even draws add up to nearly a standard normal one.
+            normal = 2 * (drawn(sheet) + drawn(sheet) + drawn(sheet)) - 3
+            value = feature.start + move * math.exp(TRADE_DRIFT + TRADE_SPREAD * normal)
+            if feature.first < feature.end:
+                above = min(_first_from(sheet, j, value), feature.end - 1)
+                higher, lower = sheet.values[above], sheet.values[max(above - 1, feature.first)]
+                rows[size, j] = lower if value - lower <= higher - value else higher
+            saved += (
+                (abs(move) - abs(rows[size, j] - feature.start)) * feature.weight / feature.span
             )
-    return problem.space.snap(np.concatenate(parts))
+        size += saved > 0
+    return size

@@ -1,8 +1,8 @@
 """How a search stands after a round, which decides the phases of the next one."""
 
-import numpy as np
+import math
 
-from cfx.generators.frontier.board import Board
+from cfx.generators.frontier.board import NONE, Board
 
 FEWEST_LEADERS, LEADERS_WITHOUT_K = 3, 50  # sets of features that are followed
 ROUNDS_WITHOUT_ANSWER = 14
@@ -13,47 +13,41 @@ NO_BAR = -1.0
 class Standing:
     def __init__(self, board: Board, effort: int) -> None:
         self.board, self.effort, self._k = board, effort, board.problem.k
-        self.followed = max(self._k or LEADERS_WITHOUT_K, FEWEST_LEADERS)
+        self.followed = int(max(self._k or LEADERS_WITHOUT_K, FEWEST_LEADERS))
         self.round = 0
-        self.leaders = np.empty(0, int)  # the best row of each of the best sets, best first
-        self.fewest_changes = np.inf  # of any best row so far
+        self.leaders = NONE  # the best row of each of the best sets, best first
+        self.fewest_changes = math.inf  # of any best row so far
         self.satisfied = False  # whether there are k short answers
         self.overdue = 0  # rounds past the patience for a best row with fewer changes
         self._age = self._most_short = 0
+        self._merits: list[float] = []
 
     def update(self) -> None:
-        board = self.board
         self.round += 1
-        self.leaders = board.leaders(self.followed)
-        if not len(self.leaders):
+        self.leaders, notes = self.board.leaders(self.followed), self.board.sheet.notes
+        self._merits, sizes = (notes[name][self.leaders].tolist() for name in ("merit", "size"))
+        if not sizes:
             self.satisfied, self.overdue = False, 0
             return
-        sizes = board.size[self.leaders]
         self._age = 1 if sizes[0] < self.fewest_changes else self._age + 1
         self.fewest_changes = min(self.fewest_changes, sizes[0])
-        short = int((sizes <= self.fewest_changes + SHORT_WITHIN).sum())
+        short = sum(size <= self.fewest_changes + SHORT_WITHIN for size in sizes)
         gaining, self._most_short = short > self._most_short, max(self._most_short, short)
         self.satisfied = short >= (self._k or self.followed)
         patience = self.effort + (self.fewest_changes > 1) + (0 if self.satisfied else 1 + gaining)
-        self.overdue = max(0, int(self._age - patience))
+        self.overdue = max(0, self._age - patience)
 
     @property
     def hopeless(self) -> bool:
-        return not len(self.leaders) and self.round > ROUNDS_WITHOUT_ANSWER + 2 * self.effort
-
-    @property
-    def blind(self) -> bool:
-        """Whether the model tells no more than hit or miss."""
-        own = self.board.margins[:, 0]
-        return bool(((own == own.min()) | (own == own.max())).all())
+        return not self._merits and self.round > ROUNDS_WITHOUT_ANSWER + 2 * self.effort
 
     @property
     def best_merit(self) -> float:
-        return self.board.merit[self.leaders[0]] if len(self.leaders) else NO_BAR
+        return self._merits[0] if self._merits else NO_BAR
 
     @property
     def bar(self) -> float:
         """The merit that a new row must beat to matter."""
         if self.satisfied and self._age > 1:
             return self.best_merit
-        return self.board.merit[self.leaders[-1]] if len(self.leaders) == self.followed else NO_BAR
+        return self._merits[-1] if len(self._merits) == self.followed else NO_BAR

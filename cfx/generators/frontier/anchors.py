@@ -1,0 +1,63 @@
+"""Proposals for when scores give no signal: values of real rows, and bolder answers."""
+
+from functools import cached_property
+
+import numpy as np
+
+from cfx.generators.frontier.board import Board
+from cfx.generators.frontier.keeping import nearest
+from cfx.problem.target import ClassGoal
+
+EXAMPLE_CELLS = 60_000
+MOST_ANCHORS = 400
+BLENDS = np.array([1, 0.75, 0.5, 0.25])[:, None, None]  # shares of an anchor's values
+
+
+class Anchors:
+    """Real rows that get the target: the nearest of those that the committee believes."""
+
+    def __init__(self, board: Board) -> None:
+        self.board, self.problem, self._taken = board, board.problem, 0
+
+    def take(self, count: int) -> np.ndarray:
+        """The next anchors inside the constraints, each with blends of it and the query."""
+        problem, (rows, frailties) = self.problem, self._examples
+        wanted = min(self._taken + count, MOST_ANCHORS)
+        anchors = rows[nearest(self.board.sheet, rows, frailties, wanted)[self._taken :]]
+        self._taken += count
+        borrowed = problem.rng.random((len(BLENDS), *anchors.shape)) < BLENDS
+        blends = np.where(borrowed, anchors, problem.x).reshape(-1, len(problem.x))
+        return problem.space.project(blends, problem.rng)
+
+    @cached_property
+    def _examples(self) -> tuple[np.ndarray, np.ndarray]:
+        training, goal, committee = self.problem.training, self.problem.goal, self.board.committee
+
+        def sample() -> tuple[np.ndarray, np.ndarray]:
+            examples = training.examples(goal)
+            examples = examples[:: len(examples) * len(training.schema) // EXAMPLE_CELLS + 1]
+            rows = np.ascontiguousarray(training.rows[examples])
+            if not committee or not len(rows):
+                return rows, np.zeros(len(rows))
+            margins = committee(rows, goal.judge(training.outputs()[examples]).margins)
+            return rows, -margins.min(axis=1).clip(max=0)
+
+        key = "anchors", goal, self.board.robustness
+        return training.shared(key, sample) if isinstance(goal, ClassGoal) else sample()
+
+
+def bolder(board: Board, position: int, count: int) -> np.ndarray:
+    """Some of the row's changes undone, and the other numbers pushed on to their limits."""
+    problem, row = board.problem, board.sheet.rows[position]
+    space = problem.space
+    changes = np.flatnonzero(space.changed(row))
+    if len(changes) < 2:
+        return board.sheet.rows[:0]
+    pushed = row.copy()
+    for j in changes[~space.schema.categorical[changes]]:
+        pushed[j] = space.values[j][-1 if row[j] > space.x[j] else 0]
+    places = problem.rng.random((count, len(changes))).argsort(axis=1)
+    kept = places < problem.rng.integers(1, len(changes), (count, 1))
+    rows = np.tile(space.x, (count, 1))
+    rows[:, changes] = np.where(kept, pushed[changes], space.x[changes])
+    return rows
