@@ -18,6 +18,7 @@ from cfx.metrics import copies, data_fidelity, diversity, measure, outliers, sco
 from cfx.metrics.case import Metric
 from cfx.result import Result
 from cfx.result.tables import changed_cells
+from cfx.table.columns import columns_of, frame_of, rows_at
 from cfx.table.frames import as_frame, conform
 from cfx.table.schema import NEW_LEVEL
 
@@ -47,20 +48,21 @@ def evaluate(
     frame = conform(given, batch.training.schema, "the counterfactuals").iloc[order]
     owners = owners[order]
     matrix, allowed = _encode(batch, frame, owners)
-    graded = grade(batch, frame, matrix, owners, batch.goals, Budget())
-    table = graded.drop(columns="merit").assign(allowed=allowed)
+    cells = columns_of(frame)
+    graded = grade(batch, cells, matrix, owners, batch.goals, Budget())
+    table = frame_of(graded).drop(columns="merit").assign(allowed=allowed)
     table = table.iloc[np.argsort(order)].set_axis(given.index)
 
     needed = np.isin(owners, list(batch.problems))
     for i, broken in enumerate(np.bincount(owners[needed & ~allowed])):
         if broken:
             batch.problems[i].counts["broke_constraints"] = int(broken)
-    kept = needed & allowed
+    kept = np.flatnonzero(needed & allowed)
     rows = Graded(
-        frame[kept],
+        rows_at(cells, kept),
         owners[kept],
-        graded[kept],
-        np.ones(kept.sum(), bool),
+        rows_at(graded, kept),
+        np.ones(len(kept), bool),
         matrix[kept],
         matrix[kept],
     )
@@ -90,7 +92,7 @@ def _encode(batch: Batch, frame: pd.DataFrame, owners: np.ndarray) -> tuple[np.n
     """The rows as a matrix, and whether each one keeps the constraints."""
     schema = batch.training.schema
     matrix, allowed = schema.encode(frame), np.ones(len(frame), bool)
-    for row, name in changed_cells(batch.queries, frame, owners)[["row", "feature"]].to_numpy():
+    for row, name, _, _ in changed_cells(batch.queries, frame, owners):
         j = schema.position(name, "the counterfactuals")
         if j is None:
             allowed[row] = False

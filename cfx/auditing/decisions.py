@@ -9,6 +9,7 @@ from cfx.blackbox.box import BlackBox, Outputs
 from cfx.constraints.consequences import Consequences
 from cfx.errors import CfxError
 from cfx.problem.target import Target
+from cfx.table.columns import columns_of
 from cfx.table.frames import Decoder
 
 ROWS_AT_ONCE = 20_000
@@ -46,7 +47,7 @@ def flips_with(
     """Whether a row's decision changes with another group's middle value of feature `j`."""
     schema, feature = formulas.schema, formulas.schema.features[j]
     declined, flipped = are_declined(box, rows, target), np.zeros(len(rows), bool)
-    codes = feature.encode(rows)
+    codes = feature.encode(columns_of(rows))
     for group in groups.categories:
         members = np.flatnonzero(
             (groups == group) & rows[feature.columns].notna().all(axis=1).to_numpy()
@@ -60,6 +61,6 @@ def flips_with(
             other[name] = rows[name].iloc[np.full(len(rows), middle)].set_axis(rows.index)
         if formulas.effects:
             whole = formulas.completed(schema.encode(other), schema.encode(rows))
-            other = Decoder(schema, other).decode(whole, np.arange(len(rows)))
+            other = Decoder(schema, columns_of(other)).decode(whole, np.arange(len(rows)))
         flipped |= (groups != group) & (are_declined(box, other, target) != declined)
     return flipped

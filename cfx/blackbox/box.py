@@ -23,6 +23,7 @@ from cfx.blackbox.probing import (
     unlike_rows,
 )
 from cfx.errors import CfxError, cause_of, check_choice, listing
+from cfx.table.columns import cells_of
 
 TASKS = ("classification", "regression")
 CELLS_PER_CALL = 2_000_000
@@ -177,8 +178,8 @@ class BlackBox:
         if self.regression:
             return predictions
         if np.isnan(predictions).any():
-            return pd.Series(self.classes).reindex(predictions).array
-        return pd.Series(self.classes).array.take(predictions.astype(int))
+            return cells_of(pd.Series(self.classes).reindex(predictions))
+        return cells_of(pd.Series(self.classes)).take(predictions.astype(int))
 
     def strengths(self, scores: np.ndarray) -> np.ndarray:
         """Scores on a scale where the effects of several changes roughly add up."""

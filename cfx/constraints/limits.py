@@ -258,6 +258,8 @@ class Limits:
         """Open stretches that no number moves into. A special code is a very narrow one."""
         list(self._each("special_codes", categorical=False))  # refuses a category's
         for j, feature in enumerate(self.schema.features):
+            if not len(feature.gaps) and not feature.special_codes:
+                continue
             gaps = feature.gaps if keep_to_data and j not in self.choices else feature.gaps[:0]
             gaps = gaps[~((gaps[:, 0] < self.low[j]) & (self.high[j] < gaps[:, 1]))]
             codes = np.array(feature.special_codes, float)

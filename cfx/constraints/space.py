@@ -162,8 +162,8 @@ class Space:
         from cfx.constraints.cells import Cells
 
         limits, free = self.limits, self.free.copy()
-        for j, choices in self.choices.items():
-            free[j] &= len(choices) > 0
+        for j, its in self.choices.items():
+            free[j] &= len(its) > 0
         own = self.choices is not limits.choices
         choices = end_to_end(self.choices, len(free), np.empty(0)) if own else limits.all_choices
         bounds = self.x, free, self.low, self.high, self.schema.whole

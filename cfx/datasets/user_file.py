@@ -1,6 +1,6 @@
 """A user's training table, and their rows to explain."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -13,8 +13,9 @@ from cfx.blackbox.probing import holds_classes
 from cfx.constraints.declared import as_list
 from cfx.datasets.dataset import Dataset, FileTerms
 from cfx.errors import CfxError, check_choice, listing
-from cfx.files.reading import Table, read_table
+from cfx.files.reading import Table, read_blocks, read_table
 from cfx.files.terms import Conventions, Terms
+from cfx.files.totals import may_hold_totals
 from cfx.table.kinds import infer_kinds, looks_like_id
 from cfx.table.labels import find, same_level
 
@@ -160,27 +161,38 @@ def task_of(y: pd.Series) -> str:
 
 
 def read_queries(
+    path: str | Path, dataset: Dataset, **options: Any
+) -> tuple[pd.DataFrame, list[str]]:
+    """Rows to explain, read in the training table's terms, and notes on the reading."""
+    (whole,) = query_blocks(path, dataset, None, **options)
+    return whole
+
+
+def query_blocks(
     path: str | Path,
     dataset: Dataset,
+    size: int | None,
     *,
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
-) -> tuple[pd.DataFrame, list[str]]:
-    """Rows to explain, read in the training table's terms, and notes on the reading."""
+) -> Iterator[tuple[pd.DataFrame, list[str]]]:
+    """The same, about `size` rows at a time. Refuses what only all rows together can settle."""
     levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
-    table = read_table(
-        path,
-        sheet=sheet,
-        encoding=encoding or dataset.file.encoding,
-        levels=_texts(levels),
-        group="queries",
+    encoding = encoding or dataset.file.encoding
+    tables = read_blocks(
+        path, size, sheet=sheet, encoding=encoding, levels=_texts(levels), group="queries"
     )
-    return in_training_terms(table, dataset, decimal)
+    marks = set()
+    for number, table in enumerate(tables):
+        marks.add(table.decimal_mark())
+        if number and table.delimiter and (len(marks) > 1 or may_hold_totals(table.frame)):
+            raise CfxError(f"{table.source} must be read whole.")
+        yield _in_training_terms(table, dataset, decimal)
 
 
-def in_training_terms(
-    table: Table, dataset: Dataset, decimal: str | None = None
+def _in_training_terms(
+    table: Table, dataset: Dataset, decimal: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     terms, file = _query_terms(dataset), dataset.file
     levels = {name: its.levels for name, its in terms.items() if its.levels}

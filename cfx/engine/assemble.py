@@ -1,5 +1,6 @@
 """Builds the Result of a batch from its graded rows."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,71 +11,106 @@ from cfx.engine.verify import Graded
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, Goal
 from cfx.result import Result
-from cfx.result.tables import copy_notes
+from cfx.result.tables import Pending, copy_notes
+from cfx.table.columns import Columns, frame_of, rows_at, texts
 from cfx.table.distance import differs
 from cfx.table.grid import GRID_STEPS
+
+INDEX = ["query", "rank"]
 
 
 def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     scores, count = graded.scores, len(batch.accounts)
-    valid = scores["valid"].to_numpy()
-    order = np.lexsort((-scores["merit"].to_numpy(), graded.owners))
+    valid = scores["valid"]
+    order = np.lexsort((-scores["merit"], graded.owners))
     kept = order[(valid & graded.stated)[order]]
     found = np.bincount(graded.owners[kept], minlength=count)
     rejected = np.bincount(graded.owners[~valid & graded.stated], minlength=count)
     misses = np.flatnonzero(~valid & (found[graded.owners] == 0))
-    misses = misses[np.unique(graded.owners[misses], return_index=True)[1]]
-    misses = misses[_nearer_than_the_query(batch, graded, misses)]
+    if len(misses):
+        misses = misses[np.unique(graded.owners[misses], return_index=True)[1]]
+        misses = misses[_nearer_than_the_query(batch, graded, misses)]
     best, merits = np.zeros((2, count))
-    np.maximum.at(merits, graded.owners[kept], scores["merit"].to_numpy()[kept])
-    np.maximum.at(best, graded.owners[kept], scores["F"].to_numpy()[kept])
+    np.maximum.at(merits, graded.owners[kept], scores["merit"][kept])
+    np.maximum.at(best, graded.owners[kept], scores["F"][kept])
 
     labels = batch.given.index.to_flat_index().rename("query")
-    ranks = np.arange(len(kept)) - np.repeat(np.cumsum(found) - found, found) + 1
-    index = pd.MultiIndex.from_arrays([labels[graded.owners[kept]], ranks], names=["query", "rank"])
-    rows = [
+    miss_labels = labels.take(graded.owners[misses])
+    index = _ranked_index(labels, found)
+    statuses = [
         _summary_row(batch, i, int(found[i]), int(rejected[i]), best[i], merits[i])
         for i in range(count)
     ]
-    summary = pd.DataFrame(rows, index=labels)
-    summary.insert(3, "prediction", batch.box.labels(batch.predictions))
-    summary.insert(4, "probability", batch.probabilities)
-    summary["has_miss"] = np.isin(np.arange(count), graded.owners[misses])
-    problems = [batch.problems.get(i) for i in graded.owners]
-    shown = scores.drop(columns=["valid", "merit"]).assign(
-        robust=pd.array([its and its.robust for its in problems], "boolean"),
-        range_check=[its.range_check if its else "" for its in problems],
-    )
-    about["notes"] += copy_notes(scores["copied"].to_numpy()[kept])
-    queries = pd.concat([batch.queries, batch.extra], axis=1) if batch.extra.size else batch.queries
+    has_miss = np.bincount(graded.owners[misses], minlength=count) > 0
+    before = batch.box.labels(batch.predictions), batch.probabilities
+    trace = [(i, *point) for i, account in enumerate(batch.accounts) for point in account.trace]
+    rounds = [
+        {"position": i, "round": number, **values}
+        for i, problem in batch.problems.items()
+        for number, values in enumerate(problem.rounds)
+    ]
+    targets = [_target_row(batch.goals.get(i)) for i in range(count)]
+    about["notes"] += copy_notes(scores["copied"][kept])
     return Result(
-        queries=queries.set_axis(labels),
-        counterfactuals=graded.frame.iloc[kept].set_axis(index),
-        scores=shown.iloc[kept].set_axis(index),
-        summary=summary,
-        targets=pd.DataFrame([_target_row(batch.goals.get(i)) for i in range(count)], index=labels),
-        nearest_misses=graded.frame.iloc[misses].set_axis(labels[graded.owners[misses]]),
-        miss_scores=shown.iloc[misses].set_axis(labels[graded.owners[misses]]),
-        trace=pd.DataFrame(
-            [(i, *point) for i, account in enumerate(batch.accounts) for point in account.trace],
-            columns=["position", "model_rows", "seconds", "F"],
-        ),
-        rounds=pd.DataFrame([
-            {"position": i, "round": number, **values}
-            for i, problem in batch.problems.items()
-            for number, values in enumerate(problem.rounds)
-        ]),
-        details=_details(batch, graded, kept),
+        queries=partial(frame_of, batch.decoder.queries | batch.extra, labels),
+        counterfactuals=frame_of(rows_at(graded.rows, kept), index),
+        scores=_scores_table(batch, graded, kept, index),
+        summary=partial(_summary, statuses, *before, has_miss, labels),
+        targets=partial(pd.DataFrame, targets, labels),
+        nearest_misses=partial(frame_of, rows_at(graded.rows, misses), miss_labels),
+        miss_scores=_scores_table(batch, graded, misses, miss_labels),
+        trace=partial(pd.DataFrame, trace, columns=["position", "model_rows", "seconds", "F"]),
+        rounds=partial(pd.DataFrame, rounds),
+        details=partial(frame_of, _details(batch, graded, kept)),
         about=about,
-    )  # fmt: skip
+    )
+
+
+def _ranked_index(labels: pd.Index, found: np.ndarray) -> pd.MultiIndex:
+    """Each answer's query and rank."""
+    owners = np.repeat(np.arange(len(found)), found)
+    places = np.arange(len(owners)) - (np.cumsum(found) - found)[owners]
+    if len(labels) == 1 and len(owners) and not labels.hasnans:  # there is nothing to factorise
+        levels = [labels, pd.Index(places + 1)]
+        return pd.MultiIndex(levels, [owners, places], names=INDEX, verify_integrity=False)
+    return pd.MultiIndex.from_arrays([labels[owners], places + 1], names=INDEX)
+
+
+def _scores_table(batch: Batch, graded: Graded, rows: np.ndarray, index: pd.Index) -> Pending:
+    shown = {n: its for n, its in graded.scores.items() if n not in ("valid", "merit")}
+    problems = [batch.problems.get(i) for i in graded.owners[rows].tolist()]
+    robust = [its and its.robust for its in problems]
+    checks = [its.range_check if its else "" for its in problems]
+    return partial(_scores, rows_at(shown, rows), robust, checks, index)
+
+
+def _scores(shown: Columns, robust: list[Any], checks: list[str], index: pd.Index) -> pd.DataFrame:
+    marks = {"robust": pd.array(robust, "boolean"), "range_check": texts(checks)}
+    return frame_of({**shown, **marks}, index)
+
+
+def _summary(
+    statuses: list[dict[str, Any]],
+    predictions: Any,
+    probabilities: np.ndarray,
+    has_miss: np.ndarray,
+    labels: pd.Index,
+) -> pd.DataFrame:
+    own = {
+        name: (texts if isinstance(first, str) else np.array)([row[name] for row in statuses])
+        for name, first in statuses[0].items()
+    }
+    first = {name: own.pop(name) for name in ("status", "reason", "found")}
+    before = {"prediction": predictions, "probability": probabilities}
+    return frame_of({**first, **before, **own, "has_miss": has_miss}, labels)
 
 
 def _nearer_than_the_query(batch: Batch, graded: Graded, misses: np.ndarray) -> np.ndarray:
     """A miss that is no better than doing nothing is not worth showing."""
-    scores, owners = graded.scores.iloc[misses], graded.owners[misses]
+    scores, owners = rows_at(graded.scores, misses), graded.owners[misses]
     if batch.box.regression:
-        return scores["S_y"].to_numpy() > 1e-9
-    chance = scores["probability"].to_numpy()
+        return scores["S_y"] > 1e-9
+    chance = scores["probability"]
     by_score = np.array([batch.accounts[i].miss_gains for i in owners], bool)
     return np.where(
         np.isnan(chance - batch.probabilities[owners]),
@@ -83,7 +119,7 @@ def _nearer_than_the_query(batch: Batch, graded: Graded, misses: np.ndarray) -> 
     )
 
 
-def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> pd.DataFrame:
+def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> Columns:
     """A row for each changed number: its range, and whether it follows from other changes."""
     schema, owners, actions = batch.training.schema, graded.owners[kept], graded.actions[kept]
     whole, starts = batch.completed(actions, owners), batch.decoder.matrix[owners]
@@ -94,14 +130,14 @@ def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> pd.DataFrame:
     at_edge = np.abs(edge - ends[1]) <= 2 * schema.span[j] / GRID_STEPS
     names = np.empty(len(schema), object)
     names[:] = schema.names
-    return pd.DataFrame({
+    return {
         "row": row,
-        "feature": pd.Series(names[j], dtype=object),
+        "feature": names[j],
         "low": np.minimum(*ends),
         "high": np.maximum(*ends),
         "open": (ends[1] != ends[0]) & at_edge,
         "consequence": follows,
-    })  # fmt: skip
+    }
 
 
 def _summary_row(

@@ -17,8 +17,9 @@ from cfx.errors import CfxError, listing
 from cfx.problem.problem import Problem
 from cfx.problem.target import Goal, Target
 from cfx.problem.training import Training
+from cfx.table.columns import Columns, cells_of, frame_of, rows_at
 from cfx.table.distance import differs
-from cfx.table.frames import Decoder, conform
+from cfx.table.frames import Decoder, conformed_columns
 
 MAX_QUERIES = 1_000_000
 
@@ -47,9 +48,11 @@ class Batch:
         check_count(len(given))
         start = time.perf_counter()
         self.box, self.training, self.given, self.k = box, training, given, k
-        self.queries = conform(given, training.schema, "the queries")
-        self.extra = given[[name for name in given if name not in training.schema.dtypes]]
-        self.decoder = Decoder(training.schema, self.queries)
+        schema = training.schema
+        self.decoder = Decoder(schema, conformed_columns(given, schema, "the queries"))
+        self.queries = frame_of(self.decoder.queries, given.index)
+        others = (name for name in given.columns.tolist() if name not in schema.dtypes)
+        self.extra = {name: cells_of(given[name]).copy() for name in others}
         self.limits = read_limits(self.decoder.matrix)
         self.accounts = [Account() for _ in range(len(given))]
         if strict:
@@ -103,9 +106,7 @@ class Batch:
         """Each query as the model's trees see it."""
         form, accepted = self.training.form(), list(self.goals)
         assert form is not None
-        known = form.inputs_of(
-            self.box, self.queries.iloc[accepted] if self.refused else self.queries
-        )
+        known = form.inputs_of(self.box, self._queries_at(accepted))
         inputs = np.zeros((len(self.queries), known.shape[1]))
         inputs[accepted] = known
         return inputs
@@ -119,9 +120,13 @@ class Batch:
         content = hashlib.sha256(self.decoder.matrix[i].tobytes()).digest()
         return np.random.default_rng([seed, int.from_bytes(content[:16])])
 
+    def _queries_at(self, positions: list[int] | np.ndarray) -> pd.DataFrame:
+        """The positions ascend."""
+        return self.queries if len(positions) == len(self.queries) else self.queries.iloc[positions]
+
     def _predict(self, positions: np.ndarray) -> np.ndarray:
         self.charge(positions, 1, 0)
-        return self.box.predict(self.queries.iloc[positions])
+        return self.box.predict(self._queries_at(positions))
 
     def _predict_queries(self) -> np.ndarray:
         """A row with a blank or a new level that the model refuses costs the others nothing."""
@@ -148,7 +153,7 @@ class Batch:
         scores = {}
         if with_probability:
             self.charge(np.array(with_probability), 1, 0)
-            asked = self.box.score(self.queries.iloc[with_probability])
+            asked = self.box.score(self._queries_at(with_probability))
             scores = dict(zip(with_probability, asked[:, None, :], strict=True))
         return {
             i
@@ -179,10 +184,9 @@ class Batch:
         raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")
 
 
-def _decode_one(decoder: Decoder, extra: pd.DataFrame, i: int, rows: np.ndarray) -> pd.DataFrame:
+def _decode_one(decoder: Decoder, extra: Columns, i: int, rows: np.ndarray) -> pd.DataFrame:
     owners = np.full(len(rows), i)
-    frame = decoder.decode(rows, owners)
-    return frame.join(extra.iloc[owners].reset_index(drop=True)) if extra.size else frame
+    return frame_of(decoder.columns(rows, owners) | rows_at(extra, owners))
 
 
 def _inputs_of(batch: Batch, i: int) -> np.ndarray:

@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
-import pandas as pd
 
 from cfx.blackbox.box import Outputs
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.problem.target import ClassGoal, judge_each
+from cfx.table.columns import Columns, frame_of, rows_at, stacked_rows
 from cfx.table.distance import (
     first_occurrences,
     gower_terms,
@@ -24,9 +24,9 @@ from cfx.table.distance import (
 class Graded:
     """Rows in the model's dtypes, the position of each one's query, and their scores."""
 
-    frame: pd.DataFrame
+    rows: Columns
     owners: np.ndarray
-    scores: pd.DataFrame
+    scores: Columns
     stated: np.ndarray  # False for a nearest miss
     actions: np.ndarray  # the rows encoded, without what merely follows from their changes
     far: np.ndarray  # the other ends of their ranges
@@ -37,9 +37,9 @@ class Graded:
         if len(parts) == 1:
             return parts[0]
         return cls(
-            pd.concat([part.frame for part in parts], ignore_index=True),
+            stacked_rows([part.rows for part in parts]),
             np.concatenate([part.owners for part in parts]),
-            pd.concat([part.scores for part in parts], ignore_index=True),
+            stacked_rows([part.scores for part in parts]),
             *(
                 np.concatenate([getattr(part, name) for part in parts])
                 for name in ("stated", "actions", "far")
@@ -74,30 +74,27 @@ def verify(batch: Batch, queries: list[int], budget: Budget) -> Graded:
         owners += [i] * count
         stated += [bool(len(kept))] * count
     matrix, positions = np.concatenate(parts), np.array(owners, int)
-    frame = batch.decoder.decode(batch.completed(matrix, positions), positions)
-    scores = grade(batch, frame, matrix, positions, queries, budget)
-    return Graded(frame, positions, scores, np.array(stated, bool), matrix, np.concatenate(ends))
+    cells = batch.decoder.columns(batch.completed(matrix, positions), positions)
+    scores = grade(batch, cells, matrix, positions, queries, budget)
+    return Graded(cells, positions, scores, np.array(stated, bool), matrix, np.concatenate(ends))
 
 
 def grade(
     batch: Batch,
-    frame: pd.DataFrame,
+    cells: Columns,
     matrix: np.ndarray,
     owners: np.ndarray,
     queries: Iterable[int],
     budget: Budget,
-) -> pd.DataFrame:
+) -> Columns:
     """Scores for rows sorted by owner. Also fills in the probabilities of `queries` themselves."""
     began = time.perf_counter()
     box = batch.box
-    predictions = box.predict(frame) if len(frame) else np.empty(0)
+    predictions = box.predict(frame_of(cells)) if len(owners) else np.empty(0)
     batch.charge(owners, 1, time.perf_counter() - began)
-    outputs = Outputs(predictions, _probabilities(batch, frame, owners, queries, budget))
-    valid, s_y, chance = (
-        np.zeros(len(frame), bool),
-        np.zeros(len(frame)),
-        np.full(len(frame), np.nan),
-    )
+    outputs = Outputs(predictions, _probabilities(batch, cells, owners, queries, budget))
+    valid, s_y = np.zeros(len(owners), bool), np.zeros(len(owners))
+    chance = np.full(len(owners), np.nan)
     judged, starts, counts = np.unique(owners, return_index=True, return_counts=True)
     goals = [batch.goals[i] for i in judged.tolist()]
     outcomes = judge_each(goals, outputs, counts.tolist())
@@ -110,7 +107,7 @@ def grade(
     s_x, s_f = similarity_scores(terms)
     weights = batch.limits.weights
     moved = ranking_terms(batch.training.schema, matrix, batch.decoder.matrix[owners]) * weights
-    return pd.DataFrame({
+    return {
         "valid": valid,
         "prediction": box.labels(predictions),
         "probability": chance,
@@ -121,11 +118,11 @@ def grade(
         "changed": (terms > 0).sum(axis=1),
         "copied": batch.training.are_records(batch.completed(matrix, owners)),
         "merit": merit_of(moved.sum(1), ((terms > 0) * weights).sum(1)).round(14),
-    })  # fmt: skip
+    }
 
 
 def _probabilities(
-    batch: Batch, frame: pd.DataFrame, owners: np.ndarray, queries: Iterable[int], budget: Budget
+    batch: Batch, cells: Columns, owners: np.ndarray, queries: Iterable[int], budget: Budget
 ) -> np.ndarray | None:
     """One call for the rows and for the queries that can still afford it."""
     if not batch.box.has_probabilities:
@@ -138,13 +135,13 @@ def _probabilities(
         if i in batch.goals
         and (budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows)
     ]
-    parts = [part for part in (frame, batch.queries.iloc[queries]) if len(part)]
-    if not parts:
+    if not len(owners) and not queries:
         return None
-    scores = batch.box.score(pd.concat(parts, ignore_index=True))
+    own_cells = rows_at(batch.decoder.queries, np.array(queries, int))
+    scores = batch.box.score(frame_of(stacked_rows([cells, own_cells])))
     batch.charge(np.concatenate([owners, queries]).astype(int), 1, time.perf_counter() - began)
-    for i, own in zip(queries, scores[len(frame) :], strict=True):
+    for i, own in zip(queries, scores[len(owners) :], strict=True):
         goal = batch.goals[i]
         if isinstance(goal, ClassGoal):
             batch.probabilities[i] = own[goal.position]
-    return scores[: len(frame)]
+    return scores[: len(owners)]

@@ -4,8 +4,10 @@ import codecs
 import csv
 import gzip
 import io
-from itertools import islice
+from collections.abc import Iterator
+from itertools import chain, islice
 from pathlib import Path
+from typing import NamedTuple
 
 import clevercsv
 import pandas as pd
@@ -15,53 +17,94 @@ from cfx.errors import CfxError, cause_of
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 50_000
 PADDING = " \t\r\n\u00a0\u202f\u200b\ufeff"
+LONGEST_MARK = 3  # bytes of a byte-order mark
+
+Row = tuple[bytes, int]  # its text in UTF-8, and its number of cells
 
 
-def decoded(path: Path, encoding: str, option: str) -> tuple[str, str]:
-    """The text, and the encoding read: that of a byte-order mark, or else the one given."""
-    content = (
-        gzip.decompress(path.read_bytes()) if path.suffix.lower() == ".gz" else path.read_bytes()
-    )
+class Grid(NamedTuple):
+    cells: pd.DataFrame
+    counts: pd.Series  # of each row's cells
+    delimiter: str
+    encoding: str  # that of a byte-order mark, or else the one given
+
+
+def text_grids(path: Path, encoding: str, option: str, size: int | None) -> Iterator[Grid]:
+    """The file in grids of `size` rows, the last of which takes in the remainder; or as one."""
+    with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as content:
+        given = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        used = webencodings.decode(content.read(LONGEST_MARK), given)[1]
+        content.seek(0)
+        lines = _lines(io.TextIOWrapper(content, used.codec_info.name, newline=""), path, option)
+        head = list(islice(lines, HEAD_LINES))
+        delimiter = _delimiter_of("".join(head)[:HEAD_CHARACTERS], path.name)
+        first_row = 1
+        try:
+            for rows in _in_blocks(_rows(chain(head, lines), delimiter), size):
+                index = pd.RangeIndex(first_row, first_row + len(rows))
+                counts = pd.Series([count for _, count in rows], index)
+                cells = pd.read_csv(
+                    io.BytesIO(b"".join(text for text, _ in rows)),
+                    sep=delimiter,
+                    header=None,
+                    names=range(max(counts.max(), 1)),
+                    dtype=str,
+                    na_filter=False,
+                    skip_blank_lines=False,
+                    skipinitialspace=True,
+                )
+                rows.clear()
+                yield Grid(tidy(cells).set_axis(index[: len(cells)]), counts, delimiter, used.name)
+                first_row = index.stop
+        except (pd.errors.ParserError, csv.Error) as error:
+            raise CfxError(f"{path.name} is not a regular table: {cause_of(error)}") from error
+
+
+def _lines(text: io.TextIOWrapper, path: Path, option: str) -> Iterator[str]:
     remedy = f"Set {option} to the file's encoding, such as cp1252 for Excel's plain CSV."
+    count = 0
     try:
-        text, used = webencodings.decode(
-            content, webencodings.Encoding(encoding, codecs.lookup(encoding)), errors="strict"
-        )
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
+        for count, line in enumerate(text, 1):
+            if "\0" in line:
+                raise CfxError(f"{path.name} is not {text.encoding} text. {remedy}")
+            yield line if count > 1 else line.removeprefix("\ufeff")
+    except UnicodeDecodeError as error:  # its `object` holds the bytes after the lines read
+        number = count + error.object.count(b"\n", 0, error.start) + 1
         raise CfxError(
-            f"Line {line} of {path.name} has the byte 0x{error.object[error.start]:02X}, which is "
-            f"not {encoding} text. Correct that line, or save the file as UTF-8. Or: {remedy}"
+            f"Line {number} of {path.name} has the byte 0x{error.object[error.start]:02X}, which "
+            f"is not {text.encoding} text. Correct that line, or save the file as UTF-8. "
+            f"Or: {remedy}"
         ) from error
-    if "\0" in text:
-        raise CfxError(f"{path.name} is not {encoding} text. {remedy}")
-    return text, used.name
 
 
-def text_cells(text: str, source: str) -> tuple[pd.DataFrame, str, pd.Series]:
-    """The cells, the delimiter, and how many cells each row has."""
-    sample = "".join(islice(io.StringIO(text[:HEAD_CHARACTERS], newline=None), HEAD_LINES))
-    if not sample.strip():
+def _delimiter_of(head: str, source: str) -> str:
+    if not head.strip():
         raise CfxError(f"{source} is empty.")
-    dialect = clevercsv.Sniffer().sniff(sample, delimiters=",;\t|")
-    delimiter = (dialect and dialect.delimiter) or ","
-    try:
-        content = text.encode()  # a quarter of the memory that StringIO would take
-        lines = io.TextIOWrapper(io.BytesIO(content), "utf-8", newline="")
-        counts = [len(row) for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
-        cells = pd.read_csv(
-            io.BytesIO(content),
-            sep=delimiter,
-            header=None,
-            names=range(max(counts)),
-            dtype=str,
-            na_filter=False,
-            skip_blank_lines=False,
-            skipinitialspace=True,
-        )
-    except (pd.errors.ParserError, csv.Error) as error:
-        raise CfxError(f"{source} is not a regular table: {cause_of(error)}") from error
-    return tidy(cells), delimiter, pd.Series(counts, range(1, len(counts) + 1))
+    dialect = clevercsv.Sniffer().sniff(io.StringIO(head, newline=None).read(), delimiters=",;\t|")
+    return (dialect and dialect.delimiter) or ","
+
+
+def _rows(lines: Iterator[str], delimiter: str) -> Iterator[Row]:
+    """A quoted cell may span lines, so only a reader can tell where a row ends."""
+    taken = list[str]()
+
+    def noted() -> Iterator[str]:
+        for line in lines:
+            taken.append(line)
+            yield line
+
+    for cells in csv.reader(noted(), delimiter=delimiter, skipinitialspace=True):
+        yield "".join(taken).encode(), len(cells)
+        taken.clear()
+
+
+def _in_blocks(rows: Iterator[Row], size: int | None) -> Iterator[list[Row]]:
+    block = list(islice(rows, size))
+    while len(following := list(islice(rows, size))) == size:
+        yield block
+        block = following
+    block += following
+    yield block
 
 
 def tidy(cells: pd.DataFrame) -> pd.DataFrame:

@@ -3,7 +3,6 @@
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -12,7 +11,7 @@ import pandas as pd
 from pyarrow import parquet
 
 from cfx.errors import CfxError, cause_of
-from cfx.files.cells import decoded, text_cells
+from cfx.files.cells import Grid, text_grids
 from cfx.files.columns import NEARLY_ALL, ColumnReader
 from cfx.files.layout import check_rows_are_whole, find_table
 from cfx.files.numbers import is_number, numbers_in, shown_marks
@@ -90,47 +89,61 @@ def _in_terms(column: pd.Series, terms: Terms, reader: ColumnReader) -> pd.Serie
     return column
 
 
-def read_table(
+def read_table(file: str | Path, **options: Any) -> Table:
+    """The whole file. It takes the options of `read_blocks`."""
+    (table,) = read_blocks(file, None, **options)
+    return table
+
+
+def read_blocks(
     file: str | Path,
+    size: int | None,
     *,
     sheet: str | None = None,
     encoding: str | None = None,
     levels: Collection[str] = (),
     group: str = "dataset",
-) -> Table:
-    """`levels` are texts known to be data. `group` is the config's part that names the file."""
+) -> Iterator[Table]:
+    """The file in tables of about `size` rows; a workbook in one.
+
+    `levels` are texts known to be data. `group` is the config's part that names the file.
+    """
     path = Path(str(file)).expanduser()
     suffix, notes = Path(path.name.lower().removesuffix(".gz")).suffix, list[str]()
     if suffix not in TEXT and path.suffix.lower() not in EXCEL + PARQUET:
         raise CfxError(f"Cannot read {path.name}: save it as .csv, .csv.gz, .xlsx or .parquet.")
     try:
         if suffix in PARQUET:
-            return Table(path.name, _numbered(pd.read_parquet(path), 1), None, notes)
-        if suffix in EXCEL:
+            yield from _parquet_blocks(path, size)
+        elif suffix in EXCEL:
             page = read_sheet(path, sheet, notes)
             grids = page.unmerged(sideways=False), page.unmerged(sideways=True)
-            return Table(
-                path.name, find_table(grids[0], path.name, notes, levels, grids[1]), SHEET, notes
-            )
-        text, used = decoded(path, encoding or "utf-8", f"{group}.encoding")
+            records = find_table(grids[0], path.name, notes, levels, grids[1])
+            yield Table(path.name, records, SHEET, notes)
+        else:
+            blocks = text_grids(path, encoding or "utf-8", f"{group}.encoding", size)
+            yield from _text_blocks(blocks, path.name, levels)
     except (OSError, EOFError, ValueError, LookupError, zipfile.BadZipFile, zlib.error) as error:
         raise CfxError(f"Cannot read {path}: {cause_of(error)}") from error
-    notes.append(f"Read {path.name} as {used}.")
-    cells, delimiter, counts = text_cells(text, path.name)
-    del text
-    records = find_table(cells, path.name, notes, levels)
-    check_rows_are_whole(records, counts, delimiter, path.name)
-    return Table(path.name, records, delimiter, notes)
 
 
-def parquet_rows(path: Path) -> int:
-    """0 for any file that is not Parquet; `read_table` says what is wrong with a broken one."""
-    with suppress(OSError, ValueError):
-        return parquet.read_metadata(path).num_rows if path.suffix.lower() in PARQUET else 0
-    return 0
+def _text_blocks(grids: Iterator[Grid], source: str, levels: Collection[str]) -> Iterator[Table]:
+    """Each block is read under the file's own header."""
+    top = None
+    for cells, counts, delimiter, encoding in grids:
+        notes = [f"Read {source} as {encoding}."]
+        cells = cells if top is None else pd.concat([top, cells]).fillna("")
+        records = find_table(cells, source, notes, levels)
+        check_rows_are_whole(records, counts, delimiter, source)
+        top = cells.loc[: records.index[0] - 1].copy() if top is None else top
+        del cells
+        yield Table(source, records, delimiter, notes)
 
 
-def parquet_chunks(path: Path, size: int) -> Iterator[Table]:
+def _parquet_blocks(path: Path, size: int | None) -> Iterator[Table]:
+    if size is None or path.is_dir() or parquet.read_metadata(path).num_rows <= size:
+        yield Table(path.name, _numbered(pd.read_parquet(path), 1), None, [])
+        return
     stored, first = parquet.ParquetFile(path), 0
     counted = pd.RangeIndex(0)
     for index in (stored.schema_arrow.pandas_metadata or {}).get("index_columns", ()):

@@ -19,12 +19,22 @@ LABEL = rf"(?:{'|'.join(STATISTICS.values())})(?:\W.*)?|.+ {SUM}"
 RULE = "[-–—=_]*"
 SAMPLE_ROWS, COLUMNS_CHECKED = 200, 6
 ROUNDED_WITHIN = 2e-3
+FAR_BEYOND = 10  # times the rows above it, as a sum of thousands of rows would be
 FEWEST_ADDED = 3  # rows, before an unlabelled sum can be told from chance
 
 
 def totals_and_notes(body: pd.DataFrame, source: str, levels: Collection[str]) -> pd.Series:
     """Which rows are totals, subtotals or lines of text. `levels` are known to be data."""
     return _Finder(body, source, {folded(level) for level in levels}).find()
+
+
+def may_hold_totals(part: pd.DataFrame) -> bool:
+    """Whether a row of this part of a table could be a summary of rows in other parts."""
+    finder = _Finder(part, "", set())
+    if any(len(labels) for labels in finder.labels().values()):
+        return True
+    numbers = (readings(cells.tail(SAMPLE_ROWS))[0].abs() for _, cells in part.items())
+    return sum(its.iloc[-1] > FAR_BEYOND * its.iloc[:-1].max() for its in numbers) > 1
 
 
 class _Finder:
@@ -36,10 +46,13 @@ class _Finder:
         self.dropped = pd.Series(False, body.index)
         self.summaries: list[int] = []
 
+    def labels(self) -> dict[str, pd.Series]:
+        columns = [*self.body.columns[:1], *self.body.columns[1:][self.textual.iloc[1:]]]
+        return {name: self._labels(name) for name in columns}
+
     def find(self) -> pd.Series:
         self._drop_notes()
-        columns = [*self.body.columns[:1], *self.body.columns[1:][self.textual.iloc[1:]]]
-        labels = {name: self._labels(name) for name in columns}
+        labels = self.labels()
         self.summaries = [row for its in labels.values() for row in its.index]
         for name, its in labels.items():
             for _, rows in its[~self.dropped[its.index]].groupby(its):

@@ -6,55 +6,61 @@ from pathlib import Path
 import pandas as pd
 
 from cfx.datasets.dataset import Dataset, fingerprint
-from cfx.datasets.user_file import in_training_terms, read_queries
+from cfx.datasets.user_file import query_blocks
+from cfx.errors import CfxError
 from cfx.files.digest import file_digest
 from cfx.files.joining import JOINABLE
-from cfx.files.reading import parquet_chunks, parquet_rows
 from cfx.jobs.settings import Settings
+
+BLOCK_CELLS = 500_000  # read at a time: enough rows to show how a file is written
+MOST_NOTES = 50
 
 
 class QueryFile:
-    """Parquet is read a chunk at a time. Text and workbooks need all rows to be read right."""
+    """A long file is read twice, a block at a time: to check and count it, and to explain it."""
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        queries, self._dataset = settings.queries, dataset
-        self._path, self._size = Path(str(queries.path)).expanduser(), queries.chunk
-        joinable = (
-            Path(str(settings.out)).suffix.lower() in JOINABLE and settings.command == "explain"
+        self._queries, self._dataset = settings.queries, dataset
+        self._path = Path(str(settings.queries.path)).expanduser()
+        joinable = Path(str(settings.out)).suffix.lower() in JOINABLE
+        self._chunk = self._queries.chunk if joinable and settings.command == "explain" else None
+        self._block = self._chunk and self._chunk * -(
+            -BLOCK_CELLS // (self._chunk * dataset.X.shape[1])
         )
-        count = parquet_rows(self._path)
-        self.count = min(count, queries.n or count)
-        self._whole = None
-        if joinable and self.count > self._size:
-            self.first = next(self.chunks({0}))[1]
-            self.digest = file_digest(self._path)
-        else:
-            whole, notes = read_queries(
-                self._path,
-                dataset,
-                sheet=queries.sheet,
-                encoding=queries.encoding,
-                decimal=queries.decimal,
-            )
-            dataset.notes.extend(notes)
-            self._whole = whole.iloc[: queries.n]
-            self.count, self.digest = len(self._whole), fingerprint(self._whole)
-            self.first = self._whole.iloc[: self._size if joinable else None]
-        self.chunk_count = -(-self.count // self._size) if joinable else 1
+        try:
+            self._survey()
+        except CfxError:
+            if not self._block:
+                raise
+            self._block = None  # a total, or a cell in doubt, may depend on any other row
+            self._survey()
 
     def chunks(self, wanted: Container[int]) -> Iterator[tuple[int, pd.DataFrame]]:
-        starts = range(0, self.count, self._size)
-        if self._whole is not None:
-            for number, start in enumerate(starts):
-                if number in wanted:
-                    yield number, self._whole.iloc[start : start + self._size]
-            return
-        for number, (start, table) in enumerate(
-            zip(starts, parquet_chunks(self._path, self._size), strict=False)
-        ):
-            if number in wanted:
-                rows, notes = in_training_terms(table, self._dataset)
-                self._dataset.notes.extend(
-                    () if number else (n for n in notes if n not in self._dataset.notes)
-                )
-                yield number, rows.iloc[: self.count - start]
+        blocks = (rows for rows, _ in self._blocks()) if self._whole is None else [self._whole]
+        chunks = (chunk for rows in blocks for chunk in self._split(rows))
+        return ((number, chunk) for number, chunk in enumerate(chunks) if number in wanted)
+
+    def _survey(self) -> None:
+        self.count = self.chunk_count = 0
+        notes = dict[str, None]()
+        for rows, its_notes in self._blocks():
+            if not self.count:
+                self.first = rows.iloc[: self._chunk].copy()
+            self._whole = None if self.count else rows
+            self.count += len(rows)
+            self.chunk_count += len(self._split(rows))
+            notes |= dict.fromkeys(its_notes if len(notes) < MOST_NOTES else ())
+        self.digest = file_digest(self._path) if self._whole is None else fingerprint(self._whole)
+        self._dataset.notes.extend(notes)
+
+    def _blocks(self) -> Iterator[tuple[pd.DataFrame, list[str]]]:
+        queries, left = self._queries, self._queries.n
+        options = {"sheet": queries.sheet, "encoding": queries.encoding, "decimal": queries.decimal}
+        for rows, notes in query_blocks(self._path, self._dataset, self._block, **options):
+            yield rows.iloc[:left], notes
+            if left is not None and (left := left - len(rows)) <= 0:
+                return
+
+    def _split(self, rows: pd.DataFrame) -> list[pd.DataFrame]:
+        size = self._chunk or max(len(rows), 1)
+        return [rows.iloc[start : start + size] for start in range(0, len(rows), size)]

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.metrics.case import Case, Values
+from cfx.table.columns import columns_of
 from cfx.table.distance import first_occurrences, gower_terms
 from cfx.table.frames import Decoder
 from cfx.table.overshoot import overshot
@@ -105,7 +106,7 @@ def overshoot(case: Case) -> Values:
     result, schema, box = case.result, case.training.schema, case.setup.box
     if not len(case.rows):
         return {}
-    decoder = Decoder(schema, result.counterfactuals)
+    decoder = Decoder(schema, columns_of(result.counterfactuals))
     starts = schema.encode(result.queries)[result.owners]
     rows, answers = overshot(
         schema, case.rows, starts, np.fmin(schema.low, starts), np.fmax(schema.high, starts)

@@ -7,6 +7,7 @@ import pandas as pd
 
 from cfx.result.tables import Tables
 from cfx.result.text import arrows, changes_by_row
+from cfx.table.columns import cells_of, columns_of, frame_of, is_plain, rows_at, texts
 
 
 def flat_table(result: Tables) -> pd.DataFrame:
@@ -15,39 +16,38 @@ def flat_table(result: Tables) -> pd.DataFrame:
     answered = found[owners] > 0
     source = np.where(answered, np.cumsum(answered) - 1, -1)
 
-    def spread(column: pd.Series) -> pd.Series:
+    def spread(cells: Any) -> Any:
         """A value for each counterfactual; blank on the rows of queries without any."""
-        if answered.all():
-            return column.reset_index(drop=True)
-        if column.dtype.kind in "iub":
-            column = column.convert_dtypes()
-        return column.reset_index(drop=True).reindex(source).reset_index(drop=True)
+        if len(cells) == len(source) and answered.all():
+            return cells.copy()
+        cells = pd.array(cells) if is_plain(cells.dtype) and cells.dtype.kind != "f" else cells
+        return pd.api.extensions.take(cells, source, allow_fill=True)
 
-    summary = result.summary.iloc[owners].reset_index()
-    queries = result.queries.iloc[owners].reset_index(drop=True)
+    summary, scores = rows_at(columns_of(result.summary), owners), columns_of(result.scores)
+    answers = columns_of(result.counterfactuals)
     theirs = {
-        name: spread(result.counterfactuals[name])
-        if name in result.counterfactuals and name not in result.about["carried"]
-        else queries[name]
-        for name in queries
+        name: spread(answers[name])
+        if name in answers and name not in result.about["carried"]
+        else cells.take(owners)
+        for name, cells in columns_of(result.queries).items()
     }
     ours = {
-        "query": summary["query"],
-        "rank": spread(result.scores.index.to_frame()["rank"]),
+        "query": cells_of(result.summary.index).take(owners),
+        "rank": spread(result.scores.index.get_level_values("rank").to_numpy()),
         "status": summary["status"],
-        "changes": spread(pd.Series(map(arrows, changes_by_row(result)), dtype=str)),
+        "changes": spread(texts([arrows(its) for its in changes_by_row(result)])),
         "prediction_before": summary["prediction"],
-        "prediction": spread(result.scores["prediction"]),
+        "prediction": spread(scores["prediction"]),
         "probability_before": summary["probability"],
-        "probability": spread(result.scores["probability"]),
+        "probability": spread(scores["probability"]),
         "reason": summary["reason"],
         "proof": summary["proof"],
     }
-    scores = {
-        name: spread(result.scores[name])
+    last = {
+        name: spread(scores[name])
         for name in ("S_x", "S_y", "S_f", "F", "changed", "copied", "robust", "range_check")
     }
-    return pd.DataFrame({**beside(ours, theirs), **theirs, **beside(scores, theirs)})
+    return frame_of({**beside(ours, theirs), **theirs, **beside(last, theirs)})
 
 
 def beside(ours: dict[str, Any], theirs: Any) -> dict[str, Any]:

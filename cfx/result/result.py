@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 
@@ -19,7 +19,6 @@ from cfx.result.wording import Wording
 QUERIES_PRINTED = 10
 
 
-@dataclass(frozen=True, eq=False, repr=False)
 class Result(Tables):
     """Verified counterfactuals, with a status for every query. See docs/python.md."""
 

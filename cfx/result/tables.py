@@ -1,31 +1,73 @@
 """The tables that make up a result, and how their rows belong together."""
 
-from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, fields, replace
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import pandas as pd
 
+from cfx.table.columns import columns_of, is_plain
 from cfx.table.labels import find, holds_containers
 
 COPIES = "answers equal a training row in every feature, and so show someone else's record."
 
 
+Pending = Callable[[], pd.DataFrame]
+
+
+class _Table:
+    """A field that may be given as a function, which builds its frame on first use.
+
+    Building all of one query's frames would take longer than its search.
+    """
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, tables: Any, owner: type) -> pd.DataFrame:
+        if tables is None:
+            raise AttributeError(self._name)  # which tells dataclasses that there is no default
+        if callable(table := vars(tables)[self._name]):
+            table = vars(tables)[self._name] = table()
+        return table
+
+    def __set__(self, tables: Any, table: pd.DataFrame | Pending) -> None:
+        vars(tables)[self._name] = table
+
+
+class Cell(NamedTuple):
+    """One that a counterfactual changes."""
+
+    row: int
+    feature: Hashable
+    before: Any
+    after: Any
+
+
+class Detail(NamedTuple):
+    """The defaults are those of a changed level, which has no range."""
+
+    low: float = np.nan
+    high: float = np.nan
+    open: bool = False
+    consequence: bool = False
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Tables:
-    queries: pd.DataFrame
-    counterfactuals: pd.DataFrame
-    scores: pd.DataFrame
-    summary: pd.DataFrame
-    targets: pd.DataFrame
-    nearest_misses: pd.DataFrame
-    miss_scores: pd.DataFrame
-    trace: pd.DataFrame
-    rounds: pd.DataFrame
-    details: pd.DataFrame  # of each changed number; `changes` shows them
-    about: dict[str, Any]
+    queries: _Table = _Table()
+    counterfactuals: _Table = _Table()
+    scores: _Table = _Table()
+    summary: _Table = _Table()
+    targets: _Table = _Table()
+    nearest_misses: _Table = _Table()
+    miss_scores: _Table = _Table()
+    trace: _Table = _Table()
+    rounds: _Table = _Table()
+    details: _Table = _Table()  # of each changed number; `changes` shows them
+    about: dict[str, Any] = field(default_factory=dict)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -39,23 +81,16 @@ class Tables:
     @cached_property
     def changes(self) -> pd.DataFrame:
         cells = changed_cells(self.queries, self.counterfactuals, self.owners)
-        cells = self.with_details(cells).drop(columns="open")
-        index = self.counterfactuals.index[cells.pop("row")].to_frame(index=False)
-        return pd.concat([index, cells], axis=1)
+        table = pd.DataFrame(cells, columns=Cell._fields, dtype=object)
+        details = pd.DataFrame(self.details_of(cells), columns=Detail._fields)
+        details = details.astype({"low": float, "high": float, "consequence": bool})
+        index = self.counterfactuals.index[table.pop("row").astype(int)].to_frame(index=False)
+        return pd.concat([index, table, details.drop(columns="open")], axis=1)
 
-    def with_details(self, cells: pd.DataFrame) -> pd.DataFrame:
-        details = self.details
-        places = {
-            key: i for i, key in enumerate(zip(details["row"], details["feature"], strict=True))
-        }
-        found = [places.get(key, -1) for key in zip(cells["row"], cells["feature"], strict=True)]
-        # A changed level has no details, and takes the last entry.
-        more = {"low": np.nan, "high": np.nan, "open": False, "consequence": False}
-        columns = {
-            name: np.append(details[name].to_numpy(type(its)), its)[found]
-            for name, its in more.items()
-        }
-        return pd.concat([cells, pd.DataFrame(columns)], axis=1)
+    def details_of(self, cells: list[Cell]) -> list[Detail]:
+        columns = (self.details[name].tolist() for name in ("row", "feature", *Detail._fields))
+        known = {(row, name): Detail(*rest) for row, name, *rest in zip(*columns, strict=True)}
+        return [known.get(cell[:2], Detail()) for cell in cells]
 
     @classmethod
     def joined(cls, parts: list[Self]) -> Self:
@@ -76,7 +111,7 @@ class Tables:
             "rounds": ("position", "summary"),
             "details": ("row", "scores"),
         }
-        names = [field.name for field in fields(cls) if field.name != "about"]
+        names = [its.name for its in fields(cls) if its.name != "about"]
         tables = {name: stacked(name, *numbered.get(name, ())) for name in names}
         notes = [
             note for part in parts for note in part.about["notes"] if not note.endswith(COPIES)
@@ -128,23 +163,25 @@ def _renumbered(table: pd.DataFrame, column: str, chosen: np.ndarray) -> pd.Data
     return kept.assign(**{column: np.cumsum(chosen)[kept[column]] - 1})
 
 
-def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray) -> pd.DataFrame:
-    """The row's position, the feature, and both values, for each cell that differs."""
-    cells = []
-    for name, column in rows.items():
-        if holds_containers(column):
+def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray) -> list[Cell]:
+    """The cells that differ, row by row."""
+    cells, own = list[Cell](), columns_of(queries)
+    for name, after in columns_of(rows).items():
+        before = own[name].take(owners)
+        if is_plain(after.dtype) and before.dtype == after.dtype:
+            differ = (before != after) & ((before == before) | (after == after))
+        elif holds_containers(rows[name]):
             continue  # such a column is always carried
-        own = queries[name].array
-        before, after = own.take(owners).to_numpy(object), column.array.to_numpy(object)
-        blanks = pd.isna(before), pd.isna(after)
-        both, differ = ~(blanks[0] | blanks[1]), blanks[0] != blanks[1]
-        differ[both] = before[both] != after[both]
-        pairs = list(zip(before[differ], after[differ], strict=True))
-        if own.dtype.name == "float32":  # widening would show 0.3 as 0.30000001
-            pairs = [(float(str(np.float32(a))), float(str(np.float32(b)))) for a, b in pairs]
-        cells += [
-            (row, name, *pair) for row, pair in zip(np.flatnonzero(differ), pairs, strict=True)
-        ]
-    cells.sort(key=lambda cell: cell[0])
-    table = pd.DataFrame(cells, columns=["row", "feature", "before", "after"], dtype=object)
-    return table.astype({"row": int})
+        else:
+            before, after = np.asarray(before, object), np.asarray(after, object)
+            blanks = pd.isna(before), pd.isna(after)
+            both, differ = ~(blanks[0] | blanks[1]), blanks[0] != blanks[1]
+            differ[both] = before[both] != after[both]
+        places = differ.nonzero()[0]
+        pairs: Iterable[tuple[Any, Any]] = zip(
+            before[places].tolist(), after[places].tolist(), strict=True
+        )
+        if len(places) and own[name].dtype.name == "float32":  # 0.3 would show as 0.30000001
+            pairs = ((float(str(np.float32(a))), float(str(np.float32(b)))) for a, b in pairs)
+        cells += [Cell(row, name, *pair) for row, pair in zip(places.tolist(), pairs, strict=True)]
+    return sorted(cells, key=lambda cell: cell.row)

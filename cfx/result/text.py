@@ -2,10 +2,9 @@
 
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
-from cfx.result.tables import Tables, changed_cells
+from cfx.result.tables import Detail, Tables, changed_cells
 from cfx.result.wording import Wording
 from cfx.table.labels import plain, printable, spoken
 
@@ -22,20 +21,16 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
     """In the user's words. A one-hot block is one change, and consequences come last."""
     rows = result.nearest_misses if misses else result.counterfactuals
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
-    cells = (
-        cells.assign(low=np.nan, high=np.nan, open=False, consequence=False)
-        if misses
-        else result.with_details(cells)
-    )
+    details = [Detail()] * len(cells) if misses else result.details_of(cells)
     words, levels = Wording(result.about), set(result.about["levels"])
     blocks = {
         column: name for name, its in result.about.get("blocks", {}).items() for column in its
     }
     changes: list[dict[Any, dict[str, Any]]] = [{} for _ in range(len(rows))]
-    for row, name, before, after, low, high, is_open, follows in zip(
-        *(cells[c].tolist() for c in cells), strict=True
+    for (row, name, before, after), (low, high, is_open, follows) in zip(
+        cells, details, strict=True
     ):
-        change = {
+        change: dict[str, Any] = {
             "column": str(name),
             "feature": words.feature(name),
             "shift": None,

@@ -12,6 +12,7 @@ from narwhals.dependencies import is_into_dataframe
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
+from cfx.table.columns import Columns, cells_of, columns_of, frame_of, is_plain, stacked
 from cfx.table.distance import differs
 from cfx.table.labels import same_level
 from cfx.table.schema import Schema
@@ -83,27 +84,25 @@ def _in_library(library: Any, dtypes: dict[str, Any], frame: pd.DataFrame) -> An
 
 def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
     """The model's columns in its order, with its dtypes wherever that loses nothing."""
-    missing = [name for name in schema.dtypes if name not in frame.columns]
-    if missing:
+    return frame_of(conformed_columns(frame, schema, what), frame.index)
+
+
+def conformed_columns(frame: pd.DataFrame, schema: Schema, what: str) -> Columns:
+    """Copies, which nothing that the user does to `frame` can change."""
+    given = columns_of(frame)
+    if missing := [name for name in schema.dtypes if name not in given]:
         raise CfxError(f"Columns missing from {what}: {listing(missing)}. Found: {listing(frame)}.")
     levels = {f.name: f.levels for f in schema.features if len(f.cells) == 1}
     levels |= {
         f.name: [0, 1] for f in schema.features if f.kind == "whole" and (f.low, f.high) == (0, 1)
     }
-    cast = {
-        name: _cast(_retyped(frame[name], levels.get(name, [])), dtype).array
-        for name, dtype in schema.dtypes.items()
-    }
-    return _frame(cast).set_axis(frame.index)
 
+    def conformed(name: Hashable, dtype: Any) -> Any:
+        if is_plain(dtype) and given[name].dtype == dtype:
+            return given[name]
+        return cells_of(_cast(_retyped(frame[name], levels.get(name, [])), dtype))
 
-def _frame(arrays: Mapping[Hashable, Any]) -> pd.DataFrame:
-    # Left to itself, pandas would turn object columns into its string dtype.
-    columns = {
-        name: pd.Series(array, dtype=object) if types.is_object_dtype(array) else array
-        for name, array in arrays.items()
-    }
-    return pd.DataFrame(columns, copy=False)
+    return {name: conformed(name, dtype).copy() for name, dtype in schema.dtypes.items()}
 
 
 def _retyped(column: pd.Series, levels: list[Any]) -> pd.Series:
@@ -154,18 +153,17 @@ def _all_parsed(parsed: pd.Series, column: pd.Series, what: str) -> pd.Series:
     return parsed
 
 
-def _followed_by(column: pd.Series, cells: pd.Series) -> Any:
-    own, more = column.array, cells if cells.dtype == column.dtype else cells.astype(column.dtype)
-    return own._concat_same_type([own, more.array])  # a documented part of pandas' array interface
+def _followed_by(own: Any, cells: pd.Series) -> Any:
+    dtype = own.dtype.numpy_dtype if isinstance(own, pd.arrays.NumpyExtensionArray) else own.dtype
+    return stacked([own, cells_of(cells if cells.dtype == dtype else cells.astype(dtype))])
 
 
 class Decoder:
     """Turns candidates into the model's frames. Unchanged cells are copied from the query."""
 
-    def __init__(self, schema: Schema, queries: pd.DataFrame) -> None:
-        self.schema = schema
+    def __init__(self, schema: Schema, queries: Columns) -> None:
+        self.schema, self.queries = schema, queries
         self.matrix = schema.encode(queries)
-        self._own = {name: queries[name].array for name in queries}
         # The queries' own cells followed by the levels, so that one `take` decodes a column.
         self._pools = {
             name: _followed_by(queries[name], cells)
@@ -174,16 +172,17 @@ class Decoder:
         }
 
     def decode(self, rows: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
+        return frame_of(self.columns(rows, owners))
+
+    def columns(self, rows: np.ndarray, owners: np.ndarray) -> Columns:
         changed = np.asfortranarray(differs(rows, self.matrix[owners]))
-        columns = {name: self._own[name].take(owners) for name in self.schema.carried}
+        columns = {name: self.queries[name].take(owners) for name in self.schema.carried}
         for j, feature in enumerate(self.schema.features):
             if feature.cells:
                 source = np.where(changed[:, j], rows[:, j] + len(self.matrix), owners).astype(int)
                 columns.update({name: self._pools[name].take(source) for name in feature.cells})
                 continue
-            column, values = self._own[feature.name].take(owners), rows[changed[:, j], j]
-            if isinstance(column, pd.arrays.NumpyExtensionArray):
-                column = np.array(column)
-            column[changed[:, j]] = values
+            column, moved = self.queries[feature.name].take(owners), changed[:, j].nonzero()[0]
+            column[moved] = rows[moved, j]
             columns[feature.name] = column
-        return _frame({name: columns[name] for name in self.schema.dtypes})
+        return {name: columns[name] for name in self.schema.dtypes}

@@ -10,6 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
+from cfx.table.columns import Columns, as_floats, columns_of
 from cfx.table.gaps import few_values, gaps_in
 from cfx.table.kinds import MAX_LEVELS, holds_numbers
 from cfx.table.labels import find, plain
@@ -51,18 +52,18 @@ class Feature:
         bounds = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
         return bounds.min, np.floor(np.nextafter(bounds.max + 1.0, 0))
 
-    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+    def encode(self, columns: Columns) -> np.ndarray:
         if self.kind != "categorical":
-            return _amounts(frame[self.name], self.special_codes)
+            return _amounts(columns[self.name], self.special_codes)
         if len(self.cells) > 1:
-            hot = frame[self.columns].to_numpy(float, na_value=np.nan)
+            hot = np.column_stack([as_floats(columns[name]) for name in self.cells])
             patterns = np.column_stack([cell.to_numpy(float) for cell in self.cells.values()])
             same = (hot[:, None, :] == patterns).all(axis=2)
             return np.where(same.any(axis=1), same.argmax(axis=1), NEW_LEVEL)
         codes = {level: code for code, level in enumerate(self.levels)}
-        cells = frame[self.name].array
+        cells = columns[self.name]
         return np.where(
-            cells.isna(), BLANK, [codes.get(value, NEW_LEVEL) for value in cells.tolist()]
+            pd.isna(cells), BLANK, [codes.get(value, NEW_LEVEL) for value in cells.tolist()]
         )
 
 
@@ -120,8 +121,9 @@ class Schema:
     def __len__(self) -> int:
         return len(self.features)
 
-    def encode(self, frame: pd.DataFrame) -> np.ndarray:
-        return np.column_stack([f.encode(frame) for f in self.features]).astype(float) + 0.0
+    def encode(self, rows: pd.DataFrame | Columns) -> np.ndarray:
+        columns = columns_of(rows) if isinstance(rows, pd.DataFrame) else rows
+        return np.column_stack([f.encode(columns) for f in self.features]).astype(float) + 0.0
 
     def position(self, name: Any, where: str, unused: Sequence[Hashable] = ()) -> int | None:
         """The feature that holds a named column or block; None for a carried or unused column."""
@@ -134,8 +136,8 @@ class Schema:
         return np.where(np.isnan(rows), self.median, rows)
 
 
-def _amounts(column: pd.Series, special_codes: tuple[float, ...]) -> np.ndarray:
-    values = column.to_numpy(float, na_value=np.nan)
+def _amounts(cells: Any, special_codes: tuple[float, ...]) -> np.ndarray:
+    values = as_floats(cells)
     return np.where(np.isin(values, special_codes), np.nan, values) if special_codes else values
 
 

@@ -5,7 +5,7 @@ import pytest
 from support import Bank, loans, runs_in
 
 from cfx.errors import CfxError
-from cfx.jobs import chunks
+from cfx.jobs import chunks, query_file
 
 pytestmark = pytest.mark.slow
 
@@ -27,8 +27,9 @@ def files(workdir):
 @pytest.mark.parametrize(
     ("source", "kind"), [("parquet", "parquet"), ("csv", "csv"), ("parquet", "json")]
 )
-def test_chunks_give_the_same_file(cli, source, kind):
+def test_chunks_give_the_same_file(cli, source, kind, monkeypatch):
     cli(*JOB, f"queries.path=all.{source}", f"out=whole.{kind}")
+    monkeypatch.setattr(query_file, "BLOCK_CELLS", 30)
     cli(*JOB, f"queries.path=all.{source}", f"out=parts.{kind}", "queries.chunk=4")
     whole, parts = (READERS[kind](f"{name}.{kind}") for name in ("whole", "parts"))
     assert parts["query"].nunique() == 25 and set(parts["status"]) >= {"found", "already_met"}

@@ -7,11 +7,13 @@ A query's candidates are much alike, so they share most of their way.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
+from numba.cpython.unsafe import numbers
 
 from cfx.blackbox.forms.ranks import NO_TEST, Ranked
 from cfx.blackbox.forms.walking import moves_left, stays_left
 from cfx.compiling import compiled, inlined, lean
+
+trailing_zeros: Any = numbers.trailing_zeros
 
 GROUP = 64
 WORTH_FETCHING = 16  # groups

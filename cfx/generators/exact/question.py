@@ -160,7 +160,7 @@ def _domains(limits: Limits, form: Form) -> tuple[np.ndarray, np.ndarray, np.nda
         its = (
             np.column_stack([listed, listed])
             if listed is not None
-            else np.r_[-np.inf, gaps.ravel(), np.inf].reshape(-1, 2)
+            else np.reshape([-np.inf, *gaps.flat, np.inf], (-1, 2))
         )
         domain["first_piece"], domain["end_piece"] = len(pieces), len(pieces) + len(its)
         digits = (

@@ -1,0 +1,75 @@
+"""A frame as bare columns. With few rows, pandas' own steps would cost more than a search."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+# NumPy's own numbers and flags are NumPy arrays, and all else is a pandas array.
+Columns = dict[Any, Any]
+
+TEXT = pd.Series([""]).dtype
+
+
+def is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
+
+
+def cells_of(column: pd.Series | pd.Index) -> Any:
+    return column.to_numpy() if is_plain(column.dtype) else column.array
+
+
+def columns_of(frame: pd.DataFrame) -> Columns:
+    """They may share the frame's memory, so they must not be written to."""
+    if _one_plain_type(frame.dtypes.tolist()):
+        return dict(zip(frame.columns.tolist(), frame.to_numpy().T, strict=True))
+    return {name: cells_of(column) for name, column in frame.items()}
+
+
+def frame_of(columns: Columns, index: pd.Index | None = None) -> pd.DataFrame:
+    """It may share the columns' memory."""
+    if _one_plain_type([cells.dtype for cells in columns.values()]):
+        return pd.DataFrame(np.array(list(columns.values())).T, index, list(columns), copy=False)
+    # Left to itself, pandas would turn object columns into its string dtype.
+    kept = {
+        name: pd.Series(cells, index, dtype=object) if _holds_objects(cells) else cells
+        for name, cells in columns.items()
+    }
+    return pd.DataFrame(kept, index, copy=False)
+
+
+def rows_at(columns: Columns, positions: np.ndarray) -> Columns:
+    return {name: cells.take(positions) for name, cells in columns.items()}
+
+
+def stacked(parts: Sequence[Any]) -> Any:
+    """Several stretches of one column, as one."""
+    if any(part.dtype != parts[0].dtype for part in parts):
+        return cells_of(pd.concat([frame_of({0: part})[0] for part in parts]))
+    if isinstance(parts[0], np.ndarray):
+        return np.concatenate(parts)
+    return parts[0]._concat_same_type(parts)  # a documented part of pandas' array interface
+
+
+def stacked_rows(parts: Sequence[Columns]) -> Columns:
+    return {name: stacked([part[name] for part in parts]) for name in parts[0]}
+
+
+def texts(values: list[str]) -> Any:
+    """A column in the dtype that this version of pandas gives text."""
+    return pd.array(values, TEXT) if TEXT.name == "str" else np.array(values, object)
+
+
+def as_floats(cells: Any) -> np.ndarray:
+    if isinstance(cells, np.ndarray):
+        return np.asarray(cells, float)
+    return np.asarray(cells.to_numpy(float, na_value=np.nan))
+
+
+def _holds_objects(cells: Any) -> bool:
+    return cells.dtype.kind == "O" and cells.dtype.name == "object"
+
+
+def _one_plain_type(dtypes: list[Any]) -> bool:
+    return bool(dtypes) and all(is_plain(its) and its == dtypes[0] for its in dtypes)

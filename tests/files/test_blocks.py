@@ -1,0 +1,72 @@
+"""A long queries file is read a block at a time, and gives the rows that it gives whole."""
+
+from types import SimpleNamespace
+
+import pandas as pd
+import pytest
+
+from cfx.datasets.user_file import from_file
+from cfx.errors import CfxError
+from cfx.jobs import query_file
+
+ROWS = [f'A{i:03},{1000 + i}.5,{i % 7},"{("rent", "own")[i % 2]}"' for i in range(100)]
+HEADER = "id,income,debts,home"
+SUMS = f"{sum(1000.5 + i for i in range(100))},{sum(i % 7 for i in range(100))}"
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    monkeypatch.setattr(query_file, "BLOCK_CELLS", 80)  # 20 rows
+    (tmp_path / "train.csv").write_text("\n".join([HEADER, *ROWS]))
+
+    def read(lines, encoding="utf-8", n=None):
+        path = tmp_path / "q.csv"
+        path.write_bytes("\r\n".join(lines).encode(encoding))
+        queries = SimpleNamespace(path=path, chunk=10, n=n, sheet=None, encoding=None, decimal=None)
+        settings = SimpleNamespace(queries=queries, out="out.csv", command="explain")
+        file = query_file.QueryFile(settings, from_file(tmp_path / "train.csv"))
+        chunks = [rows for _, rows in file.chunks(range(file.chunk_count))]
+        assert sum(map(len, chunks)) == file.count and max(map(len, chunks)) == 10
+        return pd.concat(chunks), file._whole is None
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("lines", "encoding", "first_row", "in_blocks"),
+    [
+        ([HEADER, *ROWS], "utf-8", 2, True),
+        ([HEADER, *ROWS, "", ""], "utf-16", 2, True),
+        (["Applicants,,,", "", HEADER, *ROWS], "utf-8-sig", 4, True),
+        ([HEADER, *ROWS, f"Total,{SUMS},"], "utf-8", 2, False),
+        ([HEADER, *ROWS, f",{SUMS},"], "utf-8", 2, False),
+    ],
+    ids=["plain", "utf-16", "title", "total", "unlabelled total"],
+)
+def test_every_record_is_read_once(read, lines, encoding, first_row, in_blocks):
+    rows, streamed = read(lines, encoding)
+    assert rows["income"].tolist() == [1000.5 + i for i in range(100)]
+    assert rows["home"].tolist() == ["rent", "own"] * 50
+    assert rows.index.tolist() == list(range(first_row, first_row + 100))
+    assert streamed == in_blocks
+
+
+def test_a_cell_may_span_lines_at_a_blocks_end(read):
+    rows, streamed = read([f"{HEADER},note", *(f'{row},"one\ntwo"' for row in ROWS)], n=45)
+    assert streamed and rows["note"].tolist() == ["one\ntwo"] * 45
+
+
+def test_a_late_fault_is_found_before_any_work(read):
+    with pytest.raises(CfxError, match="row 92 has 'lots'"):
+        read([HEADER, *ROWS[:90], "A090,lots,1,own", *ROWS[91:]])
+
+
+def test_a_bad_byte_is_placed_on_its_line(read):
+    with pytest.raises(CfxError, match=r"Line 1002 of q\.csv has the byte 0xE9"):
+        read([HEADER, *ROWS * 10, "A1,1.5,1,café"], "cp1252")
+
+
+def test_blocks_that_differ_in_their_decimal_mark_are_refused(read):
+    lines = [line.replace(",", ";") for line in [HEADER, *ROWS]]
+    with pytest.raises(CfxError, match="mixes decimal marks"):
+        read(lines[:60] + [line.replace(".", ",") for line in lines[60:]])
