@@ -11,6 +11,8 @@ from typing import Any, TypeVar
 import numba
 from numba.core import event
 
+from cfx.clock import clock
+
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -89,4 +91,15 @@ class _Announcer(event.Listener):
         pass
 
 
+class _OffTheClock(event.Listener):
+    """Numba holds its lock while it compiles code or loads it from the cache."""
+
+    def on_start(self, locking: Any) -> None:
+        clock.pause()
+
+    def on_end(self, locking: Any) -> None:
+        clock.resume()
+
+
 event.register("numba:compile", _Announcer())
+event.register("numba:compiler_lock", _OffTheClock())

@@ -6,8 +6,8 @@ from support import ROOT
 
 # Each part may import the parts before it.
 LAYERS = [
-    "version", "errors", "compiling", "secrets", "dask", "table", "blackbox", "constraints",
-    "problem", "generators",
+    "version", "errors", "clock", "compiling", "secrets", "dask", "table", "blackbox",
+    "constraints", "problem", "generators",
     "files", "report", "result", "engine", "saving", "explainer", "metrics", "evaluation",
     "testing", "auditing",
     "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli",

@@ -1,7 +1,6 @@
 """The queries of one call: checked, predicted, and posed as problems."""
 
 import hashlib
-import time
 import weakref
 from collections.abc import Callable, Sequence
 from functools import cached_property, partial
@@ -10,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.clock import clock
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
@@ -46,7 +46,7 @@ class Batch:
     ) -> None:
         """A `strict` batch is refused if none of its queries can be searched."""
         check_count(len(given))
-        start = time.perf_counter()
+        start = clock.now()
         self.box, self.training, self.given, self.k = box, training, given, k
         schema = training.schema
         self.decoder = Decoder(schema, conformed_columns(given, schema, "the queries"))
@@ -80,7 +80,7 @@ class Batch:
             if i not in met
         }
         for account in self.accounts:
-            account.seconds += (time.perf_counter() - start) / len(given)
+            account.seconds += (clock.now() - start) / len(given)
 
     def space(self, i: int) -> Space:
         decode = partial(_decode_one, self.decoder, self.extra, i)

@@ -1,13 +1,13 @@
 """Advances many searches in step, joining their candidates into one model call."""
 
 import math
-import time
 from collections import deque
 from collections.abc import Callable, Generator
 
 import numpy as np
 
 from cfx.blackbox.box import Outputs
+from cfx.clock import clock
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.engine.threads import one_thread
@@ -16,7 +16,7 @@ from cfx.problem.problem import Problem, Search
 from cfx.problem.target import Outcome, judge_each
 
 MAX_CONCURRENT = 256
-CONCURRENT_CELLS = 16_000_000  # searches keep what they score, so this bounds their memory
+CONCURRENT_CELLS = 4_000_000  # searches keep what they score, so this bounds their memory
 SHARE_OF_TIME_LEFT = 0.5  # the most that one model call is expected to take
 ROWS_THAT_SHOW_PACE = 32
 
@@ -81,12 +81,12 @@ class _Scorer:
         return SHARE_OF_TIME_LEFT * left / self.seconds_per_row
 
     def _ask(self, searches: list["_Running"], parts: list[np.ndarray]) -> Outputs:
-        batch, began = self.batch, time.perf_counter()
+        batch, began = self.batch, clock.now()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
         on_form = self.on_form and not searches[0].problem.on_the_model
         outputs = batch.ask(np.concatenate(parts), owners, on_form=on_form)
-        pace = (time.perf_counter() - began) / len(owners)
+        pace = (clock.now() - began) / len(owners)
         # A small call is mostly fixed cost, and says little of what more rows would take.
         if len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row:
             self.seconds_per_row = pace
@@ -133,10 +133,9 @@ class _Running:
 
     def advance(self, outcome: Outcome | None) -> None:
         """Hand the search its outcome and take its next candidates, if the budget allows."""
-        training = self.problem.training
-        began = time.perf_counter() - training.setup_seconds
+        began = clock.now()
         deadline = began + self.seconds_left
-        self.problem.seconds_left = lambda: deadline - time.perf_counter() + training.setup_seconds
+        self.problem.seconds_left = lambda: deadline - clock.now()
         try:
             if outcome is None:
                 candidates = next(self.search)
@@ -156,7 +155,7 @@ class _Running:
             self.account.read_rounds(self.problem, last=True)
             self.pending = self.pending[:0].copy()
             self.problem.space.release()
-        self.account.seconds += time.perf_counter() - training.setup_seconds - began
+        self.account.seconds += clock.now() - began
 
     def _accept(self, candidates: np.ndarray) -> None:
         if candidates.shape[1:] != self.problem.x.shape:

@@ -1,12 +1,12 @@
 """Grades rows on the user's own model. It drops what fails and repairs nothing."""
 
-import time
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
 from cfx.blackbox.box import Outputs
+from cfx.clock import clock
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.problem.target import ClassGoal, judge_each
@@ -88,10 +88,10 @@ def grade(
     budget: Budget,
 ) -> Columns:
     """Scores for rows sorted by owner. Also fills in the probabilities of `queries` themselves."""
-    began = time.perf_counter()
+    began = clock.now()
     box = batch.box
     predictions = box.predict(frame_of(cells)) if len(owners) else np.empty(0)
-    batch.charge(owners, 1, time.perf_counter() - began)
+    batch.charge(owners, 1, clock.now() - began)
     outputs = Outputs(predictions, _probabilities(batch, cells, owners, queries, budget))
     valid, s_y = np.zeros(len(owners), bool), np.zeros(len(owners))
     chance = np.full(len(owners), np.nan)
@@ -127,7 +127,7 @@ def _probabilities(
     """One call for the rows and for the queries that can still afford it."""
     if not batch.box.has_probabilities:
         return None
-    began = time.perf_counter()
+    began = clock.now()
     counts = np.bincount(owners, minlength=len(batch.accounts))
     queries = [
         i
@@ -139,7 +139,7 @@ def _probabilities(
         return None
     own_cells = rows_at(batch.decoder.queries, np.array(queries, int))
     scores = batch.box.score(frame_of(stacked_rows([cells, own_cells])))
-    batch.charge(np.concatenate([owners, queries]).astype(int), 1, time.perf_counter() - began)
+    batch.charge(np.concatenate([owners, queries]).astype(int), 1, clock.now() - began)
     for i, own in zip(queries, scores[len(owners) :], strict=True):
         goal = batch.goals[i]
         if isinstance(goal, ClassGoal):

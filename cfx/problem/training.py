@@ -11,6 +11,7 @@ import pandas as pd
 from cfx.blackbox.box import BlackBox, Outputs
 from cfx.blackbox.forms.ensemble import Unreadable
 from cfx.blackbox.forms.form import Form, read_form
+from cfx.clock import clock
 from cfx.constraints.consequences import Mechanism
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import as_rows, row_hashes
@@ -62,12 +63,19 @@ class Training:
     def shared(self, key: Hashable, build: Callable[[], T]) -> T:
         """Build something once for all queries. Its time counts as set-up."""
         if key not in self._shared:
-            with self._building:
-                before, start = self.setup_seconds, time.perf_counter()
-                if key not in self._shared:
-                    self._shared[key] = build()
-                self.setup_seconds = before + time.perf_counter() - start
+            clock.pause()
+            try:
+                self._build(key, build)
+            finally:
+                clock.resume()
         return self._shared[key]
+
+    def _build(self, key: Hashable, build: Callable[[], Any]) -> None:
+        with self._building:
+            before, start = self.setup_seconds, time.perf_counter()
+            if key not in self._shared:
+                self._shared[key] = build()
+            self.setup_seconds = before + time.perf_counter() - start
 
     def outputs(self) -> Outputs:
         """What the model says of the training rows."""

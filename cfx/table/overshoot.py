@@ -17,14 +17,17 @@ def overshot(
     Values stay from `low` to `high`. A whole number is tried rounded both ways, and a number that
     keeps to a few values takes the nearest of those.
     """
-    moves = np.where(schema.categorical, 0, np.nan_to_num(rows - starts))
+    moves = np.where(schema.categorical, 0, rows - starts)
+    moves[~np.isfinite(moves)] = 0
+    if not moves.any():
+        return rows[:0], np.empty(0, int)
     further = np.concatenate([rows + (more - 1) * moves for more in MORE])
     owners = np.tile(np.arange(len(rows)), 2 * len(MORE))
     further = np.concatenate(
         [np.where(schema.whole, way(further), further) for way in (np.floor, np.ceil)]
     )
     further = np.clip(further, np.fmin(low, rows)[owners], np.fmax(high, rows)[owners])
-    for j in np.flatnonzero(moves.any(axis=0)):
+    for j in np.flatnonzero(moves.any(axis=0)).tolist():
         if (values := schema.features[j].few_values) is not None:
             further[:, j] = nearest_of(values, further[:, j])
     further = np.where(schema.single_precision, further.astype(np.float32), further)
