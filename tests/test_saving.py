@@ -54,6 +54,8 @@ def test_an_explainer_is_an_mlflow_model(tmp_path):
     table = mlflow.pyfunc.load_model(str(tmp_path / "model")).predict(rejected())
     expected = explainer.explain(rejected(), "yes", k=2).table()
     assert list(table["changes"]) == list(expected["changes"]) and (points(table) >= 100).all()
+    with pytest.raises(mlflow.MlflowException, match="'hours' holds numbers"):
+        served.predict(None, rejected().assign(hours="many"))
 
 
 def test_a_polars_enum_keeps_its_levels_order(tmp_path):

@@ -1,4 +1,4 @@
-"""Runs rules on candidates, and mends the candidates that break them. Compiled."""
+"""Compiled: runs rules on candidates, and mends the candidates that break them."""
 
 from typing import NamedTuple
 

@@ -10,8 +10,9 @@ import pandas as pd
 from cfx.constraints.declared import Constraints
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError
-from cfx.explainer import Explainer, labels_of, setup_of
+from cfx.explainer import Explainer, labels_of, setup_of, with_generator
 from cfx.files.writing import json_value, records_of
+from cfx.generators import Exact
 from cfx.problem.target import ClassGoal, Target
 from cfx.result import Result
 from cfx.result.text import story, verdict
@@ -21,6 +22,7 @@ from cfx.service.tightening import tightened
 from cfx.table.labels import spoken
 
 EXAMPLES = 20
+WARM_UP = Budget(rows=2_000, seconds=0.2)
 LEAST_SECONDS = 0.01  # that a row gets, however late its request is
 
 
@@ -52,12 +54,13 @@ class Adviser:
         """So that no request waits for code to be compiled or loaded."""
         box, rows = self._setup.box, self._setup.X[:EXAMPLES]
         wish = Target(higher_by="10%") if box.regression else box.classes[0]
-        budget, first = Budget(rows=2_000), self._schema.names[0]
-        rules = [f"`{first}` == old(`{first}`) or 0 < 1"]
-        with suppress(CfxError):
-            self.explainer.explain(
-                rows, wish, k=1, budget=budget, constraints=Constraints(rules=rules)
-            )
+        first, explainers = self._schema.names[0], [self.explainer]
+        constraints = Constraints(rules=[f"`{first}` == old(`{first}`) or 0 < 1"])
+        if getattr(self.explainer.generator, "ask_exact", False):
+            explainers.append(with_generator(self.explainer, Exact()))
+        for explainer in explainers:
+            with suppress(CfxError):  # such as a model that the exact search cannot read
+                explainer.explain(rows, wish, k=1, budget=WARM_UP, constraints=constraints)
 
     def explain(self, question: Question, seconds: float) -> Result:
         constraints = self.constraints

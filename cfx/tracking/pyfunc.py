@@ -5,8 +5,10 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import PythonModel
 
+from cfx.errors import CfxError
 from cfx.explainer import Explainer
 from cfx.files.writing import records_of
 
@@ -18,7 +20,10 @@ class ExplainerModel(PythonModel):
         self.explainer, self.target, self.options = explainer, target, options
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
-        table = self.explainer.explain(model_input, self.target, **self.options).table()
+        try:
+            table = self.explainer.explain(model_input, self.target, **self.options).table()
+        except CfxError as error:  # MLflow's server hides the text of any other exception
+            raise MlflowException.invalid_parameter_value(str(error)) from None
         return pd.DataFrame(records_of(table), dtype=object)  # blanks as None, which JSON can hold
 
     def __getstate__(self) -> dict[str, Any]:

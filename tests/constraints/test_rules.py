@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from support import (
+    CLOSEST,
     LEVELS,
     Bank,
     applicants,
@@ -116,3 +117,13 @@ def test_a_level_outside_the_order_is_no_way_round_a_rule():
         applicants(income=70.0), "yes", constraints=constraints
     )
     assert result.summary["status"].tolist() == ["not_found"]
+
+
+def test_a_rule_holds_on_any_of_very_many_features():
+    """A rule is run only on rows that change its features, which 63 bits keep track of."""
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (300, 70))).add_prefix("x")
+    rules = cfx.Constraints(rules=["x66 <= old(x66) + 5"])
+    explainer = cfx.Explainer(lambda rows: rows["x66"] + rows["x3"] > 150, X, generator=CLOSEST)
+    query = X.head(1).assign(x3=70, x66=60)
+    answers = explainer.explain(query, True, constraints=rules).counterfactuals
+    assert len(answers) and (answers["x66"] <= 65).all() and (answers["x3"] >= 86).all()

@@ -1,9 +1,11 @@
 """The engine shares calls, keeps budgets and verifies."""
 
+import importlib
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
+from numba.core.compiler_lock import global_compiler_lock
 from support import Bank, explainer_for, loans, points, rejected
 
 import cfx
@@ -98,3 +100,24 @@ def test_threads_share_an_explainer():
     for query, result in zip(queries, together, strict=True):
         alone = cfx.Explainer(Bank(), loans()).explain(query)
         assert result.counterfactuals.equals(alone.counterfactuals)
+
+
+def test_work_that_is_done_once_is_off_a_querys_clock(monkeypatch):
+    now = [0.0]
+    monkeypatch.setattr("time.perf_counter", lambda: now[0])
+
+    def wait(seconds):
+        now[0] += seconds
+
+    class Slow(cfx.Generator):
+        def search(self, problem):
+            problem.training.shared("slow", lambda: wait(100))
+            with global_compiler_lock:  # as while Numba compiles
+                wait(100)
+            wait(3)
+            yield problem.x[None]
+
+    importlib.import_module("cfx.compiling")
+    result = cfx.Explainer(Bank(), loans(), generator=Slow()).explain(rejected(1), "yes")
+    assert result.summary["seconds"].item() == pytest.approx(3)
+    assert not result.summary["cut_short"].item()

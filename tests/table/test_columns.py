@@ -203,3 +203,13 @@ def test_polars_frames_and_records():
         [loans().iloc[0].to_dict() | {"hours": 20}],
     ):
         assert explainer.explain(queries, True, k=1).counterfactuals["hours"].item() > 30
+
+
+@pytest.mark.parametrize("columns", [["income"], ["income", "hours", "education", "owner"]])
+def test_a_result_keeps_its_queries_when_the_users_frame_changes(columns):
+    X = loans()[columns]
+    queries = X[X["income"] < 50].head(2).assign(branch=[1.5, 2.5])
+    before = queries.copy(deep=True)
+    result = cfx.Explainer(lambda rows: rows["income"] > 60, X).explain(queries, True)
+    queries.loc[:, ["income", "branch"]] = -1.0
+    assert result.queries.to_numpy().tolist() == before.to_numpy().tolist()

@@ -61,7 +61,9 @@ class Form:
         return not len(self.still) or not differs(inputs[..., self.still], self.still_values).any()
 
     def covers(self, rows: np.ndarray, changed: np.ndarray) -> bool:
-        return bool((((self.low <= rows) & (rows <= self.high)) | ~changed).all())
+        cells = np.flatnonzero(changed)
+        values, features = rows.take(cells), cells % rows.shape[1]
+        return bool(((self.low[features] <= values) & (values <= self.high[features])).all())
 
     def inputs_of(self, box: BlackBox, queries: pd.DataFrame) -> np.ndarray:
         return np.ascontiguousarray(self.ensemble.encode(box.input_for(queries)), float)

@@ -1,4 +1,4 @@
-"""Written rules inside the search: whether some row of a box could keep them."""
+"""Compiled: whether some row of a box could keep the written rules."""
 
 import numpy as np
 

@@ -14,14 +14,15 @@ TOO_NARROW = 1e-9  # of a feature's range
 def across_the_target(board: Board, count: int) -> np.ndarray:
     """Values between two rows that differ in one number and lie on either side of a range."""
     space, sheet, scored = board.problem.space, board.sheet, board.scored
-    schema, rows, notes = space.schema, sheet.rows[scored], sheet.notes[scored]
+    schema, rows, notes = space.schema, sheet.rows, sheet.notes
+    sizes, sets = notes["size"][scored], notes["set"][scored]
     sides = np.sign(sheet.margins[scored, :2]).clip(max=0) @ [1, -1]
     over = np.flatnonzero(sides == -sides[0])
-    over = over[np.lexsort((notes["shortfall"][over], notes["size"][over]))]
+    over = over[np.lexsort((notes["shortfall"][scored[over]], sizes[over]))]
     parts = [rows[:0]]
-    for position in over[places_within(notes["set"][over]) == 0][:count]:
-        row, alike = rows[position], np.abs(notes["size"] - notes["size"][position]) <= 1
-        short = np.flatnonzero((sides == sides[0]) & alike)
+    for at in over[places_within(sets[over]) == 0][:count]:
+        row, alike = rows[scored[at]], (sets == sets[at]) | (np.abs(sizes - sizes[at]) == 1)
+        short = scored[(sides == sides[0]) & alike]
         unlike = differs(rows[short], row)
         features = unlike.argmax(axis=1)
         one_number = (unlike.sum(axis=1) == 1) & ~schema.categorical[features]

@@ -1,5 +1,6 @@
 """Times whole calls of `explain` by the wall clock, after one call to warm up."""
 
+import gc
 import time
 from typing import Any
 
@@ -21,6 +22,7 @@ def timed(
     first = WARM_UP_ROWS if together else 1
     explainer.explain(queries.iloc[:first], targets[:first], **options)
     seconds, quality, in_model = [], [], 0.0
+    gc.collect()  # or this call would pay for the garbage of the one before
     for part in parts:
         start = time.perf_counter()
         result = explainer.explain(queries.iloc[part], targets[part], **options)
