@@ -1,6 +1,7 @@
 """The engine shares calls, keeps budgets and verifies."""
 
 import importlib
+import itertools
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -9,6 +10,7 @@ from numba.core.compiler_lock import global_compiler_lock
 from support import Bank, explainer_for, loans, points, rejected
 
 import cfx
+from cfx.generators import Generator
 
 
 def test_many_searches_share_each_model_call():
@@ -103,13 +105,13 @@ def test_threads_share_an_explainer():
 
 
 def test_work_that_is_done_once_is_off_a_querys_clock(monkeypatch):
-    now = [0.0]
-    monkeypatch.setattr("time.perf_counter", lambda: now[0])
+    now, ticks = [0.0], itertools.count(step=1e-9)
+    monkeypatch.setattr("time.perf_counter", lambda: now[0] + next(ticks))
 
     def wait(seconds):
         now[0] += seconds
 
-    class Slow(cfx.Generator):
+    class Slow(Generator):
         def search(self, problem):
             problem.training.shared("slow", lambda: wait(100))
             with global_compiler_lock:  # as while Numba compiles

@@ -39,6 +39,7 @@ TITLES = {
     "retrain_validity": "still valid after retraining",
     "features_changed": "features changed",
     "time_total": "seconds a query",
+    "surrogate_error": "the surrogate's error",
 }
 PLOTTED = ("F_best", "data_fidelity", "features_changed", "time_total")
 STYLE = {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.25, "font.size": 9}
@@ -126,7 +127,11 @@ def _finish(figure: Figure) -> None:
 
 
 def _against(study: Study, key: str, metrics: list[str]) -> Figure:
-    values = pd.to_numeric(study.params[key], errors="coerce").dropna()
+    values = pd.to_numeric(study.params[key], errors="coerce")
+    ticks = sorted(values.dropna().unique())
+    unset = study.params[key] == "None"  # such as no limit, which stands after the numbers
+    values = values.mask(unset, 2 * ticks[-1] - ticks[-2]).dropna()
+    metrics = metrics + ["surrogate_error"] * ("surrogate_error" in study.metrics)
     others = [
         k for k in dict.fromkeys(["generator", *study.varying]) if k not in (key, *REPEAT_KEYS)
     ]
@@ -137,9 +142,11 @@ def _against(study: Study, key: str, metrics: list[str]) -> Figure:
             points = study.metrics[metric].groupby(values[lines == name]).agg(["mean", "std"])
             axes.errorbar(points.index, points["mean"], points["std"].fillna(0), capsize=2, **look)
         axes.set(xlabel=key, ylabel=TITLES[metric])
-        axes.xaxis.set_major_locator(
-            MaxNLocator(MOST_TICKS + 2, integer=bool((values % 1 == 0).all()))
-        )
+        if unset.any():
+            axes.set_xticks([*ticks, values.max()], [*(f"{tick:g}" for tick in ticks), "null"])
+        else:
+            whole = bool((values % 1 == 0).all())
+            axes.xaxis.set_major_locator(MaxNLocator(MOST_TICKS + 2, integer=whole))
     return figure
 
 
