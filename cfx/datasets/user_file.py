@@ -183,12 +183,21 @@ def query_blocks(
     tables = read_blocks(
         path, size, sheet=sheet, encoding=encoding, levels=_texts(levels), group="queries"
     )
-    marks = set()
+    marks, kinds, new_na = set(), set[tuple[Hashable, bool]](), False
     for number, table in enumerate(tables):
         marks.add(table.decimal_mark())
-        if number and table.delimiter and (len(marks) > 1 or may_hold_totals(table.frame)):
+        later_text = number > 0 and table.delimiter is not None
+        totals = later_text and may_hold_totals(table.frame)
+        rows, notes = _in_training_terms(table, dataset, decimal)
+        kinds |= {(name, its.dtype.kind == "O") for name, its in rows.items() if its.notna().any()}
+        mixed = len(marks) > 1 or len(kinds) > len(dict(kinds))
+        # NA is a level, unless some other row writes it for a missing number.
+        new_na |= any(
+            "NA" not in levels[n] and rows[n].isin(["NA"]).any() for n in levels if n in rows
+        )
+        if totals or (later_text and (mixed or new_na)):
             raise CfxError(f"{table.source} must be read whole.")
-        yield _in_training_terms(table, dataset, decimal)
+        yield rows, notes
 
 
 def _in_training_terms(

@@ -17,6 +17,7 @@ from cfx.errors import CfxError, cause_of
 
 HEAD_LINES, HEAD_CHARACTERS = 200, 50_000
 PADDING = " \t\r\n\u00a0\u202f\u200b\ufeff"
+UNMARKED = {"utf-16": "utf-16-le"}  # as Windows writes it
 LONGEST_MARK = 3  # bytes of a byte-order mark
 
 Row = tuple[bytes, int]  # its text in UTF-8, and its number of cells
@@ -32,7 +33,7 @@ class Grid(NamedTuple):
 def text_grids(path: Path, encoding: str, option: str, size: int | None) -> Iterator[Grid]:
     """The file in grids of `size` rows, the last of which takes in the remainder; or as one."""
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as content:
-        given = webencodings.Encoding(encoding, codecs.lookup(encoding))
+        given = webencodings.Encoding(encoding, codecs.lookup(UNMARKED.get(encoding, encoding)))
         used = webencodings.decode(content.read(LONGEST_MARK), given)[1]
         content.seek(0)
         lines = _lines(io.TextIOWrapper(content, used.codec_info.name, newline=""), path, option)

@@ -1,8 +1,11 @@
 """Joins tables that `write_table` wrote into one file, holding only one of them at a time."""
 
 import csv
+import json
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 import pyarrow
 from pyarrow import parquet
@@ -37,9 +40,25 @@ def _join_json(parts: list[Path], path: Path) -> None:
 def _join_parquet(parts: list[Path], path: Path) -> None:
     schemas = [parquet.read_schema(part) for part in parts]
     fields = [_common([schema.field(name) for schema in schemas]) for name in schemas[0].names]
-    with parquet.ParquetWriter(path, pyarrow.schema(fields)) as whole:
+    by_part = (zip(its, its.pandas_metadata["columns"], strict=True) for its in schemas)
+    described = map(_pandas_entry, fields, zip(*by_part, strict=True))
+    about = schemas[0].pandas_metadata | {"columns": list(filter(None, described))}
+    with parquet.ParquetWriter(
+        path, pyarrow.schema(fields, {"pandas": json.dumps(about)})
+    ) as whole:
         for part in parts:
             whole.write_table(parquet.read_table(part).cast(whole.schema))
+
+
+def _pandas_entry(
+    field: pyarrow.Field, parts: Sequence[tuple[pyarrow.Field, Any]]
+) -> dict[str, Any] | None:
+    """Without it, pandas reads whole numbers that have blanks as floats, which damages long IDs."""
+    entries = [entry for its, entry in parts if its.type == field.type]
+    with_blanks = (
+        its for its in entries if its["numpy_type"].startswith(("Int", "UInt", "boolean"))
+    )
+    return next(with_blanks, entries[0] if entries else None)
 
 
 def _common(fields: list[pyarrow.Field]) -> pyarrow.Field:

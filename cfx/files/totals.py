@@ -34,7 +34,8 @@ def may_hold_totals(part: pd.DataFrame) -> bool:
     if any(len(labels) for labels in finder.labels().values()):
         return True
     numbers = (readings(cells.tail(SAMPLE_ROWS))[0].abs() for _, cells in part.items())
-    return sum(its.iloc[-1] > FAR_BEYOND * its.iloc[:-1].max() for its in numbers) > 1
+    sums = sum(its.iloc[-1] > FAR_BEYOND * its.iloc[:-1].max() for its in numbers)
+    return sums > 1 or (sums == 1 and part.iloc[-1, 0] == "")
 
 
 class _Finder:

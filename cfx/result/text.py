@@ -22,7 +22,9 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
     rows = result.nearest_misses if misses else result.counterfactuals
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
     details = [Detail()] * len(cells) if misses else result.details_of(cells)
-    words, levels = Wording(result.about), set(result.about["levels"])
+    words = Wording(result.about)
+    # A saved result holds a name that is a tuple as a list.
+    levels = {tuple(name) if isinstance(name, list) else name for name in result.about["levels"]}
     blocks = {
         column: name for name, its in result.about.get("blocks", {}).items() for column in its
     }

@@ -17,7 +17,9 @@ def is_plain(dtype: Any) -> bool:
 
 
 def cells_of(column: pd.Series | pd.Index) -> Any:
-    return column.to_numpy() if is_plain(column.dtype) else column.array
+    """A sparse column comes out dense, since files cannot hold it."""
+    dtype = column.dtype.subtype if isinstance(column.dtype, pd.SparseDtype) else column.dtype
+    return column.to_numpy() if is_plain(dtype) else column.array
 
 
 def columns_of(frame: pd.DataFrame) -> Columns:
@@ -30,7 +32,8 @@ def columns_of(frame: pd.DataFrame) -> Columns:
 def frame_of(columns: Columns, index: pd.Index | None = None) -> pd.DataFrame:
     """It may share the columns' memory."""
     if _one_plain_type([cells.dtype for cells in columns.values()]):
-        return pd.DataFrame(np.array(list(columns.values())).T, index, list(columns), copy=False)
+        names = pd.Index(list(columns))  # which makes a MultiIndex of tuples
+        return pd.DataFrame(np.array(list(columns.values())).T, index, names, copy=False)
     # Left to itself, pandas would turn object columns into its string dtype.
     kept = {
         name: pd.Series(cells, index, dtype=object) if _holds_objects(cells) else cells

@@ -7,6 +7,8 @@ import pytest
 
 from cfx.datasets.user_file import from_file
 from cfx.errors import CfxError
+from cfx.files.joining import join_tables
+from cfx.files.writing import write_table
 from cfx.jobs import query_file
 
 ROWS = [f'A{i:03},{1000 + i}.5,{i % 7},"{("rent", "own")[i % 2]}"' for i in range(100)]
@@ -40,8 +42,9 @@ def read(tmp_path, monkeypatch):
         (["Applicants,,,", "", HEADER, *ROWS], "utf-8-sig", 4, True),
         ([HEADER, *ROWS, f"Total,{SUMS},"], "utf-8", 2, False),
         ([HEADER, *ROWS, f",{SUMS},"], "utf-8", 2, False),
+        ([HEADER, *ROWS, f",{SUMS.split(',')[0]},,"], "utf-8", 2, False),
     ],
-    ids=["plain", "utf-16", "title", "total", "unlabelled total"],
+    ids=["plain", "utf-16", "title", "total", "unlabelled total", "total of one column"],
 )
 def test_every_record_is_read_once(read, lines, encoding, first_row, in_blocks):
     rows, streamed = read(lines, encoding)
@@ -70,3 +73,24 @@ def test_blocks_that_differ_in_their_decimal_mark_are_refused(read):
     lines = [line.replace(",", ";") for line in [HEADER, *ROWS]]
     with pytest.raises(CfxError, match="mixes decimal marks"):
         read(lines[:60] + [line.replace(".", ",") for line in lines[60:]])
+
+
+def test_a_column_has_one_type_throughout(read):
+    codes = [*map(str, range(99)), "007"]
+    rows, _ = read([f"{HEADER},branch", *map(",".join, zip(ROWS, codes, strict=True))])
+    assert rows["branch"].tolist() == codes
+
+
+def test_na_among_levels_is_unclear_if_a_far_row_uses_it_for_a_number(read):
+    with pytest.raises(CfxError, match="may be a level or a blank"):
+        read([HEADER, "B1,1.5,1,NA", *ROWS, "B2,NA,1,own"])
+
+
+def test_joined_parquet_keeps_long_whole_numbers_beside_blanks(tmp_path):
+    ids = [10**17 + 1, 10**17 + 2, None]
+    parts = [tmp_path / "a.parquet", tmp_path / "b.parquet"]
+    write_table(pd.DataFrame({"id": ids[:1], "note": [1]}), parts[0])
+    write_table(pd.DataFrame({"id": pd.array(ids[1:], "Int64"), "note": ["x", "y"]}), parts[1])
+    join_tables(parts, tmp_path / "all.parquet")
+    joined = pd.read_parquet(tmp_path / "all.parquet")
+    assert joined["id"].tolist() == [*ids[:2], pd.NA] and joined["note"].tolist() == ["1", "x", "y"]

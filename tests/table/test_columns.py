@@ -213,3 +213,16 @@ def test_a_result_keeps_its_queries_when_the_users_frame_changes(columns):
     result = cfx.Explainer(lambda rows: rows["income"] > 60, X).explain(queries, True)
     queries.loc[:, ["income", "branch"]] = -1.0
     assert result.queries.to_numpy().tolist() == before.to_numpy().tolist()
+
+
+def test_columns_with_two_levels_of_names_keep_them():
+    X = pd.concat({"pay": loans()[["income", "hours"]].astype(float)}, axis=1)
+    explainer = cfx.Explainer(lambda rows: rows["pay"].sum(axis=1) > 120, X, generator="nice")
+    answers = explainer.explain(X[X["pay"].sum(axis=1) < 100].head(1), True).counterfactuals
+    assert len(answers) and (answers["pay"].sum(axis=1) > 120).all()
+
+
+def test_a_sparse_further_column_can_be_saved(tmp_path):
+    queries = rejected(2).assign(visits=pd.arrays.SparseArray([0, 3]))
+    cfx.Explainer(Bank(), loans(), generator="nice").explain(queries).save(tmp_path / "r.cfx")
+    assert cfx.Result.load(tmp_path / "r.cfx").queries["visits"].tolist() == [0, 3]

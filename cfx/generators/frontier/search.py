@@ -8,6 +8,7 @@ from cfx.generators.frontier.committee import committee_for
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
 
+NO_MORE_ROBUST = "no other answer that was found was robust enough"
 ALL_OUTLIERS = "every row that met the target was an outlier (plausible=false allows those)"
 
 
@@ -72,7 +73,7 @@ class Frontier(Generator):
             board = Board(problem, robustness, self.plausible)
             yield from Phases(board, int(self.effort)).rounds()
             if len(problem.answers):
-                problem.obstacle = "no other answer was robust enough" if robustness else ""
+                problem.obstacle = NO_MORE_ROBUST if robustness else ""
                 return
         problem.obstacle = ALL_OUTLIERS if board.saw_outliers else ""
         if self.ask_exact and problem.training.form() and not problem.space.limits.consequences:
