@@ -14,7 +14,7 @@ from cfx.engine.budget import Budget
 from cfx.engine.rounding import with_round_values
 from cfx.engine.run import run
 from cfx.engine.setup import Setup
-from cfx.engine.workers import check_jobs, spread
+from cfx.engine.workers import check_jobs, part_size, spread
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
 from cfx.generators import Generator, generator_named
 from cfx.generators.ranges import with_ranges
@@ -26,7 +26,6 @@ from cfx.saving import load, save
 from cfx.secrets import public_repr
 
 PART_ROWS = 2_000  # a larger batch is explained in parts, which bounds its working memory
-PARTS_FOR_WORKERS = 16
 FIRST_CHECKED = 20  # queries on which the constraints are checked before any part begins
 
 
@@ -235,7 +234,7 @@ def _in_parts(
     progress: Callable[[int, int], None] | None,
 ) -> Result:
     """A query's answers do not depend on its company, so the parts add up to the same result."""
-    size = PART_ROWS if n_jobs == 1 else min(PART_ROWS, -(-len(given) // PARTS_FOR_WORKERS))
+    size = PART_ROWS if n_jobs == 1 else min(PART_ROWS, part_size(len(given), n_jobs))
     parts = (
         (given.iloc[i : i + size], targets[i : i + size], options)
         for i in range(0, len(given), size)

@@ -1,17 +1,22 @@
 """Spreads parts of a batch over processes or a Dask cluster. Results come back in order."""
 
-import hashlib
+import math
+import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
 from typing import Any, TypeVar
 
 import cloudpickle
 import joblib
-import numpy as np
 
 from cfx.dask import connect
 from cfx.errors import CfxError, cause_of
+from cfx.files.digest import file_digest
 
+WORTHWHILE_PART = 250  # queries
+MOST_PARTS_EACH = 8
+CLUSTER_PARTS = 16
 PARTS_AHEAD = 2  # for each worker, so that memory does not grow with the batch
 WORKER_WAIT_SECONDS = 60
 
@@ -27,6 +32,15 @@ def check_jobs(n_jobs: Any) -> None:
         )
 
 
+def part_size(count: int, n_jobs: int | str) -> int:
+    """More parts even out the workers' loads, but each part has its own calls of the model."""
+    if isinstance(n_jobs, str):
+        return math.ceil(count / CLUSTER_PARTS)
+    workers = joblib.effective_n_jobs(n_jobs)
+    each = min(max(count // (workers * WORTHWHILE_PART), 1), MOST_PARTS_EACH)
+    return math.ceil(count / (workers * each))
+
+
 def spread(
     work: Callable[[Any, Any], T], shared: Any, parts: Iterable[Any], n_jobs: int | str
 ) -> Iterator[T]:
@@ -34,17 +48,28 @@ def spread(
     if isinstance(n_jobs, int) and joblib.effective_n_jobs(n_jobs) == 1:
         yield from (work(shared, part) for part in parts)
         return
-    try:
-        packed = cloudpickle.dumps(shared)
-    except Exception as error:
-        raise CfxError(f"Workers need a model that can be pickled: {cause_of(error)}") from error
-    key = hashlib.sha256(packed).hexdigest()
-    if isinstance(n_jobs, str):
-        yield from _on_cluster(n_jobs, work, key, packed, parts)
-        return
-    mapped = np.frombuffer(packed, np.uint8)  # joblib hands a large array over as one shared file
-    calls = (joblib.delayed(_work_on)(work, key, mapped, part) for part in parts)
-    yield from joblib.Parallel(n_jobs, return_as="generator", batch_size=1)(calls)
+    with tempfile.TemporaryDirectory(prefix="cfx-") as folder:
+        key = _pack(shared, file := Path(folder, "shared"))
+        if isinstance(n_jobs, str):
+            yield from _on_cluster(n_jobs, work, key, file.read_bytes(), parts)
+            return
+        calls = (joblib.delayed(_work_on)(work, key, file, part) for part in parts)
+        pool = joblib.Parallel(n_jobs, "loky", return_as="generator", batch_size=1, max_nbytes=None)
+        yield from pool(calls)
+
+
+def _pack(shared: Any, file: Path) -> str:
+    """Returns a digest, by which a worker knows what it has unpacked before."""
+    with file.open("wb") as packed:
+        try:
+            cloudpickle.dump(shared, packed)
+        except OSError:
+            raise
+        except Exception as error:
+            raise CfxError(
+                f"Workers need a model that can be pickled: {cause_of(error)}"
+            ) from error
+    return file_digest(file)
 
 
 def _on_cluster(
@@ -62,8 +87,9 @@ def _on_cluster(
             yield pending.popleft().result()
 
 
-def _work_on(work: Callable[[Any, Any], T], key: str, packed: Any, part: Any) -> T:
+def _work_on(work: Callable[[Any, Any], T], key: str, packed: bytes | Path, part: Any) -> T:
     if (shared := _unpacked.get(key)) is None:
         _unpacked.clear()
-        shared = _unpacked[key] = cloudpickle.loads(packed)
+        content = packed.read_bytes() if isinstance(packed, Path) else packed
+        shared = _unpacked[key] = cloudpickle.loads(content)
     return work(shared, part)

@@ -11,7 +11,7 @@ from cfx.explainer import Explainer
 from cfx.metrics import measure, outliers, scores
 
 QUALITY = ("coverage", "F_best", "F_best_inlier", "proved_share")
-WARM_UP_ROWS = 16  # enough to reach every worker
+WARM_UP_ROWS = 16
 
 
 def timed(
@@ -20,6 +20,8 @@ def timed(
     targets = target if isinstance(target, list) else [target] * len(queries)
     parts = [slice(None)] if together else [slice(i, i + 1) for i in range(len(queries))]
     first = WARM_UP_ROWS if together else 1
+    if "n_jobs" in options:  # so that every worker has started
+        first = len(queries)
     explainer.explain(queries.iloc[:first], targets[:first], **options)
     seconds, quality, in_model = [], [], 0.0
     gc.collect()  # or this call would pay for the garbage of the one before
