@@ -1,4 +1,4 @@
-"""Times whole calls of `explain` by the wall clock, after one call to warm up."""
+"""Times whole calls of `explain` by the wall clock, after warming up."""
 
 import gc
 import time
@@ -20,9 +20,9 @@ def timed(
     targets = target if isinstance(target, list) else [target] * len(queries)
     parts = [slice(None)] if together else [slice(i, i + 1) for i in range(len(queries))]
     first = WARM_UP_ROWS if together else 1
-    if "n_jobs" in options:  # so that every worker has started
-        first = len(queries)
-    explainer.explain(queries.iloc[:first], targets[:first], **options)
+    # joblib replaces a worker that has grown much, as by a new model, so workers warm up twice.
+    for count in [len(queries)] * 2 if "n_jobs" in options else [first]:
+        explainer.explain(queries.iloc[:count], targets[:count], **options)
     seconds, quality, in_model = [], [], 0.0
     gc.collect()  # or this call would pay for the garbage of the one before
     for part in parts:
