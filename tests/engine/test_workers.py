@@ -36,7 +36,7 @@ def test_two_workers_give_one_workers_answers():
         explainer.explain(rows, True, n_jobs=0)
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_a_cluster_gives_them_although_a_worker_is_killed():
     from distributed import LocalCluster
 

@@ -71,7 +71,7 @@ def test_answers_survive_a_store_that_cannot_grow(cli):
     cli(*QUICK)
 
 
-@pytest.mark.cluster
+@pytest.mark.slow
 def test_answers_survive_a_server_that_stops(workdir):
     quickly = os.environ | {"MLFLOW_HTTP_REQUEST_MAX_RETRIES": "0"}
     with mlflow_server() as (server, serving):

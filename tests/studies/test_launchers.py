@@ -18,7 +18,7 @@ from support import (
     write_gated_generator,
 )
 
-pytestmark = pytest.mark.cluster
+pytestmark = pytest.mark.slow
 
 
 def scores(runs):

@@ -9,7 +9,7 @@ from support import (
     runs_in,
 )
 
-pytestmark = pytest.mark.cluster
+pytestmark = pytest.mark.slow
 
 
 def test_the_ui_shows_a_sweeps_runs_and_their_report(cli, page):
