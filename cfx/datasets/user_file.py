@@ -1,7 +1,6 @@
-"""A user's training table, and their rows to explain."""
+"""A user's training table."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from dataclasses import replace
+from collections.abc import Hashable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +12,10 @@ from cfx.blackbox.probing import holds_classes
 from cfx.constraints.declared import as_list
 from cfx.datasets.dataset import Dataset, FileTerms
 from cfx.errors import CfxError, check_choice, listing
-from cfx.files.reading import Table, read_blocks, read_table
+from cfx.files.reading import Table, read_table
 from cfx.files.terms import Conventions, Terms
-from cfx.files.totals import may_hold_totals
 from cfx.table.kinds import infer_kinds, looks_like_id
-from cfx.table.labels import find, same_level
+from cfx.table.labels import find
 
 DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
 MAX_CLASSES = 100
@@ -47,7 +45,7 @@ def from_file(
     check_choice("dataset.percent", percent, (None, "points", "fraction"))
     adapter = None if model is None else adapter_for(model)
     levels = _model_levels(adapter)
-    table = read_table(path, sheet=sheet, encoding=encoding, levels=_texts(levels))
+    table = read_table(path, sheet=sheet, encoding=encoding, levels=text_levels(levels))
     needed = _spell_as_model(table, adapter)
     columns = list(table.frame)
 
@@ -111,7 +109,7 @@ def _model_levels(adapter: Adapter | None) -> dict[Hashable, Any]:
     return {name: list(coding.levels) for name, coding in codings.items() if coding.direct}
 
 
-def _texts(levels: Mapping[Hashable, Any]) -> set[str]:
+def text_levels(levels: Mapping[Hashable, Any]) -> set[str]:
     return {level for its in levels.values() for level in its if isinstance(level, str)}
 
 
@@ -158,90 +156,3 @@ def task_of(y: pd.Series) -> str:
             f"The outcome {y.name!r} has {y.nunique()} labels; it needs 2 to {MAX_CLASSES}."
         )
     return "classification"
-
-
-def read_queries(
-    path: str | Path, dataset: Dataset, **options: Any
-) -> tuple[pd.DataFrame, list[str]]:
-    """Rows to explain, read in the training table's terms, and notes on the reading."""
-    (whole,) = query_blocks(path, dataset, None, **options)
-    return whole
-
-
-def query_blocks(
-    path: str | Path,
-    dataset: Dataset,
-    size: int | None,
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-    """The same, about `size` rows at a time. Refuses what only all rows together can settle."""
-    levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
-    encoding = encoding or dataset.file.encoding
-    tables = read_blocks(
-        path, size, sheet=sheet, encoding=encoding, levels=_texts(levels), group="queries"
-    )
-    marks, kinds, new_na = set(), set[tuple[Hashable, bool]](), False
-    for number, table in enumerate(tables):
-        marks.add(table.decimal_mark())
-        later_text = number > 0 and table.delimiter is not None
-        totals = later_text and may_hold_totals(table.frame)
-        rows, notes = _in_training_terms(table, dataset, decimal)
-        kinds |= {(name, its.dtype.kind == "O") for name, its in rows.items() if its.notna().any()}
-        mixed = len(marks) > 1 or len(kinds) > len(dict(kinds))
-        # NA is a level, unless some other row writes it for a missing number.
-        new_na |= any(
-            "NA" not in levels[n] and rows[n].isin(["NA"]).any() for n in levels if n in rows
-        )
-        if totals or (later_text and (mixed or new_na)):
-            raise CfxError(f"{table.source} must be read whole.")
-        yield rows, notes
-
-
-def _in_training_terms(
-    table: Table, dataset: Dataset, decimal: str | None
-) -> tuple[pd.DataFrame, list[str]]:
-    terms, file = _query_terms(dataset), dataset.file
-    levels = {name: its.levels for name, its in terms.items() if its.levels}
-    outcome = [] if dataset.y is None else [dataset.y.name]
-    table.spell_columns_as([*dataset.X.columns, *outcome])
-    table.frame = table.frame.drop(columns=outcome, errors="ignore")
-    terms = {name: terms.get(name) or Terms(kind="carried") for name in table.frame}
-    mark = DECIMAL_MARKS[decimal] or table.decimal_mark() or _borrowed_mark(table, file, terms)
-    queries = table.typed(terms, replace(file.conventions, decimal=mark))
-    for name in queries.columns.intersection(list(levels)):
-        cells = queries[name].dropna()
-        new = cells[~cells.isin(levels[name])].drop_duplicates()
-        new = new[[same_level(cell, levels[name]) not in levels[name] for cell in new]]
-        if len(new):
-            table.notes.append(
-                f"In {name} of {table.source}, row {new.index[0]} has {new.tolist()[0]!r}, "
-                "which the training table never has."
-            )
-    return queries, table.notes
-
-
-def _query_terms(dataset: Dataset) -> dict[Hashable, Terms]:
-    terms = {}
-    for name, kind in infer_kinds(dataset.X, dataset.kinds).items():
-        column, read = dataset.X[name], dataset.file.columns.get(name) or Terms()
-        terms[name] = replace(
-            read,
-            kind=kind,
-            modelled=kind == "carried" and (read.modelled or column.dtype.kind in "fb"),
-            levels=column.dropna().unique().tolist() if kind == "categorical" else (),
-            numbers=column if kind in ("numeric", "whole") else None,
-            blanks=set(read.blanks),
-            zeros=set(read.zeros),
-        )
-    return terms
-
-
-def _borrowed_mark(table: Table, training: FileTerms, terms: dict[Hashable, Terms]) -> str | None:
-    """The training file's decimal mark, unless it would make 20 of a whole column's 20.000."""
-    mark = training.conventions.decimal if table.delimiter == training.delimiter else None
-    whole = (table.frame[name] for name in terms if terms[name].kind == "whole")
-    unfit = mark and any(cells.str.contains(mark, regex=False).any() for cells in whole)
-    return None if unfit else mark

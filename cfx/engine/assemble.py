@@ -36,7 +36,7 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
 
     labels = batch.given.index.to_flat_index().rename("query")
     miss_labels = labels.take(graded.owners[misses])
-    index = _ranked_index(labels, found)
+    index = _ranked_index(labels, graded.owners[kept], found)
     statuses = [
         _summary_row(batch, i, int(found[i]), int(rejected[i]), best[i], merits[i])
         for i in range(count)
@@ -66,9 +66,8 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     )
 
 
-def _ranked_index(labels: pd.Index, found: np.ndarray) -> pd.MultiIndex:
+def _ranked_index(labels: pd.Index, owners: np.ndarray, found: np.ndarray) -> pd.MultiIndex:
     """Each answer's query and rank."""
-    owners = np.repeat(np.arange(len(found)), found)
     places = np.arange(len(owners)) - (np.cumsum(found) - found)[owners]
     if len(labels) == 1 and len(owners) and not labels.hasnans:  # there is nothing to factorise
         levels = [labels, pd.Index(places + 1)]

@@ -1,12 +1,13 @@
 """The rows of `queries.path`, whole or in chunks."""
 
+import math
 from collections.abc import Container, Iterator
 from pathlib import Path
 
 import pandas as pd
 
 from cfx.datasets.dataset import Dataset, fingerprint
-from cfx.datasets.user_file import query_blocks
+from cfx.datasets.user_queries import query_blocks
 from cfx.errors import CfxError
 from cfx.files.digest import file_digest
 from cfx.files.joining import JOINABLE
@@ -24,9 +25,10 @@ class QueryFile:
         self._path = Path(str(settings.queries.path)).expanduser()
         joinable = Path(str(settings.out)).suffix.lower() in JOINABLE
         self._chunk = self._queries.chunk if joinable and settings.command == "explain" else None
-        self._block = self._chunk and self._chunk * -(
-            -BLOCK_CELLS // (self._chunk * dataset.X.shape[1])
-        )
+        self._block: int | None = None
+        if self._chunk:  # a block is a whole number of chunks
+            chunk_cells = self._chunk * dataset.X.shape[1]
+            self._block = self._chunk * math.ceil(BLOCK_CELLS / chunk_cells)
         try:
             self._survey()
         except CfxError:

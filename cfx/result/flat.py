@@ -18,7 +18,7 @@ def flat_table(result: Tables) -> pd.DataFrame:
 
     def spread(cells: Any) -> Any:
         """A value for each counterfactual; blank on the rows of queries without any."""
-        if len(cells) == len(source) and answered.all():
+        if answered.all():
             return cells.copy()
         cells = pd.array(cells) if is_plain(cells.dtype) and cells.dtype.kind != "f" else cells
         return pd.api.extensions.take(cells, source, allow_fill=True)

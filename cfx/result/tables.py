@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.table.columns import columns_of, is_plain
+from cfx.table.distance import differs
 from cfx.table.labels import find, holds_containers
 
 COPIES = "answers equal a training row in every feature, and so show someone else's record."
@@ -67,7 +68,7 @@ class Tables:
     trace: _Table = _Table()
     rounds: _Table = _Table()
     details: _Table = _Table()  # of each changed number; `changes` shows them
-    about: dict[str, Any] = field(default_factory=dict)
+    about: dict[str, Any] = field(kw_only=True)
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -169,7 +170,7 @@ def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray)
     for name, after in columns_of(rows).items():
         before = own[name].take(owners)
         if is_plain(after.dtype) and before.dtype == after.dtype:
-            differ = (before != after) & ((before == before) | (after == after))
+            differ = differs(after, before)
         elif holds_containers(rows[name]):
             continue  # such a column is always carried
         else:

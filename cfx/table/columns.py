@@ -16,10 +16,13 @@ def is_plain(dtype: Any) -> bool:
     return isinstance(dtype, np.dtype) and dtype.kind in "fiub"
 
 
+def dense(dtype: Any) -> Any:
+    return dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype
+
+
 def cells_of(column: pd.Series | pd.Index) -> Any:
     """A sparse column comes out dense, since files cannot hold it."""
-    dtype = column.dtype.subtype if isinstance(column.dtype, pd.SparseDtype) else column.dtype
-    return column.to_numpy() if is_plain(dtype) else column.array
+    return column.to_numpy() if is_plain(dense(column.dtype)) else column.array
 
 
 def columns_of(frame: pd.DataFrame) -> Columns:

@@ -10,7 +10,7 @@ import pandas as pd
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
-from cfx.table.columns import Columns, as_floats, columns_of
+from cfx.table.columns import Columns, as_floats, columns_of, dense
 from cfx.table.gaps import few_values, gaps_in
 from cfx.table.kinds import MAX_LEVELS, holds_numbers
 from cfx.table.labels import find, plain
@@ -80,9 +80,7 @@ class Schema:
     ) -> None:
         """`continuous` are the numbers that the user lets take values they have never had."""
         # Sparse columns cannot take new values, so the model gets them dense.
-        self.dtypes = {
-            n: d.subtype if isinstance(d, pd.SparseDtype) else d for n, d in table.dtypes.items()
-        }
+        self.dtypes = {name: dense(dtype) for name, dtype in table.dtypes.items()}
         self.carried = [name for name in table if kinds[name] == "carried"]
         blocks = {column: block for block in one_hot for column in block}
         self.features: list[Feature] = []

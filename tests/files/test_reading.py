@@ -15,7 +15,7 @@ from support import loans, points
 
 import cfx
 from cfx.datasets import from_file
-from cfx.datasets.user_file import read_queries
+from cfx.datasets.user_queries import query_blocks
 
 CLEAN = """\
 id,income,hours,city,owner,status
@@ -56,6 +56,11 @@ SAVED_AS = {
     "more summaries": f"{CLEAN}Mean,4456.4,33.25,-,,\nCount,5,4,,,\n".encode(),
     "the header again": CLEAN.replace("\n003", f"\n{CLEAN.split()[0]}\n003").encode(),
 }
+
+
+def read_queries(path, dataset, **options):
+    (whole,) = query_blocks(path, dataset, None, **options)
+    return whole
 
 
 def read(tmp_path, content, **options):
