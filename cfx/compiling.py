@@ -83,7 +83,8 @@ class _Announcer(event.Listener):
     announced = False
 
     def on_start(self, compilation: Any) -> None:
-        if not self.announced and compilation.data["dispatcher"].__module__.startswith("cfx."):
+        module = compilation.data["dispatcher"].__module__ or ""  # generated code has none
+        if not self.announced and module.startswith("cfx."):
             self.announced = True
             print("cfx: compiling its search. This happens once.", file=sys.stderr, flush=True)
 

@@ -6,6 +6,10 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
+# What follows this in a message was written by the user's own code, and may hold anything.
+QUOTE = " It said: "
+MODEL_FAILED = "The model failed"  # how the message of every ModelFailure begins
+
 
 class CfxError(Exception):
     """Bad input, or a failure outside cfx. The message names the cause.
@@ -18,6 +22,14 @@ class CfxError(Exception):
 
 class Unsupported(CfxError):
     """The generator does not fit the task. A sweep skips such a job, and says why."""
+
+
+class ModelFailure(CfxError):
+    """The model raised an exception or gave no number, perhaps because of a single row."""
+
+
+class ModelDown(CfxError):
+    """The model now fails even on training rows, so no query is to blame."""
 
 
 def listing(values: Iterable[Any], most: int = 25) -> str:
@@ -34,6 +46,17 @@ def cause_of(error: BaseException) -> str:
     if isinstance(error, CfxError):
         return str(error)
     return f"{type(error).__name__}: {first_line(error)}"
+
+
+def quoting(message: str, error: BaseException) -> str:
+    """A message that ends with the text of an exception from the user's own code."""
+    said = first_line(error)
+    return f"{message} ({type(error).__name__})." + (QUOTE + said if said else "")
+
+
+def without_quote(message: str) -> str:
+    """For readers who must not see what the user's own code said, such as a server's clients."""
+    return message.partition(QUOTE)[0]
 
 
 def unknown(what: str, value: Any, options: Iterable[Any]) -> CfxError:

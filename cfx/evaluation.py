@@ -11,6 +11,7 @@ from cfx.constraints.declared import Constraints
 from cfx.engine.assemble import assemble
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
+from cfx.engine.refusals import refuse_contradictory_rules
 from cfx.engine.verify import Graded, grade
 from cfx.errors import CfxError
 from cfx.explainer import Explainer, setup_of
@@ -42,6 +43,7 @@ def evaluate(
     """Each row's index label (its first level) names its query, unless there is only one query."""
     setup = setup_of(explainer)
     batch = setup.pose(queries, target, constraints, keep_to_data=False)
+    refuse_contradictory_rules(batch, len(batch.given))
     given = as_frame(counterfactuals, "counterfactuals", list(batch.queries.columns))
     owners = _owners(batch, given)
     order = np.argsort(owners, kind="stable")
@@ -74,7 +76,7 @@ def _owners(batch: Batch, rows: pd.DataFrame) -> np.ndarray:
     labels = batch.given.index.to_flat_index()
     if batch.refused:
         i, reason = next(iter(batch.refused.items()))
-        raise CfxError(f"In query {labels[i]}, {reason}")
+        raise CfxError(f"In query {labels[i]}: {reason}")
     if len(labels) == 1:
         return np.zeros(len(rows), int)
     if labels.has_duplicates:

@@ -1,32 +1,30 @@
 """The public face: frames in, a Result out."""
 
 import copy
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Hashable, Mapping
+from contextlib import closing
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from cfx.call import Call, Part, Progress
 from cfx.constraints.declared import Constraints
 from cfx.engine.batch import check_count
 from cfx.engine.budget import Budget
-from cfx.engine.rounding import with_round_values
-from cfx.engine.run import run
+from cfx.engine.refusals import FIRST_CHECKED, Tally
 from cfx.engine.setup import Setup
-from cfx.engine.workers import check_jobs, part_size, spread
-from cfx.errors import CfxError, Unsupported, check_flag, check_number
+from cfx.engine.workers import check_jobs, part_size
+from cfx.errors import CfxError
 from cfx.generators import Generator, generator_named
-from cfx.generators.ranges import with_ranges
-from cfx.problem.problem import Problem, Search
+from cfx.interrupts import interruptible
 from cfx.problem.target import Target
 from cfx.result import Result
 from cfx.result.wording import read_labels
 from cfx.saving import load, save
-from cfx.secrets import public_repr
 
 PART_ROWS = 2_000  # a larger batch is explained in parts, which bounds its working memory
-FIRST_CHECKED = 20  # queries on which the constraints are checked before any part begins
 
 
 class Explainer:
@@ -67,10 +65,12 @@ class Explainer:
         as_arrays: bool = False,
         labels: Any = None,
     ) -> None:
-        setup = Setup(model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays)
-        self._start(
-            model, setup, generator, read_labels(labels, setup.given_columns, setup.box.classes)
-        )
+        with interruptible():
+            setup = Setup(
+                model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays
+            )
+            words = read_labels(labels, setup.given_columns, setup.box.classes)
+            self._start(model, setup, generator, words)
 
     def _start(
         self, model: Any, setup: Setup, generator: str | Generator, labels: dict[str, Any]
@@ -119,7 +119,7 @@ class Explainer:
         ranges: bool | None = None,
         together: bool = True,
         n_jobs: int | str = 1,
-        progress: Callable[[int, int], None] | None = None,
+        progress: Progress | None = None,
     ) -> Result:
         """Up to `k` verified counterfactuals for each query; all that are found if `k` is None.
 
@@ -131,78 +131,30 @@ class Explainer:
         `progress` is called with the searches finished and their total.
         If an error or Ctrl-C ends the batch, the exception's `result` holds what had finished.
         """
-        given, targets = self._setup.questions(queries, target)
-        options = {
-            "k": k,
-            "constraints": constraints,
-            "seed": seed,
-            "budget": budget,
-            "round_values": round_values,
-            "ranges": ranges,
-            "together": together,
-        }
-        check_jobs(n_jobs)
-        if len(given) <= (PART_ROWS if n_jobs == 1 else 1):
-            return self._explain(given, targets, progress=progress, strict=True, **options)  # type: ignore[arg-type]
-        check_count(len(given))
-        self._setup.pose(given[:FIRST_CHECKED], targets[:FIRST_CHECKED], constraints)
-        return _in_parts(self, given, targets, options, n_jobs, progress)
-
-    def _explain(
-        self,
-        queries: pd.DataFrame,
-        target: Any,
-        *,
-        k: int | None,
-        constraints: Constraints | None,
-        seed: int,
-        budget: Budget | None,
-        round_values: bool | None,
-        ranges: bool | None,
-        together: bool,
-        progress: Callable[[int, int], None] | None = None,
-        strict: bool = False,
-    ) -> Result:
-        if k is not None:
-            check_number("k", k, 1, whole=True)
-        check_number("seed", seed, 0, whole=True)
-        generator = self.generator
-        rounding = generator.needs_rounding if round_values is None else round_values
-        check_flag("round_values", rounding)
-        ranged = generator.states_ranges if ranges is None else ranges
-        check_flag("ranges", ranged)
-        budget = budget or Budget()
-        if not isinstance(budget, Budget):
-            raise CfxError(f"budget must be a cfx.Budget, got {budget!r}.")
-
-        def start(problem: Problem) -> Search:
-            if objection := generator.objection(problem):
-                raise Unsupported(objection)
-            if not problem.space.can_move:
-                problem.proof = "impossible"
-                return
-            search = generator.search(problem)
-            search = with_round_values(search, problem) if rounding else search
-            yield from with_ranges(search, problem, generator.scores_on_form) if ranged else search
-
-        batch = self._setup.pose(
-            queries,
-            target,
-            constraints,
+        call = call_of(
+            self,
             k=k,
+            constraints=constraints,
             seed=seed,
-            keep_relations=generator.keeps_relations,
-            strict=strict,
-        )
-        return run(
-            batch,
-            start,
-            budget,
-            lambda: self._setup.about(batch, public_repr(generator)) | {"labels": self._labels},
+            budget=budget,
+            round_values=round_values,
+            ranges=ranges,
             together=together,
-            on_form=generator.scores_on_form,
-            progress=progress,
         )
+        check_jobs(n_jobs)
+        with interruptible():
+            given, targets = self._setup.questions(queries, target)
+            check_count(len(given))
+            if len(given) <= (PART_ROWS if n_jobs == 1 else 1):
+                return call.whole(Part(given, targets), progress)
+            return _in_parts(call, given, targets, n_jobs, progress)
+
+
+def call_of(explainer: Explainer, **options: Any) -> Call:
+    """For cfx's own parts: `explain` with these options, for rows that come in parts."""
+    return Call(
+        setup=explainer._setup, generator=explainer.generator, labels=explainer._labels, **options
+    )
 
 
 def setup_of(explainer: Explainer) -> Setup:
@@ -221,33 +173,37 @@ def with_generator(explainer: Explainer, generator: Generator) -> Explainer:
     return other
 
 
-def explain_part(explainer: Explainer, part: tuple[pd.DataFrame, Any, dict[str, Any]]) -> Result:
-    return explainer._explain(part[0], part[1], **part[2])
+def with_labels(explainer: Explainer, labels: Any) -> Explainer:
+    other, setup = copy.copy(explainer), explainer._setup
+    other._labels = read_labels(labels, setup.given_columns, setup.box.classes)
+    return other
 
 
 def _in_parts(
-    explainer: Explainer,
+    call: Call,
     given: pd.DataFrame,
     targets: list[Target],
-    options: dict[str, Any],
     n_jobs: int | str,
-    progress: Callable[[int, int], None] | None,
+    progress: Progress | None,
 ) -> Result:
-    """A query's answers do not depend on its company, so the parts add up to the same result."""
+    def part(start: int, size: int) -> Part:
+        return Part(given.iloc[start : start + size], targets[start : start + size])
+
     size = PART_ROWS if n_jobs == 1 else min(PART_ROWS, part_size(len(given), n_jobs))
-    parts = (
-        (given.iloc[i : i + size], targets[i : i + size], options)
-        for i in range(0, len(given), size)
-    )
-    results = list[Result]()
+    parts = (part(start, size) for start in range(0, len(given), size))
+    results, tally = list[Result](), Tally(len(given))
     try:
-        for result in spread(explain_part, explainer, parts, n_jobs):
-            results.append(result)
-            if progress:
-                progress(min(len(results) * size, len(given)), len(given))
+        with closing(call.in_parts(part(0, FIRST_CHECKED), parts, tally, n_jobs)) as finished:
+            for result in finished:
+                results.append(result)
+                if progress:
+                    progress(tally.counts["queries"], len(given))
     except (Exception, KeyboardInterrupt) as error:
         last = getattr(error, "result", None)
         results += [] if last is None else [last]
-        error.result = Result.joined(results) if results else None  # type: ignore[union-attr]
+        kept = Result.joined(results) if results else None
+        if kept and len(kept.summary) < len(given):
+            kept.about["part_of"] = {"queries": len(given)}
+        error.result = kept  # type: ignore[union-attr]
         raise
     return Result.joined(results)

@@ -20,7 +20,6 @@ from cfx.result.storage import read_archive, write_archive
 from cfx.table.outliers import OutlierModel
 
 FORMAT_VERSION = 1
-CHECKED_ROWS = 2_000
 SAME_WITHIN = 1e-6  # another machine may add up a model's terms in another order
 
 
@@ -34,7 +33,7 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
     parts += [
         (key, its.fitted) for key, its in built.items() if isinstance(its, OutlierModel | Committee)
     ]
-    tables = {"X": setup.X.reset_index(drop=True)}
+    tables = {"X": setup.X if setup.box.reads_index else setup.X.reset_index(drop=True)}
     tables |= {} if setup.y is None else {"y": setup.y.to_frame("y")}
     for number, (_, arrays) in enumerate(parts):
         tables |= {
@@ -77,13 +76,12 @@ def load(
         )
         for number, (key, shapes) in enumerate(about["parts"])
     ]
-    outputs = Outputs(**parts[0][1])
     try:
         setup = _setup(model, tables, about)
-        _check_same_model(setup, outputs, about["classes"])
+        _check_same_model(setup, Outputs(**parts[0][1]), about["classes"])
     except CfxError as error:
         raise CfxError(f"{path} was made for another model. {error}") from error
-    _restore(setup.training(), outputs, about["relations"], parts[1:])
+    _restore(setup.training(), about["relations"], parts[1:])
     return setup, generator or BY_NAME[name](**settings), about["labels"]
 
 
@@ -113,22 +111,18 @@ def _setup(model: Any, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -
 def _check_same_model(setup: Setup, saved: Outputs, classes: list[Any]) -> None:
     if setup.box.classes != classes:
         raise CfxError("Its classes differ.")
-    table = setup.training().table
-    some = slice(None, None, len(table) // CHECKED_ROWS + 1)
-    now, then = (
-        its.predictions if its.scores is None else its.scores
-        for its in (setup.box.ask(table.iloc[some]), saved[some])
-    )
-    if now.shape != then.shape or not np.allclose(
-        now, then, SAME_WITHIN, SAME_WITHIN * np.abs(then).max()
-    ):
+    now = setup.training().outputs()
+    values, before = (its.predictions if its.scores is None else its.scores for its in (now, saved))
+    within = SAME_WITHIN * np.abs(before).max()
+    if values.shape != before.shape or not np.allclose(values, before, SAME_WITHIN, within):
         raise CfxError("This one answers differently on the training rows. Build a new explainer.")
+    if now.scores is not None:
+        top = np.sort(now.scores, axis=1)
+        if (now.predictions != saved.predictions)[top[:, -1] - top[:, -2] > within].any():
+            raise CfxError("This one has another cut-off. Build a new explainer.")
 
 
-def _restore(
-    training: Training, outputs: Outputs, relations: list[str] | None, parts: list[Any]
-) -> None:
-    training.shared("outputs", lambda: outputs)
+def _restore(training: Training, relations: list[str] | None, parts: list[Any]) -> None:
     if relations is not None:
         training.shared("relations", lambda: relations)
     for key, fitted in parts:

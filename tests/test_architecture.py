@@ -6,9 +6,9 @@ from support import ROOT
 
 # Each part may import the parts before it.
 LAYERS = [
-    "version", "errors", "clock", "compiling", "secrets", "dask", "table", "blackbox",
+    "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "table", "blackbox",
     "constraints", "problem", "generators",
-    "files", "report", "result", "engine", "saving", "explainer", "metrics", "evaluation",
+    "files", "report", "result", "engine", "saving", "call", "explainer", "metrics", "evaluation",
     "testing", "auditing",
     "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli",
     "__main__",

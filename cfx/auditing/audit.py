@@ -144,7 +144,7 @@ class Audit:
 
     def _with_protected_fixed(self, constraints: Constraints) -> Constraints:
         fixed = [self._schema.names[j] for j in self._protected if j is not None]
-        limits = self._setup.pose(self._rows[:1], self._target, constraints, strict=False).limits
+        limits = self._setup.pose(self._rows[:1], self._target, constraints).limits
         mechanisms = limits.consequences.mechanisms if limits.consequences else []
         if moved := [
             self._schema.names[m.effect] for m in mechanisms if m.effect in self._protected

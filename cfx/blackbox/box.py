@@ -1,7 +1,6 @@
-"""The user's model behind one checked, counted interface."""
+"""The user's model behind one checked interface: its classes, its decisions and its scores."""
 
 import copy
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -11,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.adapters.base import Adapter, Method
+from cfx.blackbox.calling import Caller, Meter
 from cfx.blackbox.probing import (
     PROBE_ROWS,
+    are_class_scores,
     are_probabilities,
     are_scores,
     blends_of,
@@ -22,20 +23,16 @@ from cfx.blackbox.probing import (
     guess_task,
     unlike_rows,
 )
-from cfx.errors import CfxError, cause_of, check_choice, listing
+from cfx.errors import (
+    CfxError,
+    check_choice,
+    listing,
+)
 from cfx.table.columns import cells_of
 
 TASKS = ("classification", "regression")
-CELLS_PER_CALL = 2_000_000
-COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 TIE = 1e-6
 CLOSE_CALL = 0.1  # two scores this near show where the model's line lies
-
-
-@dataclass
-class Meter:
-    rows: int = 0
-    seconds: float = 0.0
 
 
 @dataclass(frozen=True)
@@ -53,7 +50,7 @@ class Outputs:
         return cls(predictions, np.concatenate(scores) if scores else None)
 
 
-class BlackBox:
+class BlackBox(Caller):
     """Fixed once built. Whoever needs to count or time calls works on a `metered` copy."""
 
     def __init__(
@@ -66,15 +63,12 @@ class BlackBox:
         handover: Callable[[pd.DataFrame], Any] | None = None,
     ) -> None:
         """`handover` turns a frame into what the model takes, if that is not a pandas frame."""
-        self.adapter, self._predict = adapter, adapter.predict
-        if not callable(self._predict):
+        if not callable(adapter.predict):
             kind = type(adapter.model).__name__
             raise CfxError(f"model must have predict or be a function, got {kind}.")
         check_choice("task", task, (None, *TASKS))
-        self._convert, self._handover = adapter.converter(table), handover
-        self.meter: Meter | None = Meter()
+        super().__init__(adapter, table, handover)
         self.classes: list[Any] = []
-        self._score: Method | None = None
         self.has_probabilities = False
         self.scores_decide = False  # whether predict is always the top score's class
         self.cutoff = 0.0  # the second of two classes wins from this lead on
@@ -83,12 +77,20 @@ class BlackBox:
         drawn = np.random.RandomState(0).permutation(len(table))[:PROBE_ROWS]
         sample = table.iloc[drawn]
         first = self._call(self._predict, sample)
+        if not handover:
+            self._learn_use_of_index(sample, first)
         several = first.ndim == 2 and task != "regression"
+        if several and not (task or adapter.task or are_class_scores(first, y)):
+            raise CfxError(
+                f"The model returns {first.shape[1]} numbers a row, which do not add up to 1. If "
+                "they are a logit for each class, set task to 'classification'."
+            )
         if several or (task or adapter.task or guess_task(first, y)) == "classification":
             self._read_classifier(sample, first, y, None if y is None else y.iloc[drawn])
         else:
             self._numbers(first)
         self._refuse_unsteady(sample)
+        assert self.meter is not None
         self.seconds_per_row = self.meter.seconds / self.meter.rows
         self.meter = None
 
@@ -101,7 +103,10 @@ class BlackBox:
     def around(self, refit: Adapter) -> "BlackBox":
         """A copy for a refitted model, which takes the same input."""
         box = self.metered()
-        box.adapter, box._predict, box._score = refit, refit.predict, refit.probabilities
+        box.adapter, box._predict = refit, refit.predict
+        box._score = refit.probabilities if self.has_probabilities else refit.decision_values
+        if self._score is self._predict:
+            box._score = box._predict = partial(_all_scores, refit.predict, self.has_probabilities)
         box.classes = list(refit.classes or self.classes)
         return box
 
@@ -109,17 +114,19 @@ class BlackBox:
         self, sample: pd.DataFrame, first: np.ndarray, y: pd.Series | None, truth: pd.Series | None
     ) -> None:
         adapter, given = self.adapter, self._predict
-        scored = first.ndim == 2 or (not adapter.classes and are_scores(first))
+        labelled = bool(adapter.classes) and bool(
+            pd.Series(first.ravel()).isin(adapter.classes).all()
+        )
+        scored = first.ndim == 2 or (not labelled and are_scores(first))
         if not scored:
-            self.has_probabilities = adapter.probabilities is not None
             self._score = adapter.probabilities or adapter.decision_values
+            self.has_probabilities = adapter.probabilities is not None
         else:
-            self.has_probabilities = first.ndim == 2 or are_probabilities(first)
+            self.has_probabilities = are_probabilities(first)
             if first.ndim == 1:
                 check_single_score(first)
-                self._predict = partial(_both_sides, given, self.has_probabilities)
-                first = self._call(self._predict, sample)
-            self._score = self._predict
+            self._score = self._predict = partial(_all_scores, given, self.has_probabilities)
+            first = self._call(self._predict, sample)
         self.classes = list(adapter.classes or classes_shown(first, y))
         if scored and truth is not None and not adapter.classes:
             check_class_order(first, self.classes, truth)
@@ -185,31 +192,6 @@ class BlackBox:
         """Scores on a scale where the effects of several changes roughly add up."""
         return np.log(scores.clip(0) + self.smoothing) if self.has_probabilities else scores
 
-    def input_for(self, frame: pd.DataFrame) -> Any:
-        """The rows as the model takes them. Whatever it does to them leaves `frame` alone."""
-        frame = self._convert(frame) if self._convert else frame
-        return self._handover(frame) if self._handover else frame.copy(deep=not COPIES_ON_WRITE)
-
-    def _call(self, method: Method, frame: pd.DataFrame) -> np.ndarray:
-        size = max(1, CELLS_PER_CALL // frame.shape[1])
-        if len(frame) > size:
-            starts = range(0, len(frame), size)
-            return np.concatenate([self._call(method, frame.iloc[i : i + size]) for i in starts])
-        start = time.perf_counter()
-        try:
-            output = np.asarray(method(self.input_for(frame)))
-        except Exception as error:
-            raise CfxError(f"The model failed on {len(frame)} rows: {cause_of(error)}") from error
-        finally:
-            if self.meter:
-                self.meter.rows += len(frame)
-                self.meter.seconds += time.perf_counter() - start
-        if output.ndim not in (1, 2) or len(output) != len(frame):
-            raise CfxError(f"The model returned shape {output.shape} for {len(frame)} rows.")
-        if pd.isna(output).any() or (output.dtype.kind == "f" and np.isinf(output).any()):
-            raise CfxError("The model returned NaN or infinity in place of a prediction.")
-        return output[:, 0] if output.shape[1:] == (1,) else output
-
     def _numbers(self, output: np.ndarray) -> np.ndarray:
         if output.ndim != 1 or output.dtype.kind not in "fiub":
             raise CfxError(
@@ -224,7 +206,7 @@ class BlackBox:
             if self._score is not self._predict or not adds_up:
                 raise CfxError(
                     f"The model returned shape {output.shape}; cfx needs one prediction a row, "
-                    "or class probabilities that add up to 1."
+                    "a logit for each class, or class probabilities that add up to 1."
                 )
             return output.argmax(axis=1)
         codes, labels = pd.factorize(output)
@@ -260,7 +242,9 @@ class BlackBox:
             self.cutoff = (lead[predictions == 0].max() + lead[predictions == 1].min()) / 2
 
 
-def _both_sides(method: Method, is_probability: bool, rows: Any) -> np.ndarray:
-    """The second class's score, with the first one's before it."""
-    second = np.asarray(method(rows), float).ravel()
-    return np.column_stack([is_probability - second, second])
+def _all_scores(method: Method, are_chances: bool, rows: Any) -> np.ndarray:
+    """A score for each class. A single score is that of the second of two classes."""
+    scores = np.asarray(method(rows), float)
+    if scores.shape[1:] not in ((), (1,)):
+        return scores
+    return np.column_stack([are_chances - scores.ravel(), scores.ravel()])

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.errors import CfxError, listing
+from cfx.table.columns import cells_of, frame_of
 
 PROBE_ROWS = 1_000
 MAX_GUESSED_CLASSES = 20
@@ -35,16 +36,24 @@ def blends_of(sample: pd.DataFrame, predictions: np.ndarray) -> pd.DataFrame:
     sides = (common, common if common.all() else ~common)
     first, second = (rng.choice(np.flatnonzero(side), PROBE_ROWS) for side in sides)
     share = rng.random(PROBE_ROWS)
-    return pd.DataFrame({
-        name: column.iloc[np.where(rng.random(PROBE_ROWS) < share, first, second)]
-        .reset_index(drop=True)
+    blends = {
+        name: cells_of(column).take(np.where(rng.random(PROBE_ROWS) < share, first, second))
         for name, column in sample.items()
-    })  # fmt: skip
+    }
+    return frame_of(blends, sample.index[first])
 
 
 def are_probabilities(output: np.ndarray) -> bool:
-    return output.dtype.kind == "f" and bool(
-        ((output >= 0) & (output <= 1)).all() and (output % 1).any()
+    """One a row must not all be 0 or 1, which would be classes."""
+    if output.dtype.kind not in "fiub" or not ((output >= 0) & (output <= 1)).all():
+        return False
+    return output.ndim == 2 or bool((output % 1).any())
+
+
+def are_class_scores(output: np.ndarray, y: pd.Series | None) -> bool:
+    """Whether several numbers a row can be told from the outputs of several regressions."""
+    return are_probabilities(output) or (
+        y is not None and holds_classes(y) and y.nunique() == output.shape[1]
     )
 
 

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import hydra
 from hydra._internal.utils import get_args_parser
+from hydra.types import RunMode
 from omegaconf import DictConfig
 
 from cfx.cli.parsing import Parser
@@ -28,6 +29,7 @@ SHAPES_A_SWEEP = (
     "hydra/sweeper",
     "hydra.sweeper",
     "hydra.searchpath",
+    "hydra.mode",
 )
 
 
@@ -76,6 +78,7 @@ def planned(
     if len(given.get("experiment", ())) > 1:
         raise CfxError("Run one experiment at a time: each has a sweep of its own.")
     study = _study(given, config_name)
+    multirun = multirun or study.hydra.mode == RunMode.MULTIRUN
     sweeps = multirun or study.get("arms") or study.hydra.sweeper.get("params")
     return launch.sweeping(given, study) if sweeps else launch
 

@@ -2,7 +2,6 @@
 
 import gc
 import io
-import signal
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -10,6 +9,7 @@ from pathlib import Path
 from cfx.cli import application, commands
 from cfx.cli.serving import serve
 from cfx.errors import CfxError
+from cfx.interrupts import interruptible, watching_signals
 from cfx.terminal import complain, say
 from cfx.version import __version__
 
@@ -31,14 +31,14 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has an arrow
     gc.set_threshold(COLLECT_AFTER)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        if arguments == ["--version"]:
-            say(f"cfx {__version__}")
-        elif arguments and arguments[0] in COMMANDS:
-            COMMANDS[arguments[0]](arguments[1:])
-        else:
-            application.run(arguments, tuple(COMMANDS))
+        with watching_signals(), interruptible():
+            if arguments == ["--version"]:
+                say(f"cfx {__version__}")
+            elif arguments and arguments[0] in COMMANDS:
+                COMMANDS[arguments[0]](arguments[1:])
+            else:
+                application.run(arguments, tuple(COMMANDS))
     except CfxError as error:
         complain(f"Error: {error}")
         sys.exit(1)

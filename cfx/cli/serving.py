@@ -1,5 +1,6 @@
 """`cfx serve`: the explainer that a job's config describes, behind HTTP."""
 
+import math
 import os
 import socket
 from contextlib import suppress
@@ -62,7 +63,12 @@ def serve(arguments: list[str]) -> None:
                 **served, token=token, hosts=[host, *given.allow_host], seconds=given.seconds
             )
         say(f"Serving on http://{host}:{listener.getsockname()[1]} (Ctrl-C stops it)")
+        desk = app.state.desk
+        patience = math.ceil(desk.stuck_after)
+        config = uvicorn.Config(
+            app, log_level="warning", access_log=False, timeout_graceful_shutdown=patience
+        )
         with suppress(KeyboardInterrupt):
-            uvicorn.Server(uvicorn.Config(app, log_level="warning", access_log=False)).run(
-                [listener]
-            )
+            uvicorn.Server(config).run([listener])
+        if desk.is_busy:  # Python would wait at exit for any threads of the model's own
+            os._exit(0)

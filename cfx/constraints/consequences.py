@@ -9,7 +9,7 @@ import numpy as np
 from cfx.constraints.expressions import Cell, Fact, Node, Program, Rule
 from cfx.errors import CfxError, listing
 from cfx.table.distance import differs
-from cfx.table.grid import finest_step, to_multiple
+from cfx.table.grid import finest_step, round_values, to_multiple
 from cfx.table.schema import Schema
 
 FIT_ROWS = 10_000
@@ -98,7 +98,8 @@ class Consequences:
                 values = own + to_multiple(
                     values - mechanism.predict(starts[moved]), finest_step(feature)
                 )
-                values = np.clip(values, np.fmin(feature.low, own), np.fmax(feature.high, own))
+                ends = round_values(feature, feature.low, feature.high)
+                values = np.clip(values, np.fmin(ends[0], own), np.fmax(ends[-1], own))
             values = np.round(values) if feature.kind == "whole" else np.round(values, 10)
             values = np.clip(values, *feature.dtype_bounds)
             values = values.astype(np.float32) if feature.single_precision else values

@@ -99,8 +99,29 @@ class Constraints:
 
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""
-        values = {field.name: getattr(self, field.name) for field in fields(self)}
+        values = {field.name: getattr(self, field.name) for field in fields(Constraints)}
         return [f"{name.replace('_', ' ')}: {_text(v)}" for name, v in values.items() if v]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Narrowed(Constraints):
+    """Constraints that hold as they would alone, while those in `by` hold as well.
+
+    Merging the two could loosen the first, since a range or a step lifts what the data implies.
+    """
+
+    by: Constraints
+
+    @classmethod
+    def of(cls, own: Constraints, by: Constraints) -> "Narrowed":
+        return cls(**{field.name: getattr(own, field.name) for field in fields(own)}, by=by)
+
+    def without_each(self) -> Iterator[tuple[str, Constraints]]:
+        yield from ((words, replace(self, by=rest)) for words, rest in self.by.without_each())
+        yield from super().without_each()
+
+    def describe(self) -> list[str]:
+        return super().describe() + self.by.describe()
 
 
 def as_list(value: Any) -> list[Any]:

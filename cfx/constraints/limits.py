@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.constraints.consequences import Consequences, Mechanism
-from cfx.constraints.declared import Constraints, as_list
+from cfx.constraints.declared import Constraints, Narrowed, as_list
 from cfx.constraints.expressions import Program, Rule
 from cfx.constraints.rules import Vocabulary, parse_formula, parse_rule
 from cfx.errors import CfxError, check_number
@@ -66,12 +66,18 @@ class Limits:
         costs = np.ones(d)
         for j, cost in self._each("costs"):
             costs[j] = cost
-        self.costs, self.weights = costs, costs / costs.sum()
-        self.has_costs = bool(np.ptp(costs))
-        self.single_precision = schema.single_precision
-        self.floor, self.ceiling = schema.dtype_bounds
+        self.costs, self.single_precision = costs, schema.single_precision
+        self.floor, self.ceiling = schema.dtype_bounds  # which not even a range lifts
+        bounded = ~np.isnan(self.low) | ~np.isnan(self.high) | ~self.free | (self.direction != 0)
         self._read_rules()
         self.consequences = self._read_consequences()
+        # The numbers that the user has bounded in some way, if there are any.
+        bounded = (bounded | ~self.free) & ~schema.categorical
+        self.excused = bounded if bounded.any() else None
+        self.pinned = np.zeros(d, bool)  # features that may not even follow from others
+        if isinstance(constraints, Narrowed):
+            self._narrow(constraints.by)
+        self.weights, self.has_costs = self.costs / self.costs.sum(), bool(np.ptp(self.costs))
         self.program = Program.of(
             self.rules, self.consequences.effects if self.consequences else ()
         )
@@ -116,15 +122,29 @@ class Limits:
         return end_to_end(self.gaps, len(self.schema), np.empty((0, 2)))
 
     @cached_property
-    def excused(self) -> np.ndarray | None:
-        """The numbers that the user has bounded in some way, if there are any."""
-        bounded = ~np.isnan(self.low) | ~np.isnan(self.high) | ~self.free | (self.direction != 0)
-        bounded &= ~self.schema.categorical
-        return bounded if bounded.any() else None
-
-    @cached_property
     def without_relations(self) -> "Limits":
         return Limits(self.constraints, replace(self._table, relations=()))
+
+    def _narrow(self, by: Constraints) -> None:
+        """Whatever is allowed afterwards was allowed before. With no room left, a feature stays."""
+        alone = replace(by, order=self.constraints.order, rules=None)
+        other = Limits(alone, replace(self._table, relations=(), keep_to_data=False))
+        pinned = self.direction * other.direction < 0
+        pinned[other._named("fixed")] = True
+        self.free &= other.free & ~pinned
+        self.direction = np.where(self.direction, self.direction, other.direction)
+        self.floor, self.ceiling = np.fmax(self.floor, other.low), np.fmin(self.ceiling, other.high)
+        self.pinned = pinned
+        self.max_changes = min(self.max_changes, other.max_changes)
+        for j, cost in other._each("costs"):
+            self.costs[j] = max(cost, dict(self._each("costs")).get(j, 0))
+        for j, values in other.choices.items():
+            self.choices[j] = np.intersect1d(values, self.choices.get(j, values))
+        for j, step in other.steps.items():
+            own = self.steps.get(j, step)
+            if not np.isclose(step / own, max(round(step / own), 1), rtol=1e-12):
+                raise CfxError(f"The step of {self.schema.names[j]!r} must be a multiple of {own}.")
+            self.steps[j] = step
 
     def _read_consequences(self) -> Consequences | None:
         vocabulary = Vocabulary(self.schema, self.orders, self._table.queries)
@@ -172,6 +192,8 @@ class Limits:
 
     def _read_rules(self) -> None:
         sources, queries = list(self.constraints.rules or ()), self._table.queries
+        if isinstance(self.constraints, Narrowed):
+            sources += self.constraints.by.rules or ()
         self.functions = [source for source in sources if callable(source)]
         texts = [str(source) for source in sources if not callable(source)]
         vocabulary = Vocabulary(self.schema, self.orders, queries)

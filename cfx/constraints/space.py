@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from cfx.constraints.limits import Limits, end_to_end
-from cfx.errors import CfxError, cause_of
+from cfx.errors import CfxError, quoting
 from cfx.table.distance import as_rows, differs
 from cfx.table.gaps import in_gaps, out_of_gaps
-from cfx.table.grid import GRID_STEPS, nearest_of, round_values
+from cfx.table.grid import GRID_STEPS, gap_edges, nearest_of, round_values
 
 GRIDS_KEPT = 16
 
@@ -120,7 +120,8 @@ class Space:
             values = np.unique(self._to_step(j, np.linspace(low, high, count)))
         else:
             values = round_values(self.schema.features[j], low, high)
-            values = np.union1d(values, self.limits.gaps[j]) if j in self.limits.gaps else values
+            if j in self.limits.gaps:
+                values = np.union1d(values, gap_edges(self.schema.features[j], self.limits.gaps[j]))
         if self.limits.single_precision[j]:
             values = np.unique(values.astype(np.float32)).astype(float)
         return values[~in_gaps(values, self.limits.gaps[j])] if j in self.limits.gaps else values
@@ -174,16 +175,16 @@ class Space:
         fine = self.limits.program.holds(rows, self.facts)
         for j in self.limits.consequences.effects if self.limits.consequences else ():
             move, limits = np.nan_to_num(rows[:, j] - self.x[j]), self.limits
-            outside = (rows[:, j] < limits.low[j]) | (rows[:, j] > limits.high[j])
+            low, high = np.fmax(limits.low, limits.floor), np.fmin(limits.high, limits.ceiling)
+            outside = (rows[:, j] < low[j]) | (rows[:, j] > high[j]) | limits.pinned[j]
             fine &= (move == 0) | (~outside & (move * limits.direction[j] >= 0))
         for function in self.limits.functions if len(rows) else ():
             try:
                 fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
             except Exception as error:
-                raise CfxError(
-                    f"The rule {getattr(function, '__name__', function)} must take a frame and "
-                    f"return True or False for each row ({cause_of(error)})."
-                ) from error
+                name = getattr(function, "__name__", type(function).__name__)
+                wanted = f"The rule {name} must take a frame and return True or False for each row"
+                raise CfxError(quoting(wanted, error)) from error
         return fine
 
     def stepped(self, rows: np.ndarray) -> np.ndarray:

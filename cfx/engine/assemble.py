@@ -110,11 +110,12 @@ def _nearer_than_the_query(batch: Batch, graded: Graded, misses: np.ndarray) -> 
     if batch.box.regression:
         return scores["S_y"] > 1e-9
     chance = scores["probability"]
+    signs = np.array([getattr(batch.goals[i], "sign", 1) for i in owners])
     by_score = np.array([batch.accounts[i].miss_gains for i in owners], bool)
     return np.where(
         np.isnan(chance - batch.probabilities[owners]),
         by_score,
-        chance > batch.probabilities[owners],
+        signs * (chance - batch.probabilities[owners]) > 0,
     )
 
 
@@ -214,5 +215,6 @@ def _target_row(goal: Goal | None) -> dict[str, Any]:
     if goal is None:
         return {}
     if isinstance(goal, ClassGoal):
-        return {"label": goal.label, "least_probability": goal.probability or 0.0}
+        bound = "least_probability" if goal.sign > 0 else "most_probability"
+        return {"label": goal.label, "least_probability": 0.0, bound: goal.probability or 0.0}
     return {"low": goal.low, "high": goal.high}

@@ -2,8 +2,9 @@
 
 import hashlib
 import weakref
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,7 +14,7 @@ from cfx.clock import clock
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
-from cfx.errors import CfxError, listing
+from cfx.errors import CfxError, ModelFailure, listing
 from cfx.problem.problem import Problem
 from cfx.problem.target import Goal, Target
 from cfx.problem.training import Training
@@ -30,7 +31,8 @@ def check_count(queries: int) -> None:
 
 
 class Batch:
-    """`problems` holds the queries that need a search, by position."""
+    """By position: `problems` has the queries that need a search, and `refused` says why the
+    model failed on others."""
 
     def __init__(
         self,
@@ -42,31 +44,20 @@ class Batch:
         *,
         k: int | None,
         seed: int,
-        strict: bool,
     ) -> None:
-        """A `strict` batch is refused if none of its queries can be searched."""
         check_count(len(given))
         start = clock.now()
         self.box, self.training, self.given, self.k = box, training, given, k
         schema = training.schema
-        self.decoder = Decoder(schema, conformed_columns(given, schema, "the queries"))
+        self.decoder = Decoder(schema, conformed_columns(given, schema, "the queries"), given.index)
         self.queries = frame_of(self.decoder.queries, given.index)
         others = (name for name in given.columns.tolist() if name not in schema.dtypes)
         self.extra = {name: cells_of(given[name]).copy() for name in others}
         self.limits = read_limits(self.decoder.matrix)
         self.accounts = [Account() for _ in range(len(given))]
-        if strict:
-            self._refuse_contradictory_rules()
         self.refused: dict[int, str] = {}
-        self.predictions = self._predict_queries()
-        if strict and len(self.refused) == len(given):
-            raise CfxError(f"In query {given.index[0]}, {self.refused[0]}")
-        self.probabilities = np.full(len(given), np.nan)
-        accepted = [i for i in range(len(given)) if i not in self.refused]
-        self.goals: dict[int, Goal] = {
-            i: targets[i].resolve(box, self.predictions[i]) for i in accepted
-        }
-        met = self._already_met([i for i in accepted if targets[i].probability is not None])
+        self.goals: dict[int, Goal] = {}
+        self.predictions, self.probabilities = np.full((2, len(given)), np.nan)
         self.problems = {
             i: Problem(
                 training,
@@ -76,8 +67,7 @@ class Batch:
                 self._stream(i, seed),
                 partial(_inputs_of, weakref.proxy(self), i),
             )
-            for i in accepted
-            if i not in met
+            for i in self._unmet(targets)
         }
         for account in self.accounts:
             account.seconds += (clock.now() - start) / len(given)
@@ -120,73 +110,63 @@ class Batch:
         content = hashlib.sha256(self.decoder.matrix[i].tobytes()).digest()
         return np.random.default_rng([seed, int.from_bytes(content[:16])])
 
-    def _queries_at(self, positions: list[int] | np.ndarray) -> pd.DataFrame:
+    def _queries_at(self, positions: Sequence[int]) -> pd.DataFrame:
         """The positions ascend."""
-        return self.queries if len(positions) == len(self.queries) else self.queries.iloc[positions]
+        everyone = len(positions) == len(self.queries)
+        return self.queries if everyone else self.queries.iloc[list(positions)]
 
-    def _predict(self, positions: np.ndarray) -> np.ndarray:
-        self.charge(positions, 1, 0)
-        return self.box.predict(self._queries_at(positions))
+    def _unmet(self, targets: Sequence[Target]) -> list[int]:
+        """Asks the model about the queries and sets their goals. Gives those that miss theirs."""
 
-    def _predict_queries(self) -> np.ndarray:
-        """A row with a blank or a new level that the model refuses costs the others nothing."""
-        matrix, schema = self.decoder.matrix, self.training.schema
-        odd = ~np.isfinite(matrix) | (schema.categorical & (matrix < 0))
-        try:
-            return self._predict(np.arange(len(matrix))).astype(float)
-        except CfxError:
-            if not odd.any():
-                raise
-        predictions = np.full(len(matrix), np.nan)
-        usual = np.flatnonzero(~odd.any(axis=1))
-        if len(usual):
-            predictions[usual] = self._predict(usual)
-        for i in np.flatnonzero(odd.any(axis=1)).tolist():
-            try:
-                predictions[i] = self._predict(np.array([i]))[0]
-            except CfxError as error:
-                columns = listing(schema.names[j] for j in np.flatnonzero(odd[i]))
-                self.refused[i] = f"{columns} is blank or new to the model. {error}"
-        return predictions
+        def predict(positions: Sequence[int]) -> np.ndarray:
+            return self.box.predict(self._queries_at(positions))
 
-    def _already_met(self, with_probability: list[int]) -> set[int]:
-        scores = {}
-        if with_probability:
-            self.charge(np.array(with_probability), 1, 0)
-            asked = self.box.score(self._queries_at(with_probability))
-            scores = dict(zip(with_probability, asked[:, None, :], strict=True))
-        return {
-            i
-            for i, goal in self.goals.items()
-            if goal.judge(Outputs(self.predictions[[i]], scores.get(i))).met[0]
-        }
+        def score(positions: Sequence[int]) -> np.ndarray:
+            return self.box.score(self._queries_at(positions))
 
-    def _refuse_contradictory_rules(self) -> None:
-        """Look for any row, real or random, that meets the rules; some query must reach one."""
-        rules = self.limits.own_rules
-        if not rules:
+        for i, prediction in self._ask_about(predict, range(len(targets))):
+            self.predictions[i] = prediction
+            self.goals[i] = targets[i].resolve(self.box, self.predictions[i])
+        with_cutoff = [i for i, goal in self.goals.items() if goal.probability is not None]
+        scores = {i: its[None] for i, its in self._ask_about(score, with_cutoff)}
+        for i in self.refused:
+            self.goals.pop(i, None)
+            self.predictions[i] = np.nan
+        unmet = []
+        for i, goal in self.goals.items():
+            outcome = goal.judge(Outputs(self.predictions[[i]], scores.get(i)))
+            self.predictions[i] = outcome.predictions[0]
+            unmet += [] if outcome.met[0] else [i]
+        return unmet
+
+    def _ask_about(
+        self, ask: Callable[[Sequence[int]], np.ndarray], positions: Sequence[int]
+    ) -> Iterator[tuple[int, Any]]:
+        """Each query's output. One on which the model fails costs the others nothing."""
+        if not positions:
             return
-        if (
-            self.limits.own_program.holds(self.decoder.matrix[:1], self.space(0).facts)[0]
-            and not np.isnan(self.decoder.matrix[0]).any()
-        ):
-            return
-        rng, real = np.random.default_rng(0), self.training.rows[:2000]
-        for i in range(min(len(self.accounts), 20)):
-            space = self.space(i)
-            random = rng.uniform(space.low, np.maximum(space.low, space.high), (2000, len(space.x)))
-            random = np.where(space.schema.whole, random.round(), random)
-            complete = np.vstack([self.decoder.matrix, real, space.mend(random)])
-            complete = complete[~np.isnan(complete).any(axis=1)]
-            if self.limits.own_program.holds(complete, space.facts).any():
-                return
-        texts = listing(dict.fromkeys(repr(rule.text) for rule in rules))
-        raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")
+        self.charge(np.array(positions), 1, 0)
+        answered, failed = self.box.in_pieces(ask, positions)
+        schema = self.training.schema
+        for i, failure in failed:
+            x = self.decoder.matrix[i]
+            odd = np.flatnonzero(~np.isfinite(x) | (schema.categorical & (x < 0)))
+            hint = f"{listing(schema.names[j] for j in odd)} is blank or new to the model. "
+            self.refused[i] = (hint if len(odd) else "") + str(failure)
+        for its, outputs in answered:
+            yield from zip(its, outputs, strict=True)
+
+    def give_up_on(self, i: int, failure: ModelFailure) -> None:
+        """For a query whose own row the model took, but not a changed one."""
+        self.refused[i] = f"The search stopped at a changed row. {failure}"
+        problem, account = self.problems[i], self.accounts[i]
+        problem.answer(problem.answers[:0])
+        problem.proof, account.nearest_miss = "", None
 
 
 def _decode_one(decoder: Decoder, extra: Columns, i: int, rows: np.ndarray) -> pd.DataFrame:
     owners = np.full(len(rows), i)
-    return frame_of(decoder.columns(rows, owners) | rows_at(extra, owners))
+    return decoder.frame(decoder.columns(rows, owners) | rows_at(extra, owners), owners)
 
 
 def _inputs_of(batch: Batch, i: int) -> np.ndarray:

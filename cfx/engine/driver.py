@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sequence
 
 import numpy as np
 
@@ -59,28 +59,33 @@ class _Scorer:
 
     def score(self, searches: list["_Running"]) -> None:
         hurried = [s for s in searches if len(s.pending) > self._rows_in_time(s)]
-        at_leisure, outcomes = list[_Running](), list[Outcome]()
-        for on_the_model in (False, True):
-            group = [
-                s for s in searches if s not in hurried and s.problem.on_the_model == on_the_model
-            ]
-            if group:
-                parts = [running.pending for running in group]
-                goals = [running.problem.goal for running in group]
-                outcomes += judge_each(goals, self._ask(group, parts), map(len, parts))
-                at_leisure += group
-        outcomes += [
-            running.problem.goal.judge(self._ask_in_slices(running)) for running in hurried
-        ]
+        at_leisure = [s for s in searches if s not in hurried]
+        calls = [
+            (self._together, [s for s in at_leisure if s.problem.on_the_model == on_the_model])
+            for on_the_model in (False, True)
+        ] + [(self._in_slices, [running]) for running in hurried]
+        scored = list[tuple[_Running, Outcome]]()
+        for ask, group in (call for call in calls if call[1]):
+            answered, failed = self.batch.box.in_pieces(ask, group)
+            for some, outcomes in answered:
+                scored += zip(some, outcomes, strict=True)
+            for running, failure in failed:
+                running.end()
+                self.batch.give_up_on(running.position, failure)
         with one_thread():
-            for running, outcome in zip([*at_leisure, *hurried], outcomes, strict=True):
+            for running, outcome in scored:
                 running.advance(outcome)
+
+    def _together(self, searches: Sequence["_Running"]) -> list[Outcome]:
+        parts = [running.pending for running in searches]
+        goals = [running.problem.goal for running in searches]
+        return judge_each(goals, self._ask(searches, parts), map(len, parts))
 
     def _rows_in_time(self, running: "_Running") -> float:
         left = running.seconds_left - running.rows_to_verify * self.seconds_per_row
         return SHARE_OF_TIME_LEFT * left / self.seconds_per_row
 
-    def _ask(self, searches: list["_Running"], parts: list[np.ndarray]) -> Outputs:
+    def _ask(self, searches: Sequence["_Running"], parts: list[np.ndarray]) -> Outputs:
         batch, began = self.batch, clock.now()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
@@ -94,16 +99,16 @@ class _Scorer:
             running.account.charge(size, batch.box.calls_per_ask, size * pace)
         return outputs
 
-    def _ask_in_slices(self, running: "_Running") -> Outputs:
-        slices, done = list[Outputs](), 0
+    def _in_slices(self, alone: Sequence["_Running"]) -> list[Outcome]:
+        (running,), slices, done = alone, list[Outputs](), 0
         while done < len(running.pending):
             size = int(self._rows_in_time(running))
             if size < 1 and slices:
                 running.run_out_of_time(done)
                 break
-            slices.append(self._ask([running], [running.pending[done : done + max(size, 1)]]))
+            slices.append(self._ask(alone, [running.pending[done : done + max(size, 1)]]))
             done += max(size, 1)
-        return Outputs.joined(slices)
+        return [running.problem.goal.judge(Outputs.joined(slices))]
 
 
 class _Running:
@@ -151,11 +156,15 @@ class _Running:
             self.run_out_of_time(0)
             self.done = True
         if self.done:
-            self.search.close()
-            self.account.read_rounds(self.problem, last=True)
-            self.pending = self.pending[:0].copy()
-            self.problem.space.release()
+            self.end()
         self.account.seconds += clock.now() - began
+
+    def end(self) -> None:
+        self.done = True
+        self.search.close()
+        self.account.read_rounds(self.problem, last=True)
+        self.pending = self.pending[:0].copy()
+        self.problem.space.release()
 
     def _accept(self, candidates: np.ndarray) -> None:
         if candidates.shape[1:] != self.problem.x.shape:

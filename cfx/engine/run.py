@@ -12,6 +12,7 @@ from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.engine.driver import drive
 from cfx.engine.verify import Graded, verify
+from cfx.interrupts import raise_if_interrupted
 from cfx.problem.problem import Problem, Search
 from cfx.result import Result
 
@@ -34,6 +35,7 @@ def run(
     try:
         with closing(drive(batch, start, budget, together=together, on_form=on_form)) as rounds:
             for finished in rounds:
+                raise_if_interrupted()
                 waves.add(finished)
                 ended += len(finished)
                 if progress:
@@ -75,4 +77,7 @@ class _Waves:
 
     def result(self, about: dict[str, Any]) -> Result:
         result = assemble(self.batch, Graded.joined(self._graded), about)
-        return result if self.verified.all() else result.select(self.verified)
+        if self.verified.all():
+            return result
+        about["part_of"] = {"queries": len(self.verified)}
+        return result.select(self.verified)

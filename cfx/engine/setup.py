@@ -74,7 +74,6 @@ class Setup:
         seed: int = 0,
         keep_to_data: bool = True,
         keep_relations: bool = False,
-        strict: bool = True,
     ) -> Batch:
         """The queries checked, predicted and turned into problems."""
         constraints = constraints or Constraints()
@@ -99,9 +98,7 @@ class Setup:
                 ),
             )
 
-        return Batch(
-            self.box.metered(), training, given, targets, read_limits, k=k, seed=seed, strict=strict
-        )
+        return Batch(self.box.metered(), training, given, targets, read_limits, k=k, seed=seed)
 
     def questions(self, queries: Any, target: Any) -> tuple[pd.DataFrame, list[Target]]:
         """The queries as a frame, and a target for each."""
@@ -167,7 +164,16 @@ class Setup:
 
     def _drop_foreign_outcomes(self) -> None:
         classes = self.box.classes
-        if self.y is None or not classes:
+        if self.y is None:
+            return
+        if not classes:
+            if pd.to_numeric(self.y, errors="coerce").isna().all():
+                self.notes.append(
+                    f"The outcomes ({listing(self.y.unique(), 5)}) are not numbers, so the "
+                    "model's predictions stand in for them. If it gives the probability of a "
+                    "class, set task to 'classification'."
+                )
+                self.y = None
             return
         outcomes = set(self.y.dropna())
         # Fraud labels of 0 and 1 share a 1 with a detector's -1 and 1, and mean the opposite.

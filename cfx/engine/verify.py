@@ -1,6 +1,6 @@
 """Grades rows on the user's own model. It drops what fails and repairs nothing."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,7 +10,7 @@ from cfx.clock import clock
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.problem.target import ClassGoal, judge_each
-from cfx.table.columns import Columns, frame_of, rows_at, stacked_rows
+from cfx.table.columns import Columns, rows_at, stacked_rows
 from cfx.table.distance import (
     first_occurrences,
     gower_terms,
@@ -49,6 +49,16 @@ class Graded:
 
 def verify(batch: Batch, queries: list[int], budget: Budget) -> Graded:
     """Grade these queries' answers, or the nearest miss of one that has none."""
+    answered, failed = batch.box.in_pieces(lambda some: _verified(batch, some, budget), queries)
+    for i, failure in failed:
+        if i in batch.problems:
+            batch.give_up_on(i, failure)
+        else:
+            batch.refused[i] = str(failure)
+    return Graded.joined([graded for _, graded in answered] or [_verified(batch, [], budget)])
+
+
+def _verified(batch: Batch, queries: Sequence[int], budget: Budget) -> Graded:
     cost, nothing = 1 + batch.box.has_probabilities, np.empty((0, len(batch.training.schema)))
     parts, ends, owners, stated = [nothing], [nothing], list[int](), list[bool]()
     for i in (i for i in queries if i in batch.problems):
@@ -90,9 +100,11 @@ def grade(
     """Scores for rows sorted by owner. Also fills in the probabilities of `queries` themselves."""
     began = clock.now()
     box = batch.box
-    predictions = box.predict(frame_of(cells)) if len(owners) else np.empty(0)
-    batch.charge(owners, 1, clock.now() - began)
+    predictions = box.predict(batch.decoder.frame(cells, owners)) if len(owners) else np.empty(0)
+    seconds = clock.now() - began
     outputs = Outputs(predictions, _probabilities(batch, cells, owners, queries, budget))
+    batch.charge(owners, 1, seconds)
+    decisions = predictions.copy()
     valid, s_y = np.zeros(len(owners), bool), np.zeros(len(owners))
     chance = np.full(len(owners), np.nan)
     judged, starts, counts = np.unique(owners, return_index=True, return_counts=True)
@@ -100,7 +112,7 @@ def grade(
     outcomes = judge_each(goals, outputs, counts.tolist())
     for goal, outcome, start in zip(goals, outcomes, starts.tolist(), strict=True):
         rows = slice(start, start + len(outcome.met))
-        valid[rows], s_y[rows] = outcome.met, outcome.s_y
+        valid[rows], s_y[rows], decisions[rows] = outcome.met, outcome.s_y, outcome.predictions
         if isinstance(goal, ClassGoal) and outputs.scores is not None:
             chance[rows] = outputs.scores[rows, goal.position]
     terms = gower_terms(batch.training.schema, matrix, batch.decoder.matrix[owners])
@@ -109,7 +121,7 @@ def grade(
     moved = ranking_terms(batch.training.schema, matrix, batch.decoder.matrix[owners]) * weights
     return {
         "valid": valid,
-        "prediction": box.labels(predictions),
+        "prediction": box.labels(decisions),
         "probability": chance,
         "S_x": s_x,
         "S_y": s_y,
@@ -133,13 +145,14 @@ def _probabilities(
         i
         for i in queries
         if i in batch.goals
-        and (budget.rows is None or batch.accounts[i].rows + counts[i] < budget.rows)
+        and (budget.rows is None or batch.accounts[i].rows + 2 * counts[i] < budget.rows)
     ]
     if not len(owners) and not queries:
         return None
     own_cells = rows_at(batch.decoder.queries, np.array(queries, int))
-    scores = batch.box.score(frame_of(stacked_rows([cells, own_cells])))
-    batch.charge(np.concatenate([owners, queries]).astype(int), 1, clock.now() - began)
+    all_owners = np.concatenate([owners, queries]).astype(int)
+    scores = batch.box.score(batch.decoder.frame(stacked_rows([cells, own_cells]), all_owners))
+    batch.charge(all_owners, 1, clock.now() - began)
     for i, own in zip(queries, scores[len(owners) :], strict=True):
         goal = batch.goals[i]
         if isinstance(goal, ClassGoal):

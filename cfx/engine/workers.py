@@ -1,9 +1,16 @@
 """Spreads parts of a batch over processes or a Dask cluster. Results come back in order."""
 
+import functools
 import math
+import multiprocessing
+import os
 import tempfile
+import threading
+import time
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -19,6 +26,7 @@ MOST_PARTS_EACH = 8
 CLUSTER_PARTS = 16
 PARTS_AHEAD = 2  # for each worker, so that memory does not grow with the batch
 WORKER_WAIT_SECONDS = 60
+PARENT_CHECK_SECONDS = 0.5
 
 T = TypeVar("T")
 _unpacked: dict[str, Any] = {}  # in a worker: the last thing that it was sent to share
@@ -48,14 +56,51 @@ def spread(
     if isinstance(n_jobs, int) and joblib.effective_n_jobs(n_jobs) == 1:
         yield from (work(shared, part) for part in parts)
         return
-    with tempfile.TemporaryDirectory(prefix="cfx-") as folder:
-        key = _pack(shared, file := Path(folder, "shared"))
+    with _nameless_file() as file:
+        key = _pack(shared, file)
         if isinstance(n_jobs, str):
             yield from _on_cluster(n_jobs, work, key, file.read_bytes(), parts)
             return
-        calls = (joblib.delayed(_work_on)(work, key, file, part) for part in parts)
-        pool = joblib.Parallel(n_jobs, "loky", return_as="generator", batch_size=1, max_nbytes=None)
-        yield from pool(calls)
+        pool = joblib.Parallel(
+            n_jobs,
+            "loky",
+            return_as="generator",
+            batch_size=1,
+            max_nbytes=None,
+            initializer=end_with_parent,
+        )
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", r"\d+ tasks")  # that a failure left unfinished
+            yield from pool(joblib.delayed(_work_on)(work, key, file, part) for part in parts)
+
+
+@functools.cache
+def end_with_parent() -> None:
+    """In a worker of joblib's, which would otherwise outlive a parent that was killed."""
+    parent = multiprocessing.parent_process()
+    if parent is None or not multiprocessing.current_process().name.startswith("Loky"):
+        return
+
+    def watch() -> None:
+        while os.getppid() == parent.pid:
+            time.sleep(PARENT_CHECK_SECONDS)
+        os._exit(1)
+
+    threading.Thread(target=watch, daemon=True).start()
+
+
+@contextmanager
+def _nameless_file() -> Iterator[Path]:
+    """It will hold the training rows. On Linux it is in no folder, so no kill leaves it behind."""
+    descriptor, name = tempfile.mkstemp(prefix="cfx-")
+    named, open_file = Path(name), Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+    try:
+        if open_file.exists():
+            named.unlink()
+        yield open_file if open_file.exists() else named
+    finally:
+        os.close(descriptor)
+        named.unlink(missing_ok=True)
 
 
 def _pack(shared: Any, file: Path) -> str:

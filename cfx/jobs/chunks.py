@@ -1,99 +1,109 @@
-"""A batch too large to hold: explained and written chunk by chunk, so that a kill loses little."""
+"""A batch too large to hold: written chunk by chunk, so that a kill loses little."""
 
+import hashlib
 import json
 import shutil
-from collections import Counter, deque
-from collections.abc import Iterator
+from collections import Counter
+from contextlib import closing
 from pathlib import Path
-from typing import Any
 
-import pandas as pd
-from filelock import FileLock, Timeout
+import numpy as np
 
-from cfx.engine.workers import spread
-from cfx.errors import CfxError
-from cfx.explainer import Explainer, explain_part
+from cfx.call import Part, Progress
+from cfx.engine.refusals import MostRowsFailed, Tally
+from cfx.errors import CfxError, cause_of
+from cfx.explainer import call_of
 from cfx.files.joining import join_tables
-from cfx.files.whole import whole_file
+from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
-from cfx.jobs.inputs import Inputs
+from cfx.jobs.cache import versions
+from cfx.jobs.outputs import chunk_folder
+from cfx.jobs.query_file import QueryFile
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task
 from cfx.result import Result
-from cfx.terminal import activity
+
+FEWEST_KEPT = 1_000  # queries for the report, the store and the metrics; or else a chunk's worth
+OWNER_ONLY = 0o700
 
 
 class Chunks:
     """Finished chunks wait in a folder beside `out`, under the identity of their job."""
 
-    def __init__(self, settings: Settings, identity: str) -> None:
-        self._settings, self._out = settings, Path(str(settings.out)).expanduser()
-        self._folder = self._out.with_name(f"{self._out.name}.chunks-{identity}")
+    def __init__(self, settings: Settings, file: QueryFile, identity: str) -> None:
+        self._settings, self._file, self._out = settings, file, Path(str(settings.out)).expanduser()
+        made_by = hashlib.sha256(repr((identity, versions())).encode()).hexdigest()[:24]
+        self._folder = chunk_folder(self._out, made_by)
+        self._numbers = range(len(file.chunk_sizes))
+        drawn = np.random.default_rng(settings.seed).permutation(file.count)
+        sampled = drawn < max(FEWEST_KEPT, settings.queries.chunk)
+        self._sampled = np.split(sampled, np.cumsum(file.chunk_sizes)[:-1])
+        self._samples: dict[int, Result] = {}
 
-    def explain(self, inputs: Inputs, task: Task) -> tuple[Result, dict[str, float]]:
-        """The first chunk's result, and figures of the whole batch."""
-        self._folder.mkdir(parents=True, exist_ok=True)
+    def explain(self, task: Task, progress: Progress) -> tuple[Result, Tally]:
+        """Writes `out`. Gives the result of a random sample of the queries, and a count of all."""
         try:
-            with FileLock(self._folder / "lock", timeout=0):
-                result, counts = self._explain(inputs, task)
-                shutil.rmtree(self._folder)
-        except Timeout:
-            raise CfxError(f"The same job is already writing {self._out}.") from None
-        except (CfxError, OSError) as error:
-            kept = f"Finished chunks are kept in {self._folder}; resume=true does the rest."
-            raise CfxError(f"{str(error).rstrip('.')}. {kept}") from error
-        result.about["notes"].append(
-            f"{self._out.name} holds all {counts['queries']:,} queries, and the batch_ "
-            "metrics count "
-            "them. The other figures, the report and the store hold the first "
-            f"{len(result.summary):,}."
+            tally = self._explain(task, progress)
+            join_tables([self._table(number) for number in self._numbers], self._out)
+            sample = self._sample()
+        except (Exception, KeyboardInterrupt) as error:
+            error.result = None  # type: ignore[union-attr]  # the chunks keep the answers
+            if isinstance(error, MostRowsFailed) or not any(map(self._is_done, self._numbers)):
+                shutil.rmtree(self._folder, ignore_errors=True)
+            elif isinstance(error, CfxError | OSError):
+                kept = f"Finished chunks are kept in {self._folder}; resume=true does the rest."
+                raise CfxError(f"{cause_of(error).rstrip('.')}. {kept}") from error
+            raise
+        if len(sample.summary) < tally.total:
+            sample.about["part_of"] = {"queries": tally.total, "file": self._out.name}
+        return sample, tally
+
+    def _explain(self, task: Task, progress: Progress) -> Tally:
+        settings, tally = self._settings, Tally(self._file.count)
+        if not settings.resume:
+            shutil.rmtree(self._folder, ignore_errors=True)
+        self._folder.mkdir(OWNER_ONLY, parents=True, exist_ok=True)
+        missing = [number for number in self._numbers if not self._is_done(number)]
+        for number in filter(self._is_done, self._numbers):
+            counts, failure = json.loads(self._marker(number).read_text(encoding="utf-8"))
+            tally.add(Tally(counts["queries"], Counter(counts), failure))
+        progress(tally.counts["queries"], tally.total)
+        call, chunks = (
+            call_of(task.explainer, **settings.explain_options()),
+            self._file.chunks(set(missing)),
         )
-        return result, {f"batch_{name}": float(count) for name, count in counts.items()}
+        parts = (Part(task.labelled(rows), task.target) for _, rows in chunks)
+        first = Part(task.queries, task.target)
+        with closing(call.in_parts(first, parts, tally, settings.n_jobs)) as results:
+            for number, result in zip(missing, results, strict=True):
+                self._keep(number, result)
+                progress(tally.counts["queries"], tally.total)
+        return tally
 
-    def _explain(self, inputs: Inputs, task: Task) -> tuple[Result, Counter[str]]:
-        assert inputs.query_file is not None
-        settings, file = self._settings, inputs.query_file
-        numbers = range(file.chunk_count)
-        missing = {n for n in numbers if not (settings.resume and self._file(n, ".json").exists())}
-        options = settings.explain_options()
-        pending = deque[int]()
+    def _keep(self, number: int, result: Result) -> None:
+        write_table(result.table(), self._table(number))
+        if self._sampled[number].any():
+            self._samples[number] = result.select(self._sampled[number])
+            self._samples[number].save(self._path(number, ".cfx"))
+        its = Tally.of(result)
+        write_whole(self._marker(number), json.dumps([its.counts, its.first_failure]))
 
-        def parts() -> Iterator[tuple[pd.DataFrame, Any, dict[str, Any]]]:
-            for number, rows in file.chunks(missing):
-                pending.append(number)
-                yield task.labelled(rows), task.target, options
+    def _sample(self) -> Result:
+        return Result.joined([
+            self._samples.get(number) or Result.load(self._path(number, ".cfx"))
+            for number in self._numbers
+            if self._sampled[number].any()
+        ])  # fmt: skip
 
-        done = sum(self._counts(n)["queries"] for n in numbers if n not in missing)
-        with activity("Explaining") as progress:
-            progress(done, file.count)
-            for result in spread(_explain_chunk, task.explainer, parts(), settings.n_jobs):
-                self._keep(pending.popleft(), *result)
-                done += len(result[0].summary)
-                progress(done, file.count)
-        join_tables([self._file(n, f".table{self._out.suffix}") for n in numbers], self._out)
-        counts = Counter[str]()
-        for number in numbers:
-            counts.update(self._counts(number))
-        return Result.load(self._folder / "first.cfx"), counts
+    def _is_done(self, number: int) -> bool:
+        return self._marker(number).exists()
 
-    def _keep(self, number: int, result: Result, table: pd.DataFrame) -> None:
-        if not number:
-            result.save(self._folder / "first.cfx")
-        write_table(table, self._file(number, f".table{self._out.suffix}"))
-        counts = Counter(result.summary["status"])
-        counts.update(queries=len(result.summary), counterfactuals=len(result.scores))
-        with whole_file(
-            self._file(number, ".json")
-        ) as draft:  # written last: it marks the chunk done
-            draft.write_text(json.dumps(counts))
+    def _marker(self, number: int) -> Path:
+        """It is written last, and holds the chunk's counts."""
+        return self._path(number, ".json")
 
-    def _counts(self, number: int) -> dict[str, int]:
-        return json.loads(self._file(number, ".json").read_text())
+    def _table(self, number: int) -> Path:
+        return self._path(number, f".table{self._out.suffix}")
 
-    def _file(self, number: int, suffix: str) -> Path:
+    def _path(self, number: int, suffix: str) -> Path:
         return self._folder / f"{number:06}{suffix}"
-
-
-def _explain_chunk(explainer: Explainer, part: Any) -> tuple[Result, pd.DataFrame]:
-    result = explain_part(explainer, part)
-    return result, result.table()

@@ -1,13 +1,11 @@
-"""A digest of the user's own code behind a job, so that an edit makes it another job."""
+"""A digest of the user's own code and files behind a job, so that an edit makes another job."""
 
 import ast
 import hashlib
 import importlib
 import io
 import pickle
-import site
 import sys
-import sysconfig
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec, resolve_name
@@ -15,23 +13,16 @@ from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-_INSTALLED = [
-    Path(folder)
-    for folder in (
-        sysconfig.get_path("stdlib"),
-        *site.getsitepackages(),
-        site.getusersitepackages(),
-    )
-]
+from cfx.files.digest import file_digest
+from cfx.jobs.reads import files_read_by, is_installed
+
 _AS_IMPORTED: dict[str, bytes] = {}
 
 
 def targets_in(node: Any) -> Iterator[str]:
     if isinstance(node, dict) and isinstance(node.get("_target_"), str):
         yield node["_target_"]
-    for child in (
-        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    ):
+    for child in _children(node):
         yield from targets_in(child)
 
 
@@ -55,12 +46,41 @@ def modules_behind(model: Any) -> set[str]:
     return modules
 
 
-def code_digest(names: Iterable[str]) -> str:
-    """Over these modules and all that they import, where not installed. Empty if there are none."""
-    sources = _own_sources(names)
-    return (
-        hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16] if sources else ""
-    )
+def own_digest(node: Any, modules: Iterable[str] = ()) -> str:
+    """Over what lies behind a part of the config, and is not installed. Empty if nothing does.
+
+    That is its `_target_`s and further `modules` with all that they import, the files that they
+    read while they were imported or built, and the files that its options name.
+    """
+    targets = list(targets_in(node))
+    sources: dict[str, Any] = dict(_own_sources([*targets, *modules]))
+    files = [file for target in targets for file in files_read_by(target)] + _files_named(node)
+    if digests := sorted({file_digest(file) for file in files if file.is_file()}):
+        sources["files"] = digests
+    digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16]
+    return digest if sources else ""
+
+
+def texts_in(node: Any) -> Iterator[str]:
+    if isinstance(node, str):
+        yield node.removeprefix("file://")
+    for child in _children(node):
+        yield from texts_in(child)
+
+
+def _children(node: Any) -> Iterable[Any]:
+    return node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
+
+
+def _files_named(node: Any) -> list[Path]:
+    """An MLflow model's folder counts with all its files. Another folder may hold anything."""
+    files = []
+    for text in texts_in(node):
+        with suppress(OSError, ValueError, RuntimeError):  # most text is no file's name
+            path = Path(text).expanduser()
+            inside = path.rglob("*") if (path / "MLmodel").is_file() else [path]
+            files += [file for file in inside if file.is_file() and file.suffix != ".pyc"]
+    return files
 
 
 def forget_edited(names: Iterable[str]) -> None:
@@ -100,7 +120,7 @@ def _own_file(name: str) -> Path | None:
     places = [Path(folder, *rest) for folder in spec.submodule_search_locations or ()]
     files = [file for place in places for file in (place / "__init__.py", place.with_suffix(".py"))]
     files += [Path(spec.origin)] if spec.origin and not rest else []
-    own = (f for f in files if f.suffix == ".py" and not any(map(f.is_relative_to, _INSTALLED)))
+    own = (f for f in files if f.suffix == ".py" and not is_installed(f))
     return next((file for file in own if file.is_file()), None)
 
 

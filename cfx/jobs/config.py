@@ -11,6 +11,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from cfx.errors import CfxError, cause_of, first_line, unknown
+from cfx.jobs.reads import noting_reads
 
 _PACKAGE = Path(__file__).parent.parent
 # A wheel holds the YAML inside the package; a checkout holds it beside.
@@ -63,7 +64,8 @@ def constructor_of(group: str, node: dict[str, Any]) -> Any:
     if "_target_" not in node:
         raise CfxError(f"The config of {group} needs a _target_: the class or function to call.")
     try:
-        return hydra.utils.get_object(node["_target_"])
+        with noting_reads(str(node["_target_"]), building=False):
+            return hydra.utils.get_object(node["_target_"])
     except (ImportError, TypeError, ValueError) as error:
         cause = cause_of(error.__cause__ or error)
         raise CfxError(
@@ -75,7 +77,8 @@ def build(group: str, node: dict[str, Any], **objects: Any) -> Any:
     """Call a node's constructor. `objects` are passed as they are, never through OmegaConf."""
     check_options(group, node, constructor_of(group, node))
     try:
-        make = hydra.utils.instantiate(node, _convert_="all", _partial_=True)
-        return make if node.get("_partial_") else make(**objects)
+        with noting_reads(node["_target_"], building=True):
+            make = hydra.utils.instantiate(node, _convert_="all", _partial_=True)
+            return make if node.get("_partial_") else make(**objects)
     except (InstantiationException, OmegaConfBaseException, TypeError, OSError) as error:
         raise CfxError(f"Cannot build {group}: {cause_of(error.__cause__ or error)}") from error

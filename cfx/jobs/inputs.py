@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import joblib
-import pandas as pd
 from sklearn.base import is_classifier, is_regressor
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.validation import check_is_fitted
@@ -13,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 from cfx.datasets.dataset import Dataset, fingerprint
 from cfx.datasets.own import as_dataset
 from cfx.errors import CfxError, listing
-from cfx.jobs.code import code_digest, modules_behind, targets_in
+from cfx.jobs.code import modules_behind, own_digest
 from cfx.jobs.config import build
 from cfx.jobs.job import Job
 from cfx.jobs.query_file import QueryFile
@@ -30,11 +29,6 @@ class Inputs:
     version_advice: str  # what to do if the saved model fails
     query_file: QueryFile | None
     hashes: dict[str, str]
-
-    @property
-    def listed_queries(self) -> pd.DataFrame | None:
-        """Those of the file, or of its first chunk."""
-        return self.query_file.first if self.query_file else None
 
 
 def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
@@ -54,9 +48,10 @@ def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
         "model_hash": model_hash,
         "data_hash": fingerprint(dataset.X, dataset.y),
         "query_file_hash": file.digest if file else "",
-        "model_code": code_digest([*targets_in(settings.model), *behind_model]),
-        "generator_code": code_digest(targets_in(job.config["generator"])),
-        "metrics_code": code_digest(targets_in([job.config["metrics"], job.config["constraints"]])),
+        "labels_hash": own_digest(settings.labels),
+        "model_code": own_digest(settings.model, behind_model),
+        "generator_code": own_digest(job.config["generator"]),
+        "metrics_code": own_digest([job.config["metrics"], job.config["constraints"]]),
     }
     return Inputs(dataset, recipe, model, advice, file, {k: v for k, v in hashes.items() if v})
 

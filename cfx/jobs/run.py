@@ -5,23 +5,26 @@ import os
 import re
 import tempfile
 import traceback
+from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 from cfx.auditing import Audit
-from cfx.errors import CfxError, Unsupported, cause_of
+from cfx.errors import CfxError, Unsupported, cause_of, without_quote
+from cfx.interrupts import raise_if_interrupted
 from cfx.jobs import screen
 from cfx.jobs.artifacts import query_keys, report_title, round_metrics, write_artifacts
 from cfx.jobs.auditing import audit_metrics, run_audit, write_audit
 from cfx.jobs.cache import versions
-from cfx.jobs.chunks import Chunks
 from cfx.jobs.code import forget_edited, targets_in
 from cfx.jobs.config import flattened
 from cfx.jobs.ending import Ending
+from cfx.jobs.explaining import batch_metrics, run_batch
 from cfx.jobs.inputs import Inputs, read_inputs
 from cfx.jobs.job import Job
+from cfx.jobs.outputs import claimed
 from cfx.jobs.rescue import rescue
 from cfx.jobs.resuming import finished_before, output_digests
 from cfx.jobs.settings import Settings
@@ -36,10 +39,12 @@ from cfx.tracking.tracker import Tracker
 def run_job(job: Job) -> Any:
     """What the job returns to Hydra. Safe to call twice, as a cluster does when a worker dies."""
     try:
+        raise_if_interrupted()
         _scrub_hydras_copies(job)
         ending = _run(job)
         returned = ending.returned(job.config["objective"])
     except (Exception, SystemExit) as error:
+        raise_if_interrupted(error)
         if os.environ.get("CFX_TRACEBACK"):
             say(job.safe(traceback.format_exc()))
         hint = "" if isinstance(error, CfxError) else " (CFX_TRACEBACK=1 shows where)"
@@ -67,12 +72,21 @@ def _scrub_hydras_copies(job: Job) -> None:
 def _loggable(job: Job, text: str) -> str:
     """A message may quote a cell, which a run that stores no rows must not keep."""
     text = job.safe(text)
-    return text if job.config["tracking"]["rows"] else re.sub(r"'[^']*'|\"[^\"]*\"", "'…'", text)
+    if job.config["tracking"]["rows"]:
+        return text
+    text = re.sub(r"In query .*?: ", "In one query: ", without_quote(text))
+    return re.sub(r"'[^']*'|\"[^\"]*\"", "'…'", text)
 
 
 def _run(job: Job) -> Ending:
     forget_edited(targets_in(job.config))
-    settings, shown = Settings.of(job.config), not job.in_sweep
+    settings = Settings.of(job.config)
+    with claimed(settings.out), claimed(settings.report):
+        return _run_and_log(job, settings)
+
+
+def _run_and_log(job: Job, settings: Settings) -> Ending:
+    shown = not job.in_sweep
     with activity("Opening the store", shown):
         tracker = Tracker(Path(settings.tracking.folder), job.server)
         experiment = tracker.experiment_id(job.experiment)
@@ -111,7 +125,7 @@ def _run(job: Job) -> Ending:
             metrics = _record(tracker, run_id, job, settings, inputs, task, done)
     except (Exception, KeyboardInterrupt) as error:
         kept = getattr(error, "result", None) if result is None else result
-        if kept is None:
+        if kept is None or (result is None and kept.scores.empty):
             raise
         where = rescue(kept, None if result else len(task.queries))
         if isinstance(error, KeyboardInterrupt):
@@ -133,21 +147,18 @@ class _Done:
     metrics: dict[str, float] = field(default_factory=dict)  # beyond those of the result
     written: bool = False  # whether `out` is
     audit: Audit | None = None
+    counts: Counter[str] = field(default_factory=Counter)  # over the whole batch
 
 
 def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: str) -> _Done:
     if settings.command == "audit":
         found = run_audit(settings, task, f"Audit: {inputs.dataset.name}", not job.in_sweep)
         done = _Done(found.result, audit_metrics(found), True, found)
-    elif inputs.query_file and inputs.query_file.chunk_count > 1:
-        done = _Done(*Chunks(settings, identity).explain(inputs, task), True)
     else:
-        with activity("Explaining", not job.in_sweep) as progress:
-            options: dict[str, Any] = settings.explain_options() | {
-                "n_jobs": settings.n_jobs,
-                "progress": progress,
-            }
-            done = _Done(task.explainer.explain(task.queries, task.target, **options))
+        file = inputs.query_file
+        result, tally = run_batch(settings, file, task, identity, not job.in_sweep)
+        metrics = batch_metrics(tally, result) if file else {}
+        done = _Done(result, metrics, bool(file and file.is_chunked), counts=tally.counts)
     about = done.result.about
     about["notes"] += task.notes
     about.update(reading=inputs.dataset.notes, generator=job.safe(about["generator"]))
@@ -162,7 +173,7 @@ def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, show
         return
     result = done.result
     if shown:
-        screen.show_first_answers(result)
+        screen.show_first_answers(result, done.counts)
     if settings.out and not done.written:
         result.to_file(Path(settings.out).expanduser())
     if settings.report:
@@ -203,7 +214,11 @@ def _record(
         + round_metrics(result),
         tags={"cfx.queries_hash": digest}
         | output_digests(job)
-        | {tag: _loggable(job, " ".join(lines)) for tag, lines in texts.items() if lines},
+        | {
+            tag: " ".join(_loggable(job, line) for line in lines)
+            for tag, lines in texts.items()
+            if lines
+        },
     )
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
         stored = result.without_other_columns(task.kept_columns)

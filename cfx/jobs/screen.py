@@ -1,6 +1,7 @@
 """What a job shows: what cfx made of the input, the first answers, and the run's figures."""
 
 import textwrap
+from collections import Counter
 
 import pandas as pd
 
@@ -64,7 +65,8 @@ def what_was_understood(settings: Settings, inputs: Inputs, task: Task) -> str:
     return "\n".join([f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}.", *wrapped])
 
 
-def show_first_answers(result: Result) -> None:
+def show_first_answers(result: Result, counts: Counter[str]) -> None:
+    """`counts` are those of the whole batch."""
     relations = result.about["relations"]
     if relations:
         say("  Answers keep what every training row keeps (constraints.drop_relations drops any):")
@@ -83,7 +85,7 @@ def show_first_answers(result: Result) -> None:
             rows.append(
                 ("", "", *option) if place else (query["label"], query["prediction"], *option)
             )
-    say(f"\n{counts_line(result)}")
+    say(f"\n{counts_line(counts)}")
     show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
     shown = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
     for caveat in dict.fromkeys(caveat for option in shown for caveat in option["caveats"]):

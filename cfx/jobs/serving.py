@@ -4,7 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from cfx.errors import CfxError
-from cfx.explainer import Explainer
+from cfx.explainer import Explainer, with_labels
+from cfx.generators import Frontier
 from cfx.jobs.inputs import read_inputs, read_model
 from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings
@@ -25,6 +26,11 @@ def to_serve(job: Job, saved: Path | None) -> dict[str, Any]:
             raise CfxError(
                 "--explainer needs the model that it was made for: model=saved model.path=…"
             )
-        return {"explainer": Explainer.load(saved, model), "target": settings.target, **options}
+        chosen = None if settings.generator == Frontier() else settings.generator
+        explainer = Explainer.load(saved, model, chosen)
+        if settings.labels:
+            explainer = with_labels(explainer, settings.labels)
+        return {"explainer": explainer, "target": settings.target, **options}
     task = prepare(settings, read_inputs(job, settings, uri), folder / "cache")
-    return {"explainer": task.explainer, "target": task.target, "examples": task.queries, **options}
+    examples = task.queries if settings.queries.path else None
+    return {"explainer": task.explainer, "target": task.target, "examples": examples, **options}

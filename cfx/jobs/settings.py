@@ -1,7 +1,6 @@
 """A job's config turned into checked objects. No data is read here."""
 
 import inspect
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, fields
 from fnmatch import fnmatch
@@ -17,6 +16,7 @@ from cfx.engine.workers import check_jobs
 from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
 from cfx.files.writing import check_format
 from cfx.generators import Generator
+from cfx.jobs.code import texts_in
 from cfx.jobs.config import build, check_options, constructor_of
 from cfx.metrics.case import Metric
 from cfx.problem.target import Target
@@ -207,19 +207,10 @@ def refuse_to_overwrite(option: str, path: Any, configs: list[dict[str, Any]]) -
     others = [
         {key: v for key, v in config.items() if key not in ("out", "report")} for config in configs
     ]
-    for text in set(_texts(others)):
+    for text in set(texts_in(others)):
         with suppress(OSError, ValueError, RuntimeError):  # most text is no file's name
             named = Path(text).expanduser().absolute()
             if fnmatch(str(written.absolute()), str(named)) or written.samefile(named):
                 raise CfxError(
                     f"{option}={written} is one of the input files. Choose another name."
                 )
-
-
-def _texts(node: Any) -> Iterator[str]:
-    if isinstance(node, str):
-        yield node.removeprefix("file://")
-    for child in (
-        node.values() if isinstance(node, dict) else node if isinstance(node, list) else ()
-    ):
-        yield from _texts(child)

@@ -12,7 +12,7 @@ from sklearn.model_selection import train_test_split
 
 from cfx.blackbox.adapters import adapter_for
 from cfx.blackbox.box import BlackBox
-from cfx.datasets.dataset import Dataset, cell_hashes
+from cfx.datasets.dataset import Dataset
 from cfx.datasets.user_file import guess_id
 from cfx.engine.setup import Setup
 from cfx.errors import CfxError
@@ -20,8 +20,8 @@ from cfx.explainer import Explainer, setup_of
 from cfx.jobs.cache import Cache
 from cfx.jobs.inputs import Inputs
 from cfx.jobs.queries import held_out_queries, thesis_rows, thesis_targets
+from cfx.jobs.query_checks import check_queries
 from cfx.jobs.settings import FEWEST_ROWS, Settings
-from cfx.table.frames import conform
 from cfx.table.kinds import infer_kinds
 from cfx.table.labels import find
 
@@ -31,7 +31,7 @@ TEST_ROWS = 20_000
 @dataclass(frozen=True)
 class Task:
     explainer: Explainer
-    queries: pd.DataFrame
+    queries: pd.DataFrame  # of a file that is explained in chunks, only the first
     id_column: Hashable | None
     kept_columns: list[Hashable]  # for the report and the store, beside the model's own
     target: Any
@@ -68,7 +68,7 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     if recipe := inputs.recipe:
         options = (kinds, dataset.task == "regression", settings.model_seed)
         model = cache("model", lambda: recipe.fit(X[columns], y, *options), of_model=True)
-        notes += recipe.sampling_notes(X[columns]) + _overlap_notes(X, inputs.listed_queries)
+        notes += recipe.sampling_notes(X[columns])
     explainer = _explainer(settings, inputs, model, X, y, columns)
     setup, held_out = setup_of(explainer), dataset.X.iloc[test[:TEST_ROWS]]
     scores, known = {}, None
@@ -83,7 +83,10 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     if settings.command == "audit" and settings.queries.pick == "held_out":
         offered = dataset.X.iloc[test] if inputs.recipe else dataset.X
     queries, target = _queries(settings, inputs, setup, offered)
-    id_column = _id_column(settings, dataset, queries, columns)
+    id_column = _id_column(settings, inputs, queries, columns)
+    if file := inputs.query_file:
+        trained_on = X if inputs.recipe else None
+        notes += check_queries(file, setup.training().schema, id_column, trained_on)
     queries = _labelled(queries, id_column)
     keep = [
         queries.columns[find(n, list(queries), "column in keep_columns:")]
@@ -94,13 +97,15 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
 
 
 def _id_column(
-    settings: Settings, dataset: Dataset, queries: pd.DataFrame, features: list[Hashable]
+    settings: Settings, inputs: Inputs, queries: pd.DataFrame, features: list[Hashable]
 ) -> Hashable | None:
+    dataset, file = inputs.dataset, inputs.query_file
     if settings.queries.id is not None:
         return queries.columns[find(settings.queries.id, list(queries), "column in queries.id:")]
     if dataset.id_column in queries or settings.dataset.get("id") is False:
         return dataset.id_column
-    return guess_id(queries.drop(columns=features))
+    rows, unfit = (file.head, [*features, *file.with_blanks]) if file else (queries, features)
+    return guess_id(rows.drop(columns=unfit))
 
 
 def _model_columns(inputs: Inputs, kinds: dict[Hashable, str]) -> list[Hashable]:
@@ -143,16 +148,15 @@ def _queries(
     settings: Settings, inputs: Inputs, setup: Setup, held_out: pd.DataFrame
 ) -> tuple[pd.DataFrame, Any]:
     target = inputs.dataset.wanted if settings.target is None else settings.target
-    if inputs.listed_queries is None:
+    if inputs.query_file is None:
         if settings.command != "explain":  # everyone, declined or not
             return held_out.iloc[: settings.queries.n], target
         if settings.queries.pick == "thesis":
             return thesis_targets(held_out, setup.box.regression, settings.target)
         return held_out_queries(settings, setup, held_out, target)
-    conform(inputs.listed_queries, setup.training().schema, str(settings.queries.path))
     if target is None and setup.box.regression and settings.command != "serve":
         raise CfxError("Give a target, such as 'target=[100,200]' or 'target={higher_by:10%}'.")
-    return inputs.listed_queries, target
+    return inputs.query_file.rows_in_hand, target
 
 
 def _split(settings: Settings, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
@@ -161,14 +165,14 @@ def _split(settings: Settings, inputs: Inputs) -> tuple[np.ndarray, np.ndarray]:
     rows = np.arange(len(dataset.X))
     if len(rows) < FEWEST_ROWS:
         raise CfxError(f"{dataset.name} has {len(rows)} rows; at least {FEWEST_ROWS} are needed.")
-    if settings.queries.pick == "thesis" and inputs.listed_queries is None:
+    if settings.queries.pick == "thesis" and inputs.query_file is None:
         test = thesis_rows(dataset, settings.queries.n, settings.model_seed)
         return np.setdiff1d(rows, test), test
     train, test = train_test_split(
         rows, test_size=settings.queries.test_share, random_state=settings.model_seed
     )
     # With a model that is already fitted, every row helps to tell ranges and levels.
-    picks_queries = inputs.listed_queries is None and settings.command == "explain"
+    picks_queries = inputs.query_file is None and settings.command == "explain"
     needs_none_held_out = inputs.saved_model is not None and not picks_queries
     return _made_scarce(settings, dataset, rows if needs_none_held_out else train), test
 
@@ -184,15 +188,6 @@ def _made_scarce(settings: Settings, dataset: Dataset, train: np.ndarray) -> np.
     members = (dataset.y.iloc[train] == classes[find(wanted, classes, "target")]).to_numpy()
     few = round(count * share)
     return np.sort(np.concatenate([train[members][:few], train[~members][: count - few]]))
-
-
-def _overlap_notes(X: pd.DataFrame, queries: pd.DataFrame | None) -> list[str]:
-    shared = [] if queries is None else [name for name in X if name in queries]
-    if queries is None or not shared:
-        return []
-    keys = cell_hashes(pd.concat([X[shared], queries[shared]], ignore_index=True))
-    seen = np.isin(keys[len(X) :], keys[: len(X)]).sum()
-    return [f"{seen:,} of the queries are rows that the model was trained on."] if seen else []
 
 
 def _scores(box: BlackBox, X: pd.DataFrame, truth: pd.Series, name: str) -> dict[str, float]:

@@ -23,9 +23,7 @@ def augmentation(case: Case) -> Values:
     positions = {label: position for position, label in enumerate(training.classes)}
     test = schema.filled(schema.encode(X)), np.array([positions.get(label, -1) for label in y])
     rows, truth = schema.filled(training.rows), training.truth()
-    added = np.array(
-        [positions[label] for label in case.result.targets["label"].iloc[case.result.owners]], int
-    )
+    added = np.array([positions[label] for label in case.result.scores["prediction"]], int)
 
     def with_more(more: np.ndarray) -> float:
         panel = Panel(

@@ -1,6 +1,6 @@
 """A finished result with the data and model behind it: all that a metric may look at."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -61,20 +61,21 @@ class Case:
         return kept[digest]
 
     def meets(self, box: BlackBox, rows: pd.DataFrame, answers: np.ndarray) -> np.ndarray:
-        """Whether a model gives each row the target of the answer that it stands for."""
-        targets = self.result.targets.iloc[self.result.owners[answers]]
-        box = box.metered()
-        predicted = box.predict(rows)
-        if "low" in targets:
-            return (targets["low"].to_numpy() <= predicted) & (
-                predicted <= targets["high"].to_numpy()
-            )
-        wanted = pd.Index(box.classes).get_indexer(targets["label"])
-        least = targets["least_probability"].to_numpy()
-        if not least.any():
-            return predicted == wanted
-        chance = box.score(rows)[np.arange(len(rows)), wanted]
-        return np.where(least > 0, (chance >= least) & (wanted >= 0), predicted == wanted)
+        """Whether a model gives each row the target of the answer that it stands for.
+
+        A row on which it fails does not get it.
+        """
+        box, owners = box.metered(), self.result.owners[answers]
+        targets = self.result.targets.iloc[owners]
+        rows = rows.set_axis(box.index_for(targets.index))
+
+        def judged(positions: Sequence[int]) -> np.ndarray:
+            return _meets(box, rows.iloc[list(positions)], targets.iloc[list(positions)])
+
+        met = np.zeros(len(rows), bool)
+        for positions, verdicts in box.in_pieces(judged, range(len(rows)))[0]:
+            met[list(positions)] = verdicts
+        return met
 
     def mean_by_query(self, values: Any) -> np.ndarray:
         found = self.result.summary["found"].to_numpy()
@@ -86,6 +87,19 @@ class Case:
         best = np.where(self.asked, 0.0, np.nan)
         np.maximum.at(best, self.result.owners, np.asarray(values, float))
         return best
+
+
+def _meets(box: BlackBox, rows: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
+    predicted = box.predict(rows)
+    if "low" in targets:
+        return (targets["low"].to_numpy() <= predicted) & (predicted <= targets["high"].to_numpy())
+    named = pd.Index(box.classes).get_indexer(targets["label"])
+    least, most = targets.reindex(columns=["least_probability", "most_probability"]).to_numpy().T
+    has_cutoff = (least > 0) | ~np.isnan(most)
+    if not has_cutoff.any():
+        return predicted == named
+    chance = np.where(named >= 0, box.score(rows)[np.arange(len(rows)), named], 0)
+    return np.where(has_cutoff, (chance >= least) & ~(chance > most), predicted == named)
 
 
 Metric = Callable[[Case], Values]

@@ -41,9 +41,7 @@ def data_fidelity(case: Case) -> Values:
     panel, weights = case.fitted(
         ("judges", rows, truth, categorical), lambda: _seat(rows, truth, categorical)
     )
-    wanted = np.array(
-        [training.classes.index(label) for label in result.targets["label"].iloc[result.owners]]
-    )
+    wanted = np.array([training.classes.index(label) for label in result.scores["prediction"]])
     agrees = panel.votes(training.schema.filled(case.rows)) == wanted
     by_query = np.array([case.mean_by_query(judge) for judge in agrees])
     values: dict[str, Any] = {

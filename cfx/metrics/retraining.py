@@ -5,17 +5,24 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from cfx.blackbox.adapters import adapter_for
-from cfx.errors import CfxError, cause_of, check_counts
+from cfx.blackbox.box import BlackBox
+from cfx.blackbox.probing import PROBE_ROWS, ROUNDING_NOISE, blends_of
+from cfx.errors import CfxError, ModelFailure, cause_of, check_counts
+from cfx.interrupts import raise_if_interrupted
 from cfx.metrics.case import Case, Values
 
 RESAMPLE_ROWS = 30_000
+ALL_ROWS = None  # in place of a draw: the refit that should give the model itself again
+# Two fits on unrelated samples lie √2 times as far apart as a resample lies from its sample.
+FURTHEST_FROM_REFIT = 1.5
 
 
 @dataclass(frozen=True, kw_only=True)
 class RetrainValidity:
-    """Absent for a model that cannot be refitted, such as a plain function."""
+    """Absent for a model that cannot be refitted, or that a refit does not reproduce."""
 
     resamples: int = 5
 
@@ -23,32 +30,72 @@ class RetrainValidity:
         check_counts(self, "resamples")
 
     def __call__(self, case: Case) -> Values:
-        setup = case.setup
         if not len(case.result.counterfactuals):
             return {}
+        rows = case.result.counterfactuals
         try:
-            refits = [
-                case.fitted(("retrained", draw), partial(_refit, case, draw), of_model=True)
-                for draw in range(self.resamples)
-            ]
+            again, *refits = (_refit(case, draw) for draw in (ALL_ROWS, *range(self.resamples)))
+            _check_reproduced(case, again, refits)
+            still = [case.meets(box, rows, np.arange(len(rows))) for box in refits]
         except CfxError as error:
             case.notes.append(f"retrain_validity is left out: {error}")
             return {}
-        if len(setup.X) > RESAMPLE_ROWS:
+        if len(case.setup.X) > RESAMPLE_ROWS:
             case.notes.append(f"Retrained models learn from resamples of {RESAMPLE_ROWS:,} rows.")
-        rows = case.result.counterfactuals
-        boxes = (setup.box.around(adapter_for(model)) for model in refits)
-        still = [case.meets(box, rows, np.arange(len(rows))) for box in boxes]
         return {"retrain_validity": case.mean_by_query(np.mean(still, axis=0))}
 
 
-def _refit(case: Case, draw: int) -> Any:
+def _refit(case: Case, draw: int | None) -> BlackBox:
+    model = case.fitted(("retrained", draw), partial(_fitted, case, draw), of_model=True)
+    return case.setup.box.around(adapter_for(model))
+
+
+def _fitted(case: Case, draw: int | None) -> Any:
     X, y, box = case.setup.X, case.setup.y, case.setup.box
     if y is None:
         raise CfxError("it needs the training rows' outcomes.")
-    known = np.flatnonzero(y.notna())
-    rows = np.random.default_rng(draw).choice(known, min(len(known), RESAMPLE_ROWS))
+    known, rng = np.flatnonzero(y.notna()), np.random.default_rng(draw or 0)
+    rows = rng.choice(known, min(len(known), RESAMPLE_ROWS), replace=draw is not ALL_ROWS)
+    rows = np.sort(rows) if draw is ALL_ROWS else rows
     try:
         return box.adapter.refitted(box.input_for(X.iloc[rows]), y.iloc[rows])
     except Exception as error:
+        raise_if_interrupted(error)
         raise CfxError(f"the model cannot be refitted ({cause_of(error)[:200]}).") from error
+
+
+def _check_reproduced(case: Case, again: BlackBox, refits: list[BlackBox]) -> None:
+    """The model must lie no further from its refit on all rows than chance would put it.
+
+    They are compared on blends of rows, since on its own rows a forest repeats the outcomes.
+    """
+    box, table = case.setup.box.metered(), case.training.table
+    rows = blends_of(table, np.zeros(len(table), int))
+    try:
+        own = _ratings(box, rows)
+    except ModelFailure:  # it takes only consistent rows
+        rows = table.iloc[:PROBE_ROWS]
+        own = _ratings(box, rows)
+    reference = _ratings(again, rows)
+
+    def squared_distance(ratings: pd.DataFrame) -> float:
+        return float((ratings.sub(reference, fill_value=0) ** 2).to_numpy().mean())
+
+    by_chance = np.mean([squared_distance(_ratings(refit, rows)) for refit in refits])
+    rounding = (ROUNDING_NOISE * own.abs().to_numpy().max()) ** 2
+    if squared_distance(own) > FURTHEST_FROM_REFIT**2 * by_chance + rounding:
+        raise CfxError(
+            "a refit on the training rows does not give this model again. It may have been fitted "
+            "with sample weights, or on other rows."
+        )
+
+
+def _ratings(box: BlackBox, rows: pd.DataFrame) -> pd.DataFrame:
+    """A column for each class that the model knows, or one of predicted numbers."""
+    outputs = box.ask(rows)
+    if box.regression:
+        return pd.DataFrame(outputs.predictions)
+    votes = outputs.predictions[:, None] == np.arange(len(box.classes))
+    return pd.DataFrame(
+        votes if outputs.scores is None else outputs.scores, None, box.classes, float
+    )

@@ -21,9 +21,10 @@ Amount = float | str
 
 @dataclass(frozen=True)
 class Target:
-    """A class with an optional least probability, a range, or a move from today's prediction.
+    """A class, a bound on its probability, a range, or a move from today's prediction.
 
-    A least probability alone decides, whichever class the model's own `predict` gives.
+    `probability` is the least that the class must get, and `at_most` the most that it may get.
+    Either is a cut-off that alone decides, whichever class the model's own `predict` gives.
     `higher_by` and `lower_by` take an amount (500), a share ("10%"), or a pair of them for
     "at least, at most". Zero means any move in that direction.
     """
@@ -31,6 +32,7 @@ class Target:
     label: Any = None
     _: KW_ONLY
     probability: float | None = None
+    at_most: float | None = None
     low: float | None = None
     high: float | None = None
     higher_by: Amount | tuple[Amount, Amount] | None = None
@@ -38,7 +40,7 @@ class Target:
 
     def __post_init__(self) -> None:
         forms = (
-            self.label is not None or self.probability is not None,
+            self.label is not None or self.has_cutoff,
             self.low is not None or self.high is not None,
             self.higher_by is not None,
             self.lower_by is not None,
@@ -47,6 +49,10 @@ class Target:
             raise CfxError("A target is one of: a class, a range, higher_by or lower_by.")
         if self.probability is not None:
             check_number("The target's probability", self.probability, 0, 1, above=True)
+        if self.at_most is not None:
+            check_number("The target's at_most", self.at_most, 0, 1)
+            if self.label is None or self.probability is not None:
+                raise CfxError("at_most needs the class to avoid as label, and no probability.")
         check_range("The target range", (self.low, self.high))
         if self._move is not None:
             _amounts(self._move, 1.0)
@@ -54,6 +60,10 @@ class Target:
     @property
     def _move(self) -> Any:
         return self.lower_by if self.higher_by is None else self.higher_by
+
+    @property
+    def has_cutoff(self) -> bool:
+        return self.probability is not None or self.at_most is not None
 
     @property
     def is_move(self) -> bool:
@@ -65,7 +75,8 @@ class Target:
         if box.regression and not numeric:
             raise CfxError(
                 "The model predicts numbers, so target must be a range (low, high) or a move "
-                f"such as higher_by='10%', got {self.label!r}. If they are classes, say so in task."
+                f"such as higher_by='10%', got {self.label!r}. If it scores classes, set task "
+                "(dataset.task on the command line) to 'classification'."
             )
         if numeric and not box.regression:
             raise CfxError(
@@ -74,10 +85,13 @@ class Target:
             )
         if numeric:
             return RangeGoal(*self._bounds(prediction), start=prediction)
-        if self.probability is not None and not box.has_probabilities:
-            raise CfxError("A least probability needs a model with predict_proba.")
+        if self.has_cutoff and not box.has_probabilities:
+            raise CfxError("A bound on a probability needs a model with predict_proba.")
         if self.label is not None:
-            return ClassGoal(box, find(self.label, box.classes, "target"), self.probability)
+            position = find(self.label, box.classes, "target")
+            if self.at_most is not None:
+                return ClassGoal(box, position, self.at_most, sign=-1)
+            return ClassGoal(box, position, self.probability)
         if len(box.classes) != 2:
             raise CfxError(f"Name a target class, one of: {listing(box.classes)}.")
         return ClassGoal(box, 1 - int(prediction), self.probability)
@@ -129,7 +143,7 @@ class Outcome(NamedTuple):
     met: np.ndarray
     margins: np.ndarray  # a column for each condition of the goal; negative where it fails
     s_y: np.ndarray
-    predictions: np.ndarray
+    predictions: np.ndarray  # under the goal's cut-off, if it has one
 
     @property
     def progress(self) -> np.ndarray:
@@ -141,35 +155,56 @@ class Outcome(NamedTuple):
 class ClassGoal:
     box: BlackBox = field(compare=False)
     position: int
-    probability: float | None = None
+    probability: float | None = None  # the user's cut-off
+    sign: int = 1  # -1 if the class is to be avoided, and its probability kept under the cut-off
+    needs_decision: bool = False  # whether the model's own decision must agree with the cut-off
 
     @property
     def label(self) -> Any:
         return self.box.classes[self.position]
 
+    def favours(self, positions: np.ndarray) -> np.ndarray:
+        """Which of these classes are wanted."""
+        return (positions == self.position) == (self.sign > 0)
+
     def judge(self, outputs: Outputs) -> Outcome:
-        met = outputs.predictions == self.position
-        if outputs.scores is None or outputs.scores.shape[1] < 2:
-            return Outcome(met, met[:, None] - 0.5, met.astype(float), outputs.predictions)
-        strengths = self.box.strengths(outputs.scores)
+        decisions, scores = outputs.predictions, outputs.scores
+        met = self.favours(decisions)
+        if scores is None or scores.shape[1] < 2:
+            return Outcome(met, met[:, None] - 0.5, met.astype(float), decisions)
+        if self.probability is None:
+            return Outcome(met, self._lead(scores)[:, None], met.astype(float), decisions)
+        chance = scores[:, self.position]
+        passes = self.sign * (chance - self.probability) >= 0
+        margin = self.sign * (self._log_odds(chance) - self._log_odds(self.probability))
+        if self.needs_decision:
+            passes, margin = passes & met, np.minimum(margin, self.sign * self._lead(scores))
+        # Where the cut-off overrules the model, a row gets the class or else its strongest rival.
+        rival = np.where(np.arange(scores.shape[1]) == self.position, -np.inf, scores).argmax(
+            axis=1
+        )
+        overruled = np.where(passes == (self.sign > 0), self.position, rival)
+        decisions = np.where(passes == met, decisions, overruled)
+        return Outcome(passes, margin[:, None], passes.astype(float), decisions)
+
+    def _lead(self, scores: np.ndarray) -> np.ndarray:
+        """How far the class is past the model's own line."""
+        strengths = self.box.strengths(scores)
         if strengths.shape[1] == 2:
             rivals = strengths[:, 1 - self.position]
         else:
             rivals = np.delete(strengths, self.position, axis=1).max(axis=1)
-        margin = strengths[:, self.position] - rivals - self.box.cutoff * (2 * self.position - 1)
-        if self.probability is not None:
-            chance = outputs.scores[:, self.position]
-            met = chance >= self.probability
-            margin = self._log_odds(chance) - self._log_odds(self.probability)
-        return Outcome(met, margin[:, None], met.astype(float), outputs.predictions)
+        return strengths[:, self.position] - rivals - self.box.cutoff * (2 * self.position - 1)
 
     def _log_odds(self, chance: Any) -> Any:
         smoothing = self.box.smoothing
         return np.log((chance + smoothing) / (np.maximum(1 - chance, 0) + smoothing))
 
     def __str__(self) -> str:
-        least = f" with probability ≥ {self.probability}" if self.probability is not None else ""
-        return f"{spoken(self.label)}{least}"
+        if self.probability is None:
+            return spoken(self.label)
+        sign = "≥" if self.sign > 0 else "≤"
+        return f"{spoken(self.label)} with probability {sign} {self.probability}"
 
 
 @dataclass(frozen=True)
@@ -177,6 +212,7 @@ class RangeGoal:
     low: float
     high: float
     start: float
+    probability = None  # a number has no cut-off
 
     @property
     def two_sided(self) -> bool:

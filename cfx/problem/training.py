@@ -15,6 +15,7 @@ from cfx.clock import clock
 from cfx.constraints.consequences import Mechanism
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import as_rows, row_hashes
+from cfx.table.gaps import CROWD
 from cfx.table.outliers import OutlierModel
 from cfx.table.relations import find_relations
 from cfx.table.schema import Schema
@@ -22,7 +23,7 @@ from cfx.table.schema import Schema
 MAX_ROWS = 30_000
 MAX_CELLS = 5_000_000
 MAX_ONE_HOT_LEVELS = 50
-CROWD = 5  # values that this many training rows share are nobody's own record
+SHUFFLED_ROWS = 1_000
 
 T = TypeVar("T")
 
@@ -116,7 +117,7 @@ class Training:
         """Positions of the rows that meet the goal: for a class, those truly in it, if any."""
         met = goal.judge(self.outputs()).met
         if isinstance(goal, ClassGoal):
-            confirmed = met & (self.truth() == goal.position)
+            confirmed = met & goal.favours(self.truth())
             met = confirmed if confirmed.any() else met
         return np.flatnonzero(met)
 
@@ -141,6 +142,15 @@ class Training:
         """Which rows equal, in every feature, a training row that few others equal."""
         holders = self.holders(rows)
         return (holders > 0) & (holders < CROWD)
+
+    def records_stand_out(self) -> bool:
+        """False where most rows that could be made up are in the table too, and so show nobody."""
+
+        def measure() -> bool:
+            shuffled = np.random.default_rng(0).permuted(self.rows, axis=0)[:SHUFFLED_ROWS]
+            return bool((self.holders(shuffled) > 0).mean() < 0.5)
+
+        return self.shared("records stand out", measure)
 
     def holders(self, rows: np.ndarray) -> np.ndarray:
         """For each row, how many training rows equal it in every feature."""

@@ -122,7 +122,7 @@ function drawPage(most = OPTIONS) {
   const options = shown.reduce((sum, item) => sum + item.options.length, 0);
   byId("showing").textContent = shown.length
     ? `Showing ${start + 1} to ${end} of ${count(shown.length, "query", "queries")}, with ${count(options, "option", "options")}`
-    : "No query matches.";
+    : `No query ${byId("part") ? `here matches. ${byId("part").textContent}` : "matches."}`;
   byId("previous").disabled = page === 0;
   byId("next").disabled = end >= shown.length;
   byId("queries").replaceChildren(...shown.slice(start, end).map((item) => queryCard(item, most)));

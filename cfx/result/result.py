@@ -47,7 +47,11 @@ class Result(Tables):
         page = render_report(
             text.story(shown),
             columns,
-            self.about | {"outcome": words.outcome if "low" in self.targets else ""},
+            self.about
+            | {
+                "outcome": words.outcome if "low" in self.targets else "",
+                "part": text.part_notice(self),
+            },
             checks,
             title,
         )

@@ -1,5 +1,6 @@
 """The tables that make up a result, and how their rows belong together."""
 
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
@@ -8,10 +9,12 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
+from cfx.errors import MODEL_FAILED, without_quote
 from cfx.table.columns import columns_of, is_plain
 from cfx.table.distance import differs
 from cfx.table.labels import find, holds_containers
 
+STATUSES = ("found", "partial", "not_found", "already_met")
 COPIES = "answers equal a training row in every feature, and so show someone else's record."
 
 
@@ -74,6 +77,19 @@ class Tables:
     def owners(self) -> np.ndarray:
         """The position of each counterfactual's query; labels alone may repeat."""
         return np.repeat(np.arange(len(self.summary)), self.summary["found"])
+
+    @cached_property
+    def failed(self) -> np.ndarray:
+        """For each query, whether it has no answer because the model failed."""
+        return np.array([MODEL_FAILED in reason for reason in self.summary["reason"]], bool)
+
+    @property
+    def counts(self) -> Counter[str]:
+        """Of the queries with each status, and of queries, counterfactuals and failed queries."""
+        totals = {"queries": len(self.summary), "counterfactuals": len(self.scores)}
+        return Counter(
+            {**Counter(self.summary["status"]), **totals, "failed": int(self.failed.sum())}
+        )
 
     @cached_property
     def miss_owners(self) -> np.ndarray:
@@ -143,6 +159,14 @@ class Tables:
             trace=_renumbered(self.trace, "position", chosen),
             rounds=_renumbered(self.rounds, "position", chosen),
             details=_renumbered(self.details, "row", rows),
+        )
+
+    def without_quotes(self) -> Self:
+        """With no text of the model's own exceptions in the reasons."""
+        if not self.failed.any():
+            return self
+        return replace(
+            self, summary=self.summary.assign(reason=self.summary["reason"].map(without_quote))
         )
 
     def without_other_columns(self, keep: Iterable[Hashable] = ()) -> Self:

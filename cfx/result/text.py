@@ -1,10 +1,11 @@
 """A result in words."""
 
+from collections import Counter
 from typing import Any
 
 import pandas as pd
 
-from cfx.result.tables import Detail, Tables, changed_cells
+from cfx.result.tables import STATUSES, Detail, Tables, changed_cells
 from cfx.result.wording import Wording
 from cfx.table.labels import plain, printable, spoken
 
@@ -23,8 +24,7 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
     details = [Detail()] * len(cells) if misses else result.details_of(cells)
     words = Wording(result.about)
-    # A saved result holds a name that is a tuple as a list.
-    levels = {tuple(name) if isinstance(name, list) else name for name in result.about["levels"]}
+    levels = set(result.about["levels"])
     blocks = {
         column: name for name, its in result.about.get("blocks", {}).items() for column in its
     }
@@ -149,14 +149,27 @@ def _caveats(score: Any) -> list[str]:
     return [caveat for caveat, applies in said.items() if applies]
 
 
-def counts_line(result: Tables) -> str:
-    counts = result.summary["status"].value_counts()
-    statuses = ", ".join(f"{count} {status}" for status, count in counts.items())
-    return f"{len(result.scores)} counterfactuals for {len(result.summary)} queries: {statuses}"
+def counts_line(counts: Counter[str]) -> str:
+    statuses = ", ".join(
+        f"{n} {name}" for name, n in counts.most_common() if n and name in STATUSES
+    )
+    return (
+        f"{counts['counterfactuals']} counterfactuals for {counts['queries']} queries: {statuses}"
+    )
+
+
+def part_notice(result: Tables) -> str:
+    """Empty unless the result holds only some of its batch's queries."""
+    if not (batch := result.about.get("part_of")):
+        return ""
+    held = f"only {len(result.summary):,} of the batch's {batch['queries']:,} queries"
+    if "file" in batch:
+        return f"This holds {held}, drawn at random. All of them are in {batch['file']}."
+    return f"This holds {held}: the batch was stopped before its end."
 
 
 def describe(result: Tables, most: int) -> str:
-    lines = [counts_line(result)]
+    lines = list(filter(None, [part_notice(result), counts_line(result.counts)]))
     for query in story(result.head(most)):
         lines += [
             "",

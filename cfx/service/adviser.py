@@ -7,18 +7,21 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.declared import Constraints
+from cfx.call import Progress
+from cfx.constraints.declared import Constraints, Narrowed
 from cfx.engine.budget import Budget
-from cfx.errors import CfxError
+from cfx.errors import CfxError, without_quote
 from cfx.explainer import Explainer, labels_of, setup_of, with_generator
 from cfx.files.writing import json_value, records_of
 from cfx.generators import Exact
-from cfx.problem.target import ClassGoal, Target
+from cfx.problem.target import ClassGoal, Target, targets_for
 from cfx.result import Result
 from cfx.result.text import story, verdict
 from cfx.result.wording import Wording
-from cfx.service.requests import Question, Rows
-from cfx.service.tightening import tightened
+from cfx.service.examples import made_up
+from cfx.service.requests import Question, Rows, level_in_json
+from cfx.service.targets import Within
+from cfx.table.frames import as_frame, conform
 from cfx.table.labels import spoken
 
 EXAMPLES = 20
@@ -34,21 +37,24 @@ class Adviser:
         constraints: Constraints,
         examples: pd.DataFrame | None,
         options: dict[str, Any],
+        seconds: float,
     ) -> None:
-        """`options` go to `explain`."""
-        self.explainer, self.target, self.options = explainer, target, options
+        """`options` go to `explain`, and `seconds` is each request's deadline."""
+        self.explainer, self.constraints, self.options = explainer, constraints, options
         self._setup, self._words = setup_of(explainer), Wording({"labels": labels_of(explainer)})
-        X, box = self._setup.X, self._setup.box
-        self._examples = (X[:0] if examples is None else examples)[:EXAMPLES]
-        sample = self._examples if len(self._examples) else X[:2]
+        self._seconds, box = seconds, self._setup.box
+        self.target = None if target is None else targets_for(target, 1, box.regression)[0]
         # Rules may read columns that only requests hold, so they are checked with each request.
         any_target = Target(higher_by=0) if box.regression else box.classes[0]
-        wish = any_target if target is None else target
-        self._limits = self._setup.pose(
-            sample, wish, replace(constraints, rules=None), strict=False
-        ).limits
-        self._limits.constraints = self.constraints = constraints
-        self._schema = self._limits.schema
+        batch = self._setup.pose(
+            self._setup.X[:2], self.target or any_target, replace(constraints, rules=None)
+        )
+        self._free, self._schema = batch.limits.free, batch.training.schema
+        if examples is None:
+            self._examples = made_up(self._setup, batch.training, EXAMPLES)
+        else:
+            given = as_frame(examples, "examples", self._setup.given_columns)[:EXAMPLES]
+            self._examples = conform(given, self._schema, "the examples")
 
     def warm_up(self) -> None:
         """So that no request waits for code to be compiled or loaded."""
@@ -62,43 +68,56 @@ class Adviser:
             with suppress(CfxError):  # such as a model that the exact search cannot read
                 explainer.explain(rows, wish, k=1, budget=WARM_UP, constraints=constraints)
 
-    def explain(self, question: Question, seconds: float) -> Result:
+    def explain(self, question: Question, progress: Progress) -> Result:
         constraints = self.constraints
         if question.constraints:
-            constraints = tightened(self._limits, question.constraints)
+            constraints = Narrowed.of(constraints, Constraints(**question.constraints.model_dump()))
         own = self.options.get("budget") or Budget()
+        seconds = min(self._seconds, question.seconds or np.inf)
         each = min(max(seconds / len(question.rows), LEAST_SECONDS), own.seconds or np.inf)
         options: dict[str, Any] = self.options | {"budget": Budget(rows=own.rows, seconds=each)}
         options |= {"k": question.k} if question.k else {}
-        rows = question.frame(self._schema)
-        return self.explainer.explain(
-            rows, question.wish(self.target), constraints=constraints, **options
+        has_rules = bool(
+            self.constraints.rules or (question.constraints and question.constraints.rules)
         )
+        rows = question.frame(self._schema, with_rules=has_rules)
+        result = self.explainer.explain(
+            rows, self._target_of(question), constraints=constraints, progress=progress, **options
+        )
+        return result.without_quotes()
 
-    def table(self, question: Question, seconds: float) -> dict[str, Any]:
-        return {"table": records_of(self.explain(question, seconds).table())}
+    def _target_of(self, request: Rows) -> Any:
+        if request.target is None:
+            return self.target
+        (asked,) = targets_for(request.wish, 1, self._setup.box.regression)
+        return Within(asked=asked, served=self.target) if self.target else asked
 
-    def advice(self, question: Question, seconds: float) -> dict[str, Any]:
+    def table(self, question: Question, progress: Progress) -> dict[str, Any]:
+        return {"table": records_of(self.explain(question, progress).table())}
+
+    def advice(self, question: Question, progress: Progress) -> dict[str, Any]:
         """The answers in the user's words."""
-        return {"queries": story(self.explain(question, seconds))}
+        return {"queries": story(self.explain(question, progress))}
 
-    def predict(self, asked: Rows, seconds: float) -> dict[str, Any]:
-        batch = self._setup.pose(asked.frame(self._schema), asked.wish(self.target))
-        box, texts = batch.box, []
+    def predict(self, asked: Rows, progress: Progress) -> dict[str, Any]:
+        rows = asked.frame(self._schema, with_rules=False)
+        batch = self._setup.pose(rows, self._target_of(asked))
+        box, reasons = batch.box, {i: without_quote(its) for i, its in batch.refused.items()}
+        if 2 * len(reasons) > len(rows):
+            raise CfxError(f"In query {min(reasons)}: {reasons[min(reasons)]}")
+        scores = {}
+        if box.has_probabilities:
+            scores = dict(
+                zip(batch.goals, box.score(batch.queries.iloc[list(batch.goals)]), strict=True)
+            )
+        texts = []
         for i, prediction in enumerate(box.labels(batch.predictions)):
-            goal = batch.goals.get(i)
-            target, chance = {}, np.nan
+            goal, target, chance = batch.goals.get(i), {}, np.nan
             if isinstance(goal, ClassGoal):
                 target = {"label": goal.label}
-                if box.has_probabilities:
-                    chance = box.score(batch.queries.iloc[[i]])[0, goal.position]
-            texts.append(
-                {
-                    "prediction": json_value(prediction),
-                    "text": batch.refused.get(i)
-                    or verdict(self._words, prediction, chance, target),
-                }
-            )
+                chance = scores[i][goal.position] if scores else np.nan
+            text = reasons.get(i) or verdict(self._words, prediction, chance, target)
+            texts.append({"prediction": json_value(prediction), "text": text})
         return {"predictions": texts}
 
     def description(self) -> dict[str, Any]:
@@ -112,14 +131,18 @@ class Adviser:
                 "name": str(name),
                 "label": words.feature(name),
                 "number": self._schema.dtypes[name].kind in "fiu" or (bool(feature) and not levels),
-                "levels": [[json_value(its), words.value(name, spoken(its))] for its in levels],
-                "fixed": not (feature and self._limits.free[j]),
+                "levels": [[level_in_json(its), words.value(name, spoken(its))] for its in levels],
+                "fixed": not (feature and self._free[j]),
             })  # fmt: skip
-        target = self.target.label if isinstance(self.target, Target) else self.target
+        wish, target = self.target, ""
+        if wish and wish.label is not None:
+            target = str(wish.resolve(box, 0)).replace(
+                spoken(wish.label), words.label(wish.label), 1
+            )
         return {
             "columns": columns,
             "classes": [[json_value(label), words.label(label)] for label in box.classes],
             "has_target": self.target is not None,
-            "target": words.label(target) if box.classes and target is not None else "",
-            "examples": records_of(self._examples[list(self._schema.dtypes)]),
+            "target": target,
+            "examples": records_of(self._examples),
         }

@@ -1,27 +1,27 @@
 """The endpoints. See docs/production.md."""
 
-import asyncio
-import time
 from collections.abc import Callable, Collection
-from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import Any
 
 import pandas as pd
-from fastapi import FastAPI, HTTPException, Request
+from fastapi import APIRouter, FastAPI, HTTPException, Request, Security
 from fastapi.exceptions import RequestValidationError
 from fastapi.responses import HTMLResponse, JSONResponse
+from fastapi.security import HTTPBearer
 
+from cfx.call import Progress
 from cfx.constraints.declared import Constraints
-from cfx.errors import CfxError, check_number
+from cfx.errors import CfxError, ModelDown, check_number, without_quote
 from cfx.explainer import Explainer
 from cfx.report import render
 from cfx.service.adviser import Adviser
-from cfx.service.guard import Guard
+from cfx.service.desk import STUCK, Desk
+from cfx.service.guard import Guard, checked_token
 from cfx.service.requests import Answer, Question, Rows
 from cfx.table.labels import printable
 from cfx.version import __version__
 
-MAX_WAITING = 64
 PAGE_POLICY = (
     "default-src 'none'; style-src 'unsafe-inline'; script-src 'unsafe-inline'; "
     "connect-src 'self'; frame-ancestors 'none'"
@@ -39,42 +39,47 @@ def create_app(
     seconds: float = 10.0,
     **options: Any,
 ) -> FastAPI:
-    """`examples` are rows for the page to offer, and `options` go to `explain`."""
+    """`examples` replace the page's made-up rows, and `options` go to `explain`."""
     check_number("seconds", seconds, 0, above=True)
-    adviser, desk = (
-        Adviser(explainer, target, constraints or Constraints(), examples, options),
-        _Desk(seconds),
-    )
+    adviser = Adviser(explainer, target, constraints or Constraints(), examples, options, seconds)
     adviser.warm_up()
     page, description = render("what_if.html"), adviser.description()
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="cfx", version=__version__, docs_url=None, redoc_url=None)
-    app.add_middleware(Guard, hosts=hosts, token=token)
+    app.state.desk = desk = Desk(seconds)
+    app.add_middleware(Guard, hosts=hosts, token=checked_token(token))
     app.add_exception_handler(RequestValidationError, _refuse)
+    # The guard checks the token. This declares it in the OpenAPI description.
+    private = APIRouter(dependencies=[Security(HTTPBearer(auto_error=False))] if token else [])
 
-    @app.post("/explain", response_model=Answer)
-    async def explain(question: Question) -> Any:
+    @private.post("/explain", response_model=Answer)
+    async def explain(question: Question, request: Request) -> Any:
         """Counterfactuals for each row, as the records of `Result.table()`."""
-        return await desk.answer(adviser.table, question)
+        return await desk.answer(partial(_replied, adviser.table, question), request)
 
-    @app.post("/advice")
-    async def advice(question: Question) -> Any:
+    @private.post("/advice")
+    async def advice(question: Question, request: Request) -> Any:
         """The same answers in words, as the what-if page shows them."""
-        return await desk.answer(adviser.advice, question)
+        return await desk.answer(partial(_replied, adviser.advice, question), request)
 
-    @app.post("/predict")
-    async def predict(rows: Rows) -> Any:
+    @private.post("/predict")
+    async def predict(rows: Rows, request: Request) -> Any:
         """What the model says of each row."""
-        return await desk.answer(adviser.predict, rows)
+        return await desk.answer(partial(_replied, adviser.predict, rows), request)
 
-    @app.get("/columns")
+    @private.get("/columns")
     async def columns() -> Any:
         """The model's columns and classes, and example rows."""
         return description
 
-    @app.get("/health")
-    async def health() -> dict[str, str]:
-        return {"status": "ok"}
+    app.include_router(private)
+
+    @app.head("/health", include_in_schema=False)
+    @app.get("/health", responses={503: {"description": STUCK}})
+    async def health() -> JSONResponse:
+        if desk.is_stuck:
+            return JSONResponse({"status": "stuck", "detail": STUCK}, 503)
+        return JSONResponse({"status": "ok"})
 
     @app.get("/", include_in_schema=False)
     async def what_if() -> HTMLResponse:
@@ -83,41 +88,17 @@ def create_app(
     return app
 
 
-class _Desk:
-    """One request at a time, so that none eats into another's deadline and changes its answer."""
-
-    def __init__(self, seconds: float) -> None:
-        self._seconds, self._waiting = seconds, 0
-        self._worker = ThreadPoolExecutor(1)
-
-    async def answer(self, work: Callable[[Any, float], Any], asked: Rows) -> JSONResponse:
-        arrived = time.monotonic()
-
-        def in_turn() -> JSONResponse:
-            if time.monotonic() - arrived > self._seconds:
-                raise _busy()
-            try:
-                return JSONResponse(
-                    work(
-                        asked, min(self._seconds, getattr(asked, "seconds", None) or self._seconds)
-                    )
-                )
-            except CfxError as error:
-                raise HTTPException(422, printable(str(error))) from None
-            except Exception as error:  # its text may quote a row, and so must reach no log
-                raise HTTPException(500, f"cfx failed with {type(error).__name__}.") from None
-
-        if self._waiting >= MAX_WAITING:
-            raise _busy()
-        self._waiting += 1
-        try:
-            return await asyncio.wrap_future(self._worker.submit(in_turn))
-        finally:
-            self._waiting -= 1
-
-
-def _busy() -> HTTPException:
-    return HTTPException(503, "Too many requests are waiting.", {"Retry-After": "1"})
+def _replied(work: Callable[[Any, Progress], Any], asked: Rows, progress: Progress) -> JSONResponse:
+    """What the user's own code says in an exception may hold anything, so no client sees it."""
+    try:
+        return JSONResponse(work(asked, progress))
+    except HTTPException:
+        raise
+    except CfxError as error:
+        status = 503 if isinstance(error, ModelDown) else 422
+        raise HTTPException(status, printable(without_quote(str(error)))) from None
+    except (Exception, SystemExit) as error:  # its text may quote a row, and so must reach no log
+        raise HTTPException(500, f"cfx failed with {type(error).__name__}.") from None
 
 
 async def _refuse(request: Request, error: Any) -> JSONResponse:

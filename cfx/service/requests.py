@@ -1,12 +1,15 @@
 """What a request may say, and its limits. None of it names a file or code."""
 
+from collections.abc import Hashable
 from typing import Annotated, Any
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
 
 from cfx.errors import CfxError
+from cfx.files.writing import json_value
 from cfx.problem.target import Target
+from cfx.table.frames import as_frame
 from cfx.table.labels import as_number, same_level
 from cfx.table.schema import Schema
 
@@ -18,6 +21,7 @@ Text = Annotated[
     str, Field(strict=True, pattern=r"^[\s\S]*$")
 ]  # the pattern refuses broken Unicode
 Scalar = StrictBool | Annotated[StrictInt, Field(gt=-(2**63), lt=2**63)] | Number | Text
+Cell = Scalar | list[Scalar] | None  # a model may take a column of lists
 Amount = Number | StrictStr
 
 
@@ -28,6 +32,7 @@ class Strict(BaseModel):
 class TargetOptions(Strict):
     label: Scalar | None = None
     probability: Number | None = None
+    at_most: Number | None = None
     low: Number | None = None
     high: Number | None = None
     higher_by: Amount | tuple[Amount, Amount] | None = None
@@ -52,39 +57,51 @@ class Tightening(Strict):
 
 
 class Rows(Strict):
-    rows: Annotated[list[dict[Text, Scalar | None]], Field(min_length=1, max_length=MAX_ROWS)]
+    rows: Annotated[list[dict[Text, Cell]], Field(min_length=1, max_length=MAX_ROWS)]
     target: Scalar | tuple[Number | None, Number | None] | TargetOptions | None = None
 
-    def wish(self, otherwise: Any) -> Any:
-        if isinstance(self.target, TargetOptions):
-            return Target(**self.target.model_dump())
-        return otherwise if self.target is None else self.target
+    @property
+    def wish(self) -> Any:
+        given = self.target
+        return Target(**given.model_dump()) if isinstance(given, TargetOptions) else given
 
-    def frame(self, schema: Schema) -> pd.DataFrame:
-        """A blank is written null. A missing column, or a value of no use, is refused."""
+    def frame(self, schema: Schema, *, with_rules: bool) -> pd.DataFrame:
+        """A blank is written null. A missing column, or a value of no use, is refused.
+
+        A rule may read any further column, and a row that left it out would escape the rule.
+        """
         names = {str(name): name for name in schema.dtypes}
-        features = {name: f for f in schema.features for name in f.columns}
+        keys = list(dict.fromkeys([*names, *(key for row in self.rows for key in row)]))
         for number, row in enumerate(self.rows):
-            for key, name in names.items():
-                if key not in row:
-                    raise CfxError(f"rows[{number}].{key} is missing. Write null for a blank.")
-                if (value := row[key]) is None or name not in features:
-                    continue
-                levels = features[name].levels if len(features[name].columns) == 1 else []
-                if levels and value not in levels and same_level(value, levels) not in levels:
-                    raise CfxError(
-                        f"rows[{number}].{key} is a level that the training rows never have."
-                    )
-                if (
-                    not levels
-                    and not isinstance(value, bool)
-                    and not abs(as_number(value)) < float("inf")
-                ):
-                    raise CfxError(f"rows[{number}].{key} must be a number.")
-        keys = dict.fromkeys(key for row in self.rows for key in row)
-        return pd.DataFrame(
-            {names.get(key, key): [row.get(key) for row in self.rows] for key in keys}
-        )
+            if missing := [key for key in (keys if with_rules else names) if key not in row]:
+                raise CfxError(f"rows[{number}].{missing[0]} is missing. Write null for a blank.")
+        columns = {names.get(key, key): [row.get(key) for row in self.rows] for key in keys}
+        for feature in schema.features:
+            levels = feature.levels if len(feature.columns) == 1 else []
+            for name in feature.columns:
+                columns[name] = _checked(columns[name], name, levels)
+        return as_frame(columns, "rows")
+
+
+def _checked(cells: list[Any], name: Hashable, levels: list[Any]) -> list[Any]:
+    """A feature's cells. A level that JSON has no form for, such as an interval, comes as text."""
+    spelled = {level_in_json(level): level for level in levels}
+    for number, cell in enumerate(cells):
+        where = f"rows[{number}].{name}"
+        if isinstance(cell, list):
+            raise CfxError(f"{where} must be one value, not a list.")
+        if cell is None or cell in spelled:
+            continue
+        if levels and same_level(cell, levels) not in levels:
+            raise CfxError(f"{where} is a level that the training rows never have.")
+        if not levels and not abs(as_number(cell)) < float("inf"):
+            raise CfxError(f"{where} must be a number.")
+    return [spelled.get(cell, cell) for cell in cells]
+
+
+def level_in_json(level: Any) -> Any:
+    written = json_value(level)
+    return str(level) if isinstance(written, list) else written
 
 
 class Question(Rows):

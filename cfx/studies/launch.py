@@ -11,6 +11,7 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
+from cfx.engine.workers import end_with_parent
 from cfx.errors import CfxError
 from cfx.jobs.config import INCIDENTAL, REPEAT_KEYS
 from cfx.jobs.job import Job, Membership
@@ -29,6 +30,7 @@ class Launch:
     def __call__(self, config: DictConfig) -> Any:
         from cfx.jobs.run import run_job  # MLflow takes seconds to import
 
+        end_with_parent()
         if str(self.membership.home) not in sys.path:  # a `_target_` may name a module there
             sys.path.append(str(self.membership.home))
         return run_job(Job.of(config, HydraConfig.get(), self.membership))

@@ -161,8 +161,9 @@ def _followed_by(own: Any, cells: pd.Series) -> Any:
 class Decoder:
     """Turns candidates into the model's frames. Unchanged cells are copied from the query."""
 
-    def __init__(self, schema: Schema, queries: Columns) -> None:
-        self.schema, self.queries = schema, queries
+    def __init__(self, schema: Schema, queries: Columns, labels: pd.Index | None = None) -> None:
+        """With `labels`, each decoded row has its query's as its index."""
+        self.schema, self.queries, self._labels = schema, queries, labels
         self.matrix = schema.encode(queries)
         # The queries' own cells followed by the levels, so that one `take` decodes a column.
         self._pools = {
@@ -172,7 +173,10 @@ class Decoder:
         }
 
     def decode(self, rows: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
-        return frame_of(self.columns(rows, owners))
+        return self.frame(self.columns(rows, owners), owners)
+
+    def frame(self, columns: Columns, owners: np.ndarray) -> pd.DataFrame:
+        return frame_of(columns, None if self._labels is None else self._labels.take(owners))
 
     def columns(self, rows: np.ndarray, owners: np.ndarray) -> Columns:
         changed = np.asfortranarray(differs(rows, self.matrix[owners]))

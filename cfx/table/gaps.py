@@ -4,6 +4,8 @@ import numpy as np
 
 FEW_VALUES = 25  # a number with no more distinct values may be a code, a flag or a grade…
 ROWS_PER_VALUE = 4  # …if they repeat this often
+CROWD = 5  # what this many training rows share is nobody's own
+SHORT_DIGITS = 3
 FEW_QUARTERS = 50  # the same for a number that counts in quarters, as bathrooms do
 NEIGHBOURING_ROWS = 20  # on each side of a gap, these tell how dense the data is there
 ROWS_EXPECTED = 25  # a stretch that would hold this many at that density is not empty by chance
@@ -12,7 +14,7 @@ WIDER_THAN_USUAL = 2.5
 
 def few_values(values: np.ndarray, whole: bool) -> np.ndarray | None:
     """All the values that it has had, if they are few and leave others out."""
-    distinct = np.unique(values + 0.0)
+    distinct, counts = np.unique(values + 0.0, return_counts=True)
     most = (
         FEW_QUARTERS
         if not whole and not (distinct % 0.25).any() and np.ptp(distinct) < FEW_QUARTERS / 4
@@ -20,7 +22,12 @@ def few_values(values: np.ndarray, whole: bool) -> np.ndarray | None:
     )
     few = 1 < len(distinct) <= min(most, len(values) / ROWS_PER_VALUE)
     gapless = whole and np.ptp(distinct) == len(distinct) - 1
-    return distinct if few and not gapless else None
+    if not few or gapless:
+        return None
+    # A long number that hardly any rows share is an amount of someone's own, and no grade or code.
+    short = np.isclose([float(f"{its:.{SHORT_DIGITS}g}") for its in distinct], distinct, 1e-7, 0)
+    shared = short | (counts >= CROWD)
+    return distinct[shared] if shared.sum() > max(len(distinct) / 2, 1) else None
 
 
 def gaps_in(values: np.ndarray, resolution: float) -> np.ndarray:

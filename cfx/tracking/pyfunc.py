@@ -8,7 +8,7 @@ import pandas as pd
 from mlflow.exceptions import MlflowException
 from mlflow.pyfunc import PythonModel
 
-from cfx.errors import CfxError
+from cfx.errors import CfxError, without_quote
 from cfx.explainer import Explainer
 from cfx.files.writing import records_of
 
@@ -21,9 +21,10 @@ class ExplainerModel(PythonModel):
 
     def predict(self, context: Any, model_input: pd.DataFrame, params: Any = None) -> pd.DataFrame:
         try:
-            table = self.explainer.explain(model_input, self.target, **self.options).table()
+            result = self.explainer.explain(model_input, self.target, **self.options)
         except CfxError as error:  # MLflow's server hides the text of any other exception
-            raise MlflowException.invalid_parameter_value(str(error)) from None
+            raise MlflowException.invalid_parameter_value(without_quote(str(error))) from None
+        table = result.without_quotes().table()
         return pd.DataFrame(records_of(table), dtype=object)  # blanks as None, which JSON can hold
 
     def __getstate__(self) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from mlflow.store.artifact.mlflow_artifacts_repo import MlflowArtifactsRepositor
 from mlflow.utils.file_utils import local_file_uri_to_path
 
 from cfx.errors import CfxError, Unsupported, cause_of
+from cfx.interrupts import interruptible, raise_if_interrupted, signals_held
 from cfx.secrets import scrub
 from cfx.tracking.store import FORMAT_VERSION, artifact_root, open_store
 
@@ -132,16 +133,21 @@ class Tracker:
         tags: Mapping[str, str],
         safe: Callable[[str], str] = scrub,
     ) -> Iterator[str]:
-        with self.errors():
-            run_id = self.client.create_run(
-                experiment_id, tags=dict(tags), run_name=name
-            ).info.run_id
+        run_id = None
         try:
-            yield run_id
-            with self.errors():
-                self.client.set_terminated(run_id, "FINISHED")
+            with interruptible():
+                with self.errors(), signals_held():
+                    run = self.client.create_run(experiment_id, tags=dict(tags), run_name=name)
+                    run_id = run.info.run_id
+                raise_if_interrupted()
+                yield run_id
+                raise_if_interrupted()
+                with self.errors(), signals_held():
+                    self.client.set_terminated(run_id, "FINISHED")
         except BaseException as error:
-            with suppress(Exception):  # the store may be the very thing that failed
+            if run_id is None:
+                raise
+            with suppress(Exception), signals_held():  # the store may be the very thing that failed
                 unfit = isinstance(error, Unsupported)
                 failed = not unfit and not isinstance(error, KeyboardInterrupt)
                 self.client.set_terminated(run_id, "FAILED" if failed else "KILLED")

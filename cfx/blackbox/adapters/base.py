@@ -34,6 +34,11 @@ class Adapter:
         return None if names is None else [str(name) for name in names]
 
     @property
+    def optional_columns(self) -> list[str]:
+        """Those of `columns` that it can do without."""
+        return []
+
+    @property
     def width(self) -> int | None:
         return getattr(self.model, "n_features_in_", None)
 
@@ -70,20 +75,32 @@ class Adapter:
 
     def refitted(self, X: Any, y: pd.Series) -> Any:
         """A new model with the same settings. May raise whatever the library raises."""
+        model, options = self.unfitted()
+        return model.fit(X, y, **options)
+
+    def unfitted(self) -> tuple[Any, dict[str, Any]]:
+        """A copy to fit, and the options of its `fit`.
+
+        A model that stopped early gets the number of rounds at which it stopped.
+        """
         from sklearn.base import clone
 
-        return clone(self.model).fit(X, y)
+        return clone(self.model), {}
 
     def columns_among(self, available: Sequence[Hashable], source: str) -> list[Hashable] | None:
         """The table's own names for the model's columns, in the model's order."""
         if self.columns is None:
             return None
-        # LightGBM stores spaces as underscores.
-        spelled = {str(name).replace(" ", "_"): name for name in available}
+        # XGBoost joins a name's levels with spaces, and LightGBM stores spaces as underscores.
+        spelled: dict[str, Hashable] = {
+            " ".join(map(str, name)): name for name in available if isinstance(name, tuple)
+        }
+        spelled |= {str(name).replace(" ", "_"): name for name in available}
         spelled |= {str(name): name for name in available}
-        if missing := [name for name in self.columns if name not in spelled]:
+        absent = [name for name in self.columns if name not in spelled]
+        if missing := [name for name in absent if name not in self.optional_columns]:
             raise CfxError(f"The model needs columns that {source} lacks: {listing(missing)}.")
-        return [spelled[name] for name in self.columns]
+        return [spelled[name] for name in self.columns if name not in absent]
 
 
 def unless_numbered(names: Sequence[str] | None, prefix: str) -> list[str] | None:

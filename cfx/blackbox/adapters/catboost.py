@@ -1,5 +1,6 @@
 """CatBoost's estimators, and its general model class."""
 
+import json
 from collections.abc import Hashable, Sequence
 from functools import partial
 from pathlib import Path
@@ -10,11 +11,20 @@ import pandas as pd
 from cfx.blackbox.adapters.base import Adapter, Coding, Converter, Method, unless_numbered
 
 CLASS_LOSSES = ("Logloss", "CrossEntropy", "MultiClass", "MultiClassOneVsAll")
+LOGGING_SETTINGS = ("verbose", "silent", "verbose_eval")
+ROUND_SETTINGS = (
+    "n_estimators", "num_boost_round", "num_trees", "eta", "use_best_model",
+    "early_stopping_rounds", "od_type", "od_wait", "od_pval",
+)  # fmt: skip
 
 
 def _classifies(model: Any) -> bool:
-    loss = model.get_all_params().get("loss_function", "")
-    return hasattr(model, "predict_proba") or loss.partition(":")[0] in CLASS_LOSSES
+    if hasattr(model, "predict_proba"):
+        return True
+    # A sum of models has no settings of its own, and keeps only its loss.
+    about = model.get_metadata()
+    settings = json.loads(about["params"]) if "params" in list(about.keys()) else {}
+    return settings.get("loss_function", {}).get("type") in CLASS_LOSSES
 
 
 class CatBoost(Adapter):
@@ -50,13 +60,18 @@ class CatBoost(Adapter):
 
         return convert if coded else None
 
-    def refitted(self, X: Any, y: pd.Series) -> Any:
+    def unfitted(self) -> tuple[Any, dict[str, Any]]:
         # scikit-learn cannot clone it, since it copies the list of categorical features.
-        settings = self.model.get_params() | {"allow_writing_files": False}
-        for name in ("verbose", "silent", "verbose_eval", "cat_features"):
+        settings = self.model.get_params()
+        for name in (*LOGGING_SETTINGS, *ROUND_SETTINGS, "cat_features"):
             settings.pop(name, None)
-        model = type(self.model)(**settings | {"logging_level": "Silent"})
-        return model.fit(X, y, cat_features=self.model.get_cat_feature_indices())
+        settings |= {
+            "iterations": self.model.tree_count_,
+            "learning_rate": self.model.learning_rate_,
+        }
+        quiet = {"allow_writing_files": False, "logging_level": "Silent"}
+        coded = self.model.get_cat_feature_indices()
+        return type(self.model)(**settings | quiet), {"cat_features": coded}
 
 
 def load_file(path: Path) -> Any:

@@ -1,10 +1,11 @@
 """LightGBM's estimators and boosters. Both go by position, and never check a frame's names."""
 
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 from sklearn.base import clone
 
@@ -19,6 +20,13 @@ from cfx.blackbox.adapters.base import (
 )
 
 CLASS_OBJECTIVES = ("binary", "multiclass", "multiclassova")
+EARLY_STOPPING = (
+    "early_stopping_round",
+    "early_stopping_rounds",
+    "early_stopping",
+    "n_iter_no_change",
+)
+ROUND_COUNTS = ("n_estimators", "num_iterations", "num_boost_round", "num_trees", "num_rounds")
 
 
 class LightGBM(Adapter):
@@ -52,16 +60,31 @@ class LightGBM(Adapter):
         return "classification" if classifies else super().task or "regression"
 
     @property
+    def _gives_raw_scores(self) -> bool:
+        """With a loss of the user's own, a classifier's `predict` gives logits, and a warning."""
+        return bool(self.classes) and callable(self.model.objective_)
+
+    @property
+    def probabilities(self) -> Method | None:
+        return None if self._gives_raw_scores else super().probabilities
+
+    @property
     def decision_values(self) -> Method | None:
-        """One-against-all outputs do not add up to 1, so they are no class probabilities."""
+        if self._gives_raw_scores:
+            return partial(self.model.predict, raw_score=True)
+        # One-against-all outputs do not add up to 1, so they are no class probabilities.
         separate = self._is_booster and self.objective == "multiclassova"
         return self.model.predict if separate else None
 
     @property
     def predict(self) -> Method:
-        if scores := self.decision_values:
-            return lambda rows: scores(rows).argmax(axis=1)
-        return self.model.predict
+        return self._top_class if self.decision_values else self.model.predict
+
+    def _top_class(self, rows: Any) -> np.ndarray:
+        assert self.decision_values is not None
+        scores = self.decision_values(rows)
+        positions = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(int)
+        return self.model.classes_[positions] if self.classes else positions
 
     @property
     def _categorical(self) -> list[int]:
@@ -87,8 +110,14 @@ class LightGBM(Adapter):
                 levels[name] = waiting.pop(0)
         return as_categories({n: its for n, its in levels.items() if not is_category(table[n])})
 
-    def refitted(self, X: Any, y: pd.Series) -> Any:
-        return clone(self.model).fit(X, y, categorical_feature=self._categorical or "auto")
+    def unfitted(self) -> tuple[Any, dict[str, Any]]:
+        model = clone(self.model)
+        stopping = [name for name in EARLY_STOPPING if name in model.get_params()]
+        model.set_params(**dict.fromkeys(stopping, 0))
+        if rounds := self.booster.best_iteration:
+            names = [name for name in ROUND_COUNTS if name in model.get_params()]
+            model.set_params(**dict.fromkeys(names, rounds))
+        return model, {"categorical_feature": self._categorical or "auto"}
 
 
 def load_file(path: Path) -> Any:

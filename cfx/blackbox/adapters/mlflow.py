@@ -36,6 +36,11 @@ class PyFunc(Adapter):
         return (self.native and self.native.columns) or names
 
     @property
+    def optional_columns(self) -> list[str]:
+        signed = self.columns and not (self.native and self.native.columns)
+        return [str(name) for name in self._signature.optional_input_names()] if signed else []
+
+    @property
     def width(self) -> int | None:
         if self._takes_tensor:
             return self._signature.inputs[0].shape[-1]
@@ -64,16 +69,19 @@ class PyFunc(Adapter):
     def codings(self, columns: Sequence[Hashable]) -> dict[Hashable, Coding]:
         return self.native.codings(columns) if self.native else {}
 
-    def refitted(self, X: Any, y: pd.Series) -> Any:
-        return self.native.refitted(X, y) if self.native else super().refitted(X, y)
+    def unfitted(self) -> tuple[Any, dict[str, Any]]:
+        return self.native.unfitted() if self.native else super().unfitted()
 
     def converter(self, table: pd.DataFrame) -> Converter | None:
         if self.native:
             return self.native.converter(table)
         if self._signature is None:
             return None
-        dtypes = self._signature.numpy_types() * (table.shape[1] if self._takes_tensor else 1)
-        numbers = {n: d for n, d in zip(table, dtypes, strict=False) if d.kind in "fiu"}
+        specs = self._signature.inputs * (table.shape[1] if self._takes_tensor else 1)
+        if self.columns:  # the table may lack optional ones
+            specs = [spec for spec in specs if str(spec.name) in map(str, table)]
+        dtypes = {name: _dtype_of(spec) for name, spec in zip(table, specs, strict=False)}
+        numbers = {name: dtype for name, dtype in dtypes.items() if dtype.kind in "fiu"}
 
         def convert(frame: pd.DataFrame) -> pd.DataFrame:
             """A fraction in a column of integers is left for the signature to refuse."""
@@ -85,3 +93,10 @@ class PyFunc(Adapter):
             return frame.astype(fitting)
 
         return convert
+
+
+def _dtype_of(spec: Any) -> np.dtype:
+    """Lists, maps and objects have no NumPy type."""
+    if isinstance(spec.type, np.dtype):
+        return spec.type
+    return spec.type.to_numpy() if hasattr(spec.type, "to_numpy") else np.dtype(object)

@@ -13,6 +13,7 @@ from sklearn.neighbors import LocalOutlierFactor
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from cfx.blackbox.adapters.base import Adapter, Coding, Converter, Method
+from cfx.errors import CfxError
 
 # Where wrappers keep the fitted models that get their input, the likeliest first.
 WRAPPED = ("best_estimator_", "calibrated_classifiers_", "estimators_", "regressor_", "estimator_")
@@ -52,6 +53,12 @@ def last_estimator(model: Any) -> Any:
     return last_estimator(inner[0]) if len(inner) == 1 else model
 
 
+def _is_frozen(model: Any) -> bool:
+    frozen = type(model).__name__ == "FrozenEstimator" or getattr(model, "cv", None) == "prefit"
+    inner = steps_of(model)[-1:] if isinstance(model, Pipeline) else members_of(model)
+    return frozen or any(map(_is_frozen, inner))
+
+
 class ScikitLearn(Adapter):
     @property
     def _members(self) -> list[Adapter]:
@@ -89,6 +96,17 @@ class ScikitLearn(Adapter):
 
     def converter(self, table: pd.DataFrame) -> Converter | None:
         return next(filter(None, (member.converter(table) for member in self._members)), None)
+
+    def unfitted(self) -> tuple[Any, dict[str, Any]]:
+        if _is_frozen(self.model):
+            raise CfxError("it wraps a frozen model, which fitting leaves as it is")
+        model, options = super().unfitted()
+        if isinstance(model, Pipeline):
+            name, last = self.model.steps[-1]
+            unfitted, its_options = self.adapt(last).unfitted()
+            model.steps[-1] = name, unfitted
+            options = {f"{name}__{option}": value for option, value in its_options.items()}
+        return model, options
 
     def codings(self, columns: Names) -> dict[Hashable, Coding]:
         model = self.model

@@ -2,11 +2,12 @@
 
 import json
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow
 
 from cfx.blackbox.adapters.base import (
     Adapter,
@@ -18,6 +19,7 @@ from cfx.blackbox.adapters.base import (
 )
 
 LABEL_OBJECTIVES = ("binary:hinge", "multi:softmax")
+RAW_OBJECTIVE = "binary:logitraw"  # under which `predict_proba` gives margins
 
 
 class XGBoost(Adapter):
@@ -47,6 +49,15 @@ class XGBoost(Adapter):
         return "classification" if classifies else super().task or "regression"
 
     @property
+    def probabilities(self) -> Method | None:
+        return None if self.objective == RAW_OBJECTIVE else super().probabilities
+
+    @property
+    def decision_values(self) -> Method | None:
+        raw = not self._is_booster and self.objective == RAW_OBJECTIVE
+        return partial(self.model.predict, output_margin=True) if raw else None
+
+    @property
     def predict(self) -> Method:
         return self._predict_by_booster if self._is_booster else self.model.predict
 
@@ -67,9 +78,14 @@ class XGBoost(Adapter):
             categories = self.booster.get_categories(export_to_arrow=True)
             stored = [] if categories.empty() else categories.to_arrow()
         return {
-            name: Coding(stored[j][1].to_pylist() if stored and stored[j][1] is not None else ())
-            for name, j in positions.items()
+            name: Coding(_levels(stored[j][1]) if stored else ()) for name, j in positions.items()
         }
+
+    def unfitted(self) -> tuple[Any, dict[str, Any]]:
+        model, options = super().unfitted()
+        if best := self.booster.attr("best_iteration"):
+            model.set_params(n_estimators=int(best) + 1, early_stopping_rounds=None, callbacks=None)
+        return model, options
 
     def converter(self, table: pd.DataFrame) -> Converter | None:
         """A model that kept no levels goes by codes, which pandas gives in sorted order."""
@@ -78,6 +94,15 @@ class XGBoost(Adapter):
             for name, coding in self.codings(list(table)).items()
             if not is_category(table[name]) and (coding.levels or table[name].dtype.kind == "O")
         })  # fmt: skip
+
+
+def _levels(stored: Any) -> list[Any]:
+    """None of them if any is not ASCII, since XGBoost then cuts their bytes at the wrong places."""
+    if stored is None:
+        return []
+    is_text = pyarrow.types.is_string(stored.type) or pyarrow.types.is_large_string(stored.type)
+    damaged = is_text and not all(map(bytes.isascii, stored.cast(pyarrow.binary()).to_pylist()))
+    return [] if damaged else stored.to_pylist()
 
 
 def load_file(path: Path) -> Any:

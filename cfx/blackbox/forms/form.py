@@ -16,6 +16,7 @@ from cfx.blackbox.forms.ranks import Ranked, ranked
 from cfx.blackbox.forms.readers import read_ensemble
 from cfx.blackbox.forms.tracing import NO_FEATURE, Tracer
 from cfx.errors import cause_of
+from cfx.interrupts import raise_if_interrupted
 from cfx.table.columns import columns_of
 from cfx.table.distance import differs
 from cfx.table.frames import Decoder
@@ -96,6 +97,7 @@ def read_form(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarr
     except Unreadable:
         raise
     except Exception as error:  # such as a pipeline that takes only rows that it has seen
+        raise_if_interrupted(error)
         raise Unreadable(f"probing it failed ({cause_of(error)})") from error
 
 
@@ -104,7 +106,7 @@ def _read(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) 
     drawn = np.random.default_rng(0).permutation(len(rows))[:CHECKED_ROWS]
     blank = np.isnan(rows) | (schema.categorical & (rows < 0))
     sample = table.iloc[np.union1d(drawn, blank.argmax(axis=0))].astype(schema.dtypes)
-    decoder = Decoder(schema, columns_of(sample))
+    decoder = Decoder(schema, columns_of(sample), sample.index)
 
     def encode(probes: np.ndarray, starts: np.ndarray) -> np.ndarray:
         parts = np.array_split(np.arange(len(probes)), probes.size // MOST_CELLS + 1)

@@ -2,7 +2,9 @@
 
 import numpy as np
 
+from cfx.generators.exact.question import can_state
 from cfx.generators.exact.solver import ALL_WORK, QUICK_WORK, SIDE_WORK, Solver
+from cfx.generators.own_values import move_off_real_values, on_round_values
 from cfx.problem.problem import Problem, Search
 from cfx.problem.target import ClassGoal
 from cfx.table.labels import spoken
@@ -14,7 +16,7 @@ CLOSEST, IMPOSSIBLE = "closest", "impossible"
 
 def solver_for(problem: Problem, *, strict: bool = False) -> Solver | None:
     form = problem.training.form()
-    if form is None or not form.knows(problem.form_inputs()):
+    if form is None or not form.knows(problem.form_inputs()) or not can_state(problem.goal, form):
         return None
     count = (problem.k or ANSWERS_WITHOUT_K) * (
         SPARE_FOR_FUNCTIONS if problem.space.limits.functions else 1
@@ -23,7 +25,11 @@ def solver_for(problem: Problem, *, strict: bool = False) -> Solver | None:
 
 
 def prove(
-    problem: Problem, solver: Solver, first_guesses: Search | None = None, work: int = ALL_WORK
+    problem: Problem,
+    solver: Solver,
+    first_guesses: Search | None = None,
+    work: int = ALL_WORK,
+    round_miss: bool = False,
 ) -> Search:
     """`first_guesses` is a search that leaves rough answers in the problem. It runs if need be."""
     if not solver.improve(QUICK_WORK):
@@ -46,11 +52,11 @@ def prove(
     if refuted:
         stricter = solver_for(problem, strict=True)
         assert stricter is not None
-        yield from prove(problem, stricter, None, work)
+        yield from prove(problem, stricter, None, work, round_miss)
         return
     state(problem, solver)
     if not len(rows) and solver.finished:
-        yield from _explain_impossibility(problem, solver)
+        yield from _explain_impossibility(problem, solver, round_miss)
 
 
 def state(problem: Problem, solver: Solver) -> None:
@@ -80,7 +86,7 @@ def state(problem: Problem, solver: Solver) -> None:
     problem.out_of_time = not solver.finished and problem.seconds_left() <= 0
 
 
-def _explain_impossibility(problem: Problem, solver: Solver) -> Search:
+def _explain_impossibility(problem: Problem, solver: Solver, round_miss: bool) -> Search:
     if problem.proof != IMPOSSIBLE:
         return
     problem.obstacle = "no row within the constraints meets the target"
@@ -112,16 +118,19 @@ def _explain_impossibility(problem: Problem, solver: Solver) -> Search:
         f"; the nearest that the model {'can get' if complete else 'was seen to get'} is {reached}"
     )
     if row is not None:
-        yield row[None]  # the engine keeps it as the nearest miss
+        # The engine keeps it as the nearest miss.
+        yield (on_round_values(problem, row) if round_miss else row)[None]
 
 
-def last_resort(problem: Problem) -> Search:
-    """For a heuristic that found nothing."""
+def last_resort(problem: Problem, *, round_only: bool) -> Search:
+    """For a heuristic that found nothing. With `round_only`, no row states a training value."""
     solver = solver_for(problem)
     if solver is None:
         return
     before = problem.obstacle
-    yield from prove(problem, solver, work=10 * SIDE_WORK)
+    yield from prove(problem, solver, work=10 * SIDE_WORK, round_miss=round_only)
+    if round_only:
+        yield from move_off_real_values(problem)
     if problem.space.limits.relations:  # which are no constraints of the user's
         problem.merit_bound, impossible, problem.proof = np.nan, problem.proof == IMPOSSIBLE, ""
         row, complete = (

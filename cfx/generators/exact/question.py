@@ -25,6 +25,9 @@ CODES = {
     "<": terms.LESS, "<=": terms.AT_MOST, "==": terms.EQUAL,
 }  # fmt: skip
 OPPOSITES = {">": "<=", ">=": "<", "!=": "=="}
+SUREST = 40  # log-odds at which a probability is 1 in double precision
+
+Line = tuple[np.ndarray, float, bool]  # a margin's weights and offset, and whether it may be 0
 
 
 def question_of(problem: Problem, form: Form, space: Space, *, strict: bool) -> Question:
@@ -71,10 +74,18 @@ def question_of(problem: Problem, form: Form, space: Space, *, strict: bool) -> 
     )  # fmt: skip
 
 
+def can_state(goal: Goal, form: Form) -> bool:
+    """False for the goals on three or more classes that no set of margins expresses."""
+    if not isinstance(goal, ClassGoal) or form.values.shape[1] <= 2:
+        return True
+    if goal.sign < 0:
+        return form.link.name != "softmax" and not goal.needs_decision
+    return form.link.name != "softmax" or not goal.needs_decision or (goal.probability or 0) > 0.5
+
+
 def _conditions(goal: Goal, form: Form) -> tuple[np.ndarray, np.ndarray, np.ndarray, bool]:
     """Margins as weights · raw scores + offsets, whether each may be 0, and `Question.softmax`."""
-    link, outputs = form.link, form.values.shape[1]
-    softmax, lines = False, list[tuple[np.ndarray, float, bool]]()
+    link, softmax = form.link, False
     if not isinstance(goal, ClassGoal):
         ends = ((1.0, link.inverse(goal.low)), (-1.0, link.inverse(goal.high)))
         lines = [
@@ -82,39 +93,44 @@ def _conditions(goal: Goal, form: Form) -> tuple[np.ndarray, np.ndarray, np.ndar
             for sign, end in ends
             if -sign * end < np.inf
         ]
+    elif goal.probability is None:
+        lines = _decision_lines(form, goal.position)
     else:
-        unit, side = np.eye(outputs), goal.position
-        rivals = (
-            [(unit[side] - unit[r], 0.0, side < r) for r in range(outputs) if r != side]
-            if outputs > 1
-            else []
-        )
-        named, least = (
-            (side, goal.probability)
-            if goal.probability is not None
-            else link.cutoff or (side, None)
-        )
-        sign = 1.0 if named == side else -1.0
-        if least is None:
-            lines = rivals or [
-                (
-                    unit[0] * (2 * side - 1),
-                    -(2 * side - 1) * link.inverse(0.5 * link.has_probabilities),
-                    not side,
-                )
-            ]
-        elif link.name == "softmax":
-            softmax, lines = (
-                outputs > 2,
-                [(w, -sign * min(logit(least), 40), sign > 0) for w, _, _ in rivals],
-            )
-        elif outputs > 1:
-            lines = [(sign * unit[named], -sign * least, sign > 0)]
-        else:  # one score, which is the second class's
-            line = link.inverse(least if named else link.has_probabilities - least)
-            lines = [(unit[0] * (2 * side - 1), -(2 * side - 1) * np.clip(line, -40, 40), sign > 0)]
+        softmax = link.name == "softmax" and form.values.shape[1] > 2
+        lines = _cutoff_lines(form, goal.position, goal.probability, goal.sign, ties_win=True)
+        if goal.needs_decision and not softmax:  # there, a probability over a half decides too
+            lines += _decision_lines(form, goal.position if goal.sign > 0 else 1 - goal.position)
     weights, offsets, ties_win = map(np.array, zip(*lines, strict=True))
     return weights, offsets + weights @ link.offsets, ties_win, softmax
+
+
+def _decision_lines(form: Form, side: int) -> list[Line]:
+    """That the model itself decides for this class."""
+    link, unit = form.link, np.eye(form.values.shape[1])
+    if link.cutoff:
+        named, least = link.cutoff
+        return _cutoff_lines(form, named, least, 1 if named == side else -1, ties_win=named == side)
+    if len(unit) > 1:
+        return [(unit[side] - unit[r], 0.0, side < r) for r in range(len(unit)) if r != side]
+    sign = 2 * side - 1
+    return [(unit[0] * sign, -sign * link.inverse(0.5 * link.has_probabilities), not side)]
+
+
+def _cutoff_lines(
+    form: Form, named: int, cutoff: float, sign: int, *, ties_win: bool
+) -> list[Line]:
+    """That the score of a class is above a cut-off or, with a sign of -1, below it."""
+    link, unit = form.link, np.eye(form.values.shape[1])
+    if link.name == "softmax":
+        line = np.clip(logit(cutoff), -SUREST, SUREST)
+        rivals = (r for r in range(len(unit)) if r != named)
+        return [(sign * (unit[named] - unit[r]), -sign * line, ties_win) for r in rivals]
+    if len(unit) > 1:
+        return [(sign * unit[named], -sign * cutoff, ties_win)]
+    # There is one score, which is the second class's.
+    line = link.inverse(cutoff if named else link.has_probabilities - cutoff)
+    sign *= 2 * named - 1
+    return [(unit[0] * sign, -sign * np.clip(line, -SUREST, SUREST), ties_win)]
 
 
 def _gains(form: Form, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

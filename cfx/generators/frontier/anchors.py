@@ -7,6 +7,8 @@ import numpy as np
 from cfx.generators.frontier.board import Board
 from cfx.generators.frontier.keeping import nearest
 from cfx.problem.target import ClassGoal
+from cfx.problem.training import Training
+from cfx.table.grid import usual_values
 
 EXAMPLE_CELLS = 60_000
 MOST_ANCHORS = 400
@@ -14,7 +16,7 @@ BLENDS = np.array([1, 0.75, 0.5, 0.25])[:, None, None]  # shares of an anchor's 
 
 
 class Anchors:
-    """Real rows that get the target: the nearest of those that the committee believes."""
+    """Real rows that get the target, rounded: the nearest of those that the committee believes."""
 
     def __init__(self, board: Board) -> None:
         self.board, self.problem, self._taken = board, board.problem, 0
@@ -36,7 +38,7 @@ class Anchors:
         def sample() -> tuple[np.ndarray, np.ndarray]:
             examples = training.examples(goal)
             examples = examples[:: len(examples) * len(training.schema) // EXAMPLE_CELLS + 1]
-            rows = np.ascontiguousarray(training.rows[examples])
+            rows = training.shared("round rows", lambda: _at_round_values(training))[examples]
             if not committee or not len(rows):
                 return rows, np.zeros(len(rows))
             margins = committee(rows, goal.judge(training.outputs()[examples]).margins)
@@ -44,6 +46,12 @@ class Anchors:
 
         key = "anchors", goal, self.board.robustness
         return training.shared(key, sample) if isinstance(goal, ClassGoal) else sample()
+
+
+def _at_round_values(training: Training) -> np.ndarray:
+    """So that no answer states a real person's exact figure."""
+    features = zip(training.schema.features, training.rows.T, strict=True)
+    return np.column_stack([its if f.levels else usual_values(f, its) for f, its in features])
 
 
 def bolder(board: Board, position: int, count: int) -> np.ndarray:

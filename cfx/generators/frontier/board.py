@@ -14,6 +14,7 @@ from cfx.generators.frontier.layout import (
     UNASKED,
     Sheet,
 )
+from cfx.generators.frontier.screen import Screen
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome, RangeGoal
 from cfx.table.overshoot import overshot
@@ -26,8 +27,9 @@ NONE = np.empty(0, np.int64)
 class Board:
     """Keeps a Sheet, and does for it what compiled code cannot: rules, outliers, the committee."""
 
-    def __init__(self, problem: Problem, robustness: float, plausible: bool) -> None:
-        self.problem, self.robustness, self._plausible = problem, robustness, plausible
+    def __init__(self, problem: Problem, robustness: float, screen: Screen) -> None:
+        self.problem, self.robustness, self._screen = problem, robustness, screen
+        self._as_robust_as_asked = bool(problem.robust)
         self.committee = robust_margins(problem, robustness)
         space, goal = problem.space, problem.goal
         # If the query breaks a rule that cannot be mended directly, obeying is one more margin.
@@ -48,10 +50,6 @@ class Board:
     @property
     def scored(self) -> np.ndarray:
         return np.flatnonzero(self.sheet.notes["scored"])
-
-    @property
-    def saw_outliers(self) -> bool:
-        return bool((self.sheet.notes["density"] == OUTLIER).any())
 
     def admit(self, parts: list[np.ndarray], moves: np.ndarray, undone: np.ndarray) -> np.ndarray:
         """The proposed rows that are worth scoring. The first ones make these `moves`.
@@ -86,7 +84,7 @@ class Board:
         )
         notes = np.zeros(room, NOTE)
         notes["overshot"] = not self._must_overshoot
-        if not self._plausible:
+        if self._screen.passes_all:
             notes["density"] = INLIER
         if count:
             rows[:count], margins[:count] = sheet.rows[:count], sheet.margins[:count]
@@ -137,7 +135,7 @@ class Board:
             positions, settled = keeping.find_leaders(sheet, count, depth)
             if settled:
                 return positions
-            inliers = self.problem.plausible(sheet.rows[positions])
+            inliers = self._screen.passes(sheet.rows[positions])
             sheet.notes["density"][positions] = INLIER
             if not inliers.all():
                 outliers = positions[~inliers]
@@ -149,6 +147,9 @@ class Board:
         shown = self.sheet.notes["checked"][leaders]
         shown[:1] = True
         self.problem.answer(self.sheet.rows[leaders[shown]])
+        if self.problem.robust is not None:  # a budget may end the search before the best is tried
+            tried = self.sheet.notes["overshot"][leaders[:1]].all()
+            self.problem.robust = self._as_robust_as_asked and bool(tried)
 
 
 def _empty_sheet(problem: Problem) -> Sheet:

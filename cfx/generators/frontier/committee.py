@@ -103,13 +103,11 @@ def robust_margins(problem: Problem, robustness: float) -> Margins | None:
         return _range_margins(training, goal, problem.x, robustness)
     # Of two classes, one's ratings are the other's with the sign turned.
     side, sign = (1, 2 * goal.position - 1) if len(training.classes) == 2 else (goal.position, 1)
-    committee = committee_for(training, side)
+    committee, sign = committee_for(training, side), sign * goal.sign
     lead = robustness * training.shared(("usual lead", goal), lambda: _usual_lead(training, goal))
     if not committee.has_learnt:
         return lambda rows, margins: margins - lead
-    bar = training.shared(
-        ("bar", goal.position, robustness), lambda: committee.bar(sign, robustness)
-    )
+    bar = training.shared(("bar", side, sign, robustness), lambda: committee.bar(sign, robustness))
     return lambda rows, margins: np.hstack([margins - lead, sign * committee.rate(rows) - bar])
 
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
 from cfx.generators.frontier.committee import committee_for
+from cfx.generators.frontier.screen import Screen
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
 
 NO_MORE_ROBUST = "no other answer that was found was robust enough"
-ALL_OUTLIERS = "every row that met the target was an outlier (plausible=false allows those)"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -70,21 +70,30 @@ class Frontier(Generator):
 
         for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
             problem.robust = robustness == self.robustness if self.robustness else None
-            board = Board(problem, robustness, self.plausible)
-            yield from Phases(board, int(self.effort)).rounds()
+            screen = Screen(problem, self.plausible, self._least_shown(problem, robustness))
+            yield from Phases(Board(problem, robustness, screen), int(self.effort)).rounds()
             if len(problem.answers):
                 problem.obstacle = NO_MORE_ROBUST if robustness else ""
                 return
-        problem.obstacle = ALL_OUTLIERS if board.saw_outliers else ""
+        problem.obstacle = screen.obstacle
         if self.ask_exact and problem.training.form() and not problem.space.limits.consequences:
-            yield from self._ask_exact(problem)
+            yield from self._ask_exact(problem, screen)
 
-    def _ask_exact(self, problem: Problem) -> Search:
+    def _least_shown(self, problem: Problem, robustness: float) -> float | None:
+        """Advice is never a training row's record.
+
+        Only the last try may give one by coincidence, where most of its values are the query's.
+        """
+        if not self.robustness:
+            return None
+        return 0 if robustness else len(problem.x) // 2 + 1
+
+    def _ask_exact(self, problem: Problem, screen: Screen) -> Search:
         from cfx.generators.exact.proving import last_resort  # it takes a while to compile
 
-        yield from last_resort(problem)
-        if self.plausible and len(rows := problem.answers):
-            inliers = problem.plausible(rows)
-            problem.answer(rows[inliers])
-            if not inliers[0]:
-                problem.proof, problem.obstacle = "", ALL_OUTLIERS
+        yield from last_resort(problem, round_only=self.robustness > 0)
+        if len(rows := problem.answers):
+            passed = screen.passes(rows)
+            problem.answer(rows[passed])
+            if not passed[0]:
+                problem.proof, problem.obstacle = "", screen.obstacle

@@ -4,6 +4,7 @@ import numpy as np
 
 from cfx.generators.base import places_within
 from cfx.generators.frontier.board import Board
+from cfx.generators.own_values import shows_real_values
 from cfx.table.distance import differs
 from cfx.table.grid import round_step, to_multiple
 
@@ -39,4 +40,5 @@ def across_the_target(board: Board, count: int) -> np.ndarray:
             parts[-1][:, j] = to_multiple(
                 row[j] + gap * np.linspace(0, 1, SPLIT_INTO + 1), round_step(abs(gap) / SPLIT_INTO)
             )
-    return space.snap(np.concatenate(parts))
+    rows = space.snap(np.concatenate(parts))  # which may stop at a gap's edge
+    return rows[~shows_real_values(board.problem, rows).any(axis=1)]

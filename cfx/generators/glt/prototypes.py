@@ -43,7 +43,7 @@ def _by_confidence(problem: Problem, encoding: Encoding) -> tuple[np.ndarray, np
         return examples, examples
     scores, doubt = problem.training.outputs().scores, np.zeros(len(examples))
     if isinstance(goal, ClassGoal) and scores is not None:
-        doubt = -scores[examples, goal.position]
+        doubt = -goal.sign * scores[examples, goal.position]
     points = encoding.training[examples]
     order = np.lexsort((np.linalg.norm(points - points.mean(axis=0), axis=1), doubt))
     return examples[order], doubt[order]

@@ -33,7 +33,7 @@ def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
     for rows, hear in _samples(problem, boxes) if space.has_rules else ():
         hear(space.obeys_rules(rows))
     form = problem.training.form() if on_form and not space.limits.consequences else None
-    if form and form.scores_any_value and form.knows(problem.form_inputs()):
+    if form and _can_prove(problem, form):
         _prove(problem, form, boxes)
         problem.range_check = "proved"
     else:
@@ -54,6 +54,13 @@ def _samples(problem: Problem, boxes: "Boxes") -> Iterator[tuple[np.ndarray, Ver
         if not unsure.any():
             return
     boxes.limit_to(np.where(unsure[:, None], boxes.near, boxes.far))
+
+
+def _can_prove(problem: Problem, form: Form) -> bool:
+    from cfx.generators.exact.question import can_state
+
+    known = form.scores_any_value and form.knows(problem.form_inputs())
+    return known and can_state(problem.goal, form)
 
 
 def _prove(problem: Problem, form: Form, boxes: "Boxes") -> None:
