@@ -13,7 +13,8 @@ from cfx.table.distance import first_occurrences
 
 FIRST_CHECKED = 1_000  # queries on which the rules are checked before any search
 ROWS_TRIED = 2_000  # real ones, and as many random ones
-FEW_QUERIES = 10  # with fewer in need of an answer, all may fail by chance
+QUERIES_TRIED = 10  # and then any whose own values, as the rules read them, differ
+FEWEST_FAILURES = 5  # fewer refuse a batch only if they are all of it
 
 
 def refuse_contradictory_rules(batch: Batch, total: int) -> None:
@@ -33,7 +34,7 @@ def refuse_contradictory_rules(batch: Batch, total: int) -> None:
     facts = np.hstack([queries, batch.limits.constants[:FIRST_CHECKED]])
     unlike = np.column_stack([np.zeros(len(queries)), facts[:, _facts_in(rules)]])
     rng, real = np.random.default_rng(0), batch.training.rows[:ROWS_TRIED]
-    for i in dict.fromkeys([*range(min(len(queries), FEW_QUERIES)), *first_occurrences(unlike)]):
+    for i in dict.fromkeys([*range(min(len(queries), QUERIES_TRIED)), *first_occurrences(unlike)]):
         space = batch.space(i)
         random = rng.uniform(space.low, np.maximum(space.low, space.high), (ROWS_TRIED, width))
         random = np.where(space.schema.whole, random.round(), random)
@@ -66,8 +67,9 @@ class Tally:
         self.counts.update(part.counts)
         self.first_failure = self.first_failure or part.first_failure
         failed, in_need = self.counts["failed"], self.total - self.counts["already_met"]
-        if 2 * failed > self.total or FEW_QUERIES <= failed == in_need:
-            which = "most queries" if 2 * failed > self.total else "every query that needs advice"
+        most = 2 * failed > self.total
+        if failed >= min(FEWEST_FAILURES, self.total) and (most or failed == in_need):
+            which = "most queries" if most else "every query that needs advice"
             many = f"The model fails on {which}. " if self.total > 1 else ""
             raise MostRowsFailed(many + self.first_failure)
 

@@ -34,7 +34,7 @@ class Chunks:
         self._settings, self._file, self._out = settings, file, Path(str(settings.out)).expanduser()
         made_by = hashlib.sha256(repr((identity, versions())).encode()).hexdigest()[:24]
         self._folder = chunk_folder(self._out, made_by)
-        self._numbers = range(len(file.chunk_sizes))
+        self._numbers = range(file.chunk_count)
         drawn = np.random.default_rng(settings.seed).permutation(file.count)
         sampled = drawn < max(FEWEST_KEPT, settings.queries.chunk)
         self._sampled = np.split(sampled, np.cumsum(file.chunk_sizes)[:-1])

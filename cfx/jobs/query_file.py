@@ -40,8 +40,12 @@ class QueryFile:
             self._survey()
 
     @property
+    def chunk_count(self) -> int:
+        return len(self.chunk_sizes)
+
+    @property
     def is_chunked(self) -> bool:
-        return len(self.chunk_sizes) > 1
+        return self.chunk_count > 1
 
     @property
     def rows_in_hand(self) -> pd.DataFrame:

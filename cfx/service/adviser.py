@@ -103,7 +103,7 @@ class Adviser:
         rows = asked.frame(self._schema, with_rules=False)
         batch = self._setup.pose(rows, self._target_of(asked))
         box, reasons = batch.box, {i: without_quote(its) for i, its in batch.refused.items()}
-        if 2 * len(reasons) > len(rows):
+        if len(reasons) == len(rows):
             raise CfxError(f"In query {min(reasons)}: {reasons[min(reasons)]}")
         scores = {}
         if box.has_probabilities:

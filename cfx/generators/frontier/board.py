@@ -28,7 +28,7 @@ class Board:
     """Keeps a Sheet, and does for it what compiled code cannot: rules, outliers, the committee."""
 
     def __init__(self, problem: Problem, robustness: float, screen: Screen) -> None:
-        self.problem, self.robustness, self._screen = problem, robustness, screen
+        self.problem, self.robustness, self.screen = problem, robustness, screen
         self._as_robust_as_asked = bool(problem.robust)
         self.committee = robust_margins(problem, robustness)
         space, goal = problem.space, problem.goal
@@ -84,7 +84,7 @@ class Board:
         )
         notes = np.zeros(room, NOTE)
         notes["overshot"] = not self._must_overshoot
-        if self._screen.passes_all:
+        if self.screen.passes_all:
             notes["density"] = INLIER
         if count:
             rows[:count], margins[:count] = sheet.rows[:count], sheet.margins[:count]
@@ -135,7 +135,7 @@ class Board:
             positions, settled = keeping.find_leaders(sheet, count, depth)
             if settled:
                 return positions
-            inliers = self._screen.passes(sheet.rows[positions])
+            inliers = self.screen.passes(sheet.rows[positions])
             sheet.notes["density"][positions] = INLIER
             if not inliers.all():
                 outliers = positions[~inliers]

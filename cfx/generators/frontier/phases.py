@@ -48,7 +48,8 @@ class Phases:
             singles, asked = self.scan()
             parts = [singles, *self.grow(), *self.borrow(), *self.split()]
         undone, shorter = self.check()
-        return self.board.admit([*parts, *self.polish(), shorter], asked, undone)
+        parts += [*self.polish(), shorter, *self.board.screen.beside_records()]
+        return self.board.admit(parts, asked, undone)
 
     def scan(self) -> tuple[np.ndarray, np.ndarray]:
         """Single changes, finely, wherever a better one may hide."""

@@ -6,6 +6,7 @@ from cfx.problem.problem import Problem
 
 ALL_OUTLIERS = "every row that met the target was an outlier (plausible=false allows those)"
 ALL_RECORDS = "every row that met the target would show a training row (robustness=0 allows those)"
+STEPS_ASIDE = 2
 
 
 class Screen:
@@ -17,6 +18,7 @@ class Screen:
         self._least_shown = least_shown if guarded else None
         self.passes_all = not plausible and not guarded
         self.obstacle = ""
+        self._records: list[np.ndarray] = []  # stopped since `beside_records` was last asked
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
         problem, space = self._problem, self._problem.space
@@ -28,5 +30,19 @@ class Screen:
             if shown.any():
                 shown &= space.changed(rows).sum(axis=1) >= self._least_shown
                 self.obstacle = self.obstacle or (ALL_RECORDS if shown.any() else "")
+                self._records += list(rows[shown & passed])
             passed = passed & ~shown
         return passed
+
+    def beside_records(self) -> list[np.ndarray]:
+        """A record may be the only foothold, so try it with each change undone or moved a bit."""
+        space, parts = self._problem.space, []
+        for record in self._records:
+            for j in np.flatnonzero(space.changed(record)).tolist():
+                values = space.values_of(j)
+                at = int(np.searchsorted(values, record[j]))
+                near = [space.x[j], *values[max(at - STEPS_ASIDE, 0) : at + STEPS_ASIDE + 1]]
+                parts.append(np.tile(record, (len(near), 1)))
+                parts[-1][:, j] = near
+        self._records = []
+        return parts
