@@ -9,7 +9,8 @@ from sklearn import datasets as bundled
 
 from cfx.datasets.dataset import Dataset
 from cfx.datasets.download import from_openml, from_zip, locate
-from cfx.errors import CfxError, cause_of, check_choice
+from cfx.datasets.published import read_published
+from cfx.errors import check_choice
 
 UCI = "https://archive.ics.uci.edu/static/public"
 
@@ -43,27 +44,28 @@ def load(name: str = "german") -> Dataset:
     """A dataset by name; see docs/reference.md for the list and the credits."""
     check_choice("dataset", name, _DATASETS)
     read, outcome, wanted = _DATASETS[name]
-    try:
-        table = read()
-        X, y = table.drop(columns=outcome), table[outcome]
-    except (KeyError, ValueError) as error:
-        raise CfxError(f"The file of {name} is not the expected one: {cause_of(error)}") from error
+    table = read()
+    X, y = table.drop(columns=outcome), table[outcome]
     task = "regression" if wanted is None else "classification"
     return Dataset(name, X, y, task, wanted, image_shape=(8, 8) if name == "digits" else None)
 
 
-def _uci(archive: str, file: str) -> Path:
-    return locate(file, from_zip(f"{UCI}/{archive}", file), f"{UCI}/{archive}")
+def _uci(archive: str, file: str, **options: Any) -> pd.DataFrame:
+    source = f"{UCI}/{archive}"
+    return read_published(locate(file, from_zip(source, file), source), source, **options)
 
 
 def _openml(name: str, identifier: int, **options: Any) -> Callable[[], pd.DataFrame]:
     source = f"https://www.openml.org/d/{identifier} (as CSV with a header)"
-    return lambda: pd.read_csv(locate(f"{name}.csv", from_openml(identifier), source), **options)
+    return lambda: read_published(
+        locate(f"{name}.csv", from_openml(identifier), source), source, **options
+    )
 
 
 def _adult() -> pd.DataFrame:
-    path = _uci("2/adult.zip", "adult.data")
-    table = pd.read_csv(path, header=None, skipinitialspace=True, usecols=list(ADULT_COLUMNS))
+    table = _uci(
+        "2/adult.zip", "adult.data", header=None, skipinitialspace=True, usecols=list(ADULT_COLUMNS)
+    )
     table = table.rename(columns=ADULT_COLUMNS)
     for column, groups in ADULT_LEVELS.items():
         for pattern, group in groups.items():
@@ -72,9 +74,9 @@ def _adult() -> pd.DataFrame:
 
 
 def _bike() -> pd.DataFrame:
-    path = _uci("275/bike+sharing+dataset.zip", "day.csv")
-    table = pd.read_csv(path, dtype=dict.fromkeys(BIKE_CODES, str))
-    return table[[*BIKE_CODES, "temp", "hum", "windspeed", "cnt"]]  # casual + registered = cnt
+    used = [*BIKE_CODES, "temp", "hum", "windspeed", "cnt"]  # casual + registered = cnt
+    codes = dict.fromkeys(BIKE_CODES, str)
+    return _uci("275/bike+sharing+dataset.zip", "day.csv", usecols=used, dtype=codes)[used]
 
 
 def _biodeg() -> pd.DataFrame:

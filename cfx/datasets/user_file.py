@@ -14,7 +14,7 @@ from cfx.datasets.dataset import Dataset, FileTerms
 from cfx.errors import CfxError, check_choice, listing
 from cfx.files.reading import Table, read_table
 from cfx.files.terms import Conventions, Terms
-from cfx.table.kinds import infer_kinds, looks_like_id
+from cfx.table.kinds import has_trailing_minus, infer_kinds, looks_like_id
 from cfx.table.labels import find
 
 DECIMAL_MARKS = {None: None, "point": ".", "comma": ","}
@@ -91,7 +91,9 @@ def from_file(
         if y.dtype.kind not in "fiu" and len(lone := y[~y.duplicated(keep=False)]):
             table.notes.append(f"Only row {lone.index[0]} has the outcome {lone.iloc[0]!r}.")
     hints = {name: _kind_meant(X[name], kind) for name, kind in stated.items() if name in X}
-    carried = {name: kind for name, kind in infer_kinds(X, hints).items() if kind == "carried"}
+    unread = {name: "carried" for name in unused if has_trailing_minus(X[name])}
+    kinds = infer_kinds(X, unread | hints)
+    carried = {name: kind for name, kind in kinds.items() if kind == "carried"}
     return Dataset(
         Path(str(path).removesuffix(".gz")).stem,
         X,

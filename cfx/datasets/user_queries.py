@@ -1,22 +1,28 @@
 """A user's rows to explain, read in the training table's terms."""
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+import pickle
+import tempfile
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import pandas as pd
 
 from cfx.datasets.dataset import Dataset, FileTerms
 from cfx.datasets.user_file import DECIMAL_MARKS, text_levels
 from cfx.errors import CfxError
+from cfx.files.blocks import Survey, with_dtypes
+from cfx.files.columns import stays_as_typed
 from cfx.files.reading import Table, read_blocks
 from cfx.files.terms import Terms
 from cfx.files.totals import may_hold_totals
-from cfx.table.kinds import infer_kinds
+from cfx.table.kinds import holds_text, infer_kinds
 from cfx.table.labels import same_level
 
 Levels = Mapping[Hashable, Sequence[Any]]
+Block = tuple[pd.DataFrame, list[str]]  # rows, and notes on their reading
 
 
 def query_blocks(
@@ -27,45 +33,61 @@ def query_blocks(
     sheet: str | None = None,
     encoding: str | None = None,
     decimal: str | None = None,
-) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-    """About `size` rows at a time, or all at once, with notes on the reading.
+) -> Iterator[Block]:
+    """About `size` rows at a time, or all at once: the same rows, dtypes and refusals either way.
 
-    Refuses to read in blocks what only all rows together can settle.
+    A file in which only all rows together can settle something comes as one block.
     """
     levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
-    encoding = encoding or dataset.file.encoding
-    tables = read_blocks(
-        path, size, sheet=sheet, encoding=encoding, levels=text_levels(levels), group="queries"
-    )
-    marks, kinds, new_na = set(), set[tuple[Hashable, bool]](), False
-    for number, table in enumerate(tables):
-        marks.add(table.decimal_mark())
-        later_text = number > 0 and table.delimiter is not None
-        totals = later_text and may_hold_totals(table.frame)
-        rows, notes = _in_training_terms(table, dataset, levels, decimal)
-        kinds |= {(name, its.dtype.kind == "O") for name, its in rows.items() if its.notna().any()}
-        text_and_not = len(kinds) > len({name for name, _ in kinds})
-        new_na |= _has_na_as_new_level(rows, levels)
-        if totals or (later_text and (len(marks) > 1 or text_and_not or new_na)):
-            raise CfxError(f"{table.source} must be read whole.")
-        yield rows, notes
+    options = {"sheet": sheet, "encoding": encoding or dataset.file.encoding, "group": "queries"}
+    read = partial(read_blocks, path, levels=text_levels(levels), **options)
+    typed = partial(_in_training_terms, dataset=dataset, levels=levels, decimal=decimal)
+    if size is not None:
+        # A late block can change an early one's dtypes, so they wait on disk until all are read.
+        with tempfile.TemporaryFile() as waiting:
+            dtypes = _set_aside(read(size), typed, waiting)
+            if dtypes is not None:
+                waiting.seek(0)
+                while waiting.peek(1):
+                    rows, notes = pickle.load(waiting)
+                    yield with_dtypes(rows, dtypes), notes
+                return
+    for table in read(None):
+        yield typed(table)[0], table.notes
 
 
-def _has_na_as_new_level(rows: pd.DataFrame, levels: Levels) -> bool:
-    """It would not be one if some other row wrote NA for a missing number."""
-    without = (name for name in levels if name in rows and "NA" not in levels[name])
-    return any(rows[name].isin(["NA"]).any() for name in without)
+def _set_aside(
+    tables: Iterator[Table],
+    typed: Callable[[Table], tuple[pd.DataFrame, list[Hashable]]],
+    waiting: IO[bytes],
+) -> dict[Hashable, Any] | None:
+    """Writes the blocks to `waiting`. Gives the file's dtypes, or None if it must be read whole."""
+    survey, doubt = Survey(), False
+    try:
+        for number, table in enumerate(tables):
+            # What a total or a note is, only the rows of all blocks can tell.
+            doubt |= table.had_totals or (bool(table.delimiter) and may_hold_totals(table.frame))
+            if doubt and number:
+                return None
+            rows, as_typed = typed(table)
+            survey.add(rows, table.habits, as_typed)
+            pickle.dump((rows, table.notes), waiting)
+    except CfxError:
+        return None  # other rows may settle what is in doubt here, or hold an earlier fault
+    return survey.dtypes()
 
 
 def _in_training_terms(
     table: Table, dataset: Dataset, levels: Levels, decimal: str | None
-) -> tuple[pd.DataFrame, list[str]]:
+) -> tuple[pd.DataFrame, list[Hashable]]:
+    """The rows, and which of their columns stay as they were typed."""
     terms, file = _query_terms(dataset), dataset.file
     outcome = [] if dataset.y is None else [dataset.y.name]
     table.spell_columns_as([*dataset.X.columns, *outcome])
     table.frame = table.frame.drop(columns=outcome, errors="ignore")
     terms = {name: terms.get(name) or Terms(kind="carried") for name in table.frame}
     mark = DECIMAL_MARKS[decimal] or table.decimal_mark() or _borrowed_mark(table, file, terms)
+    table.habits.add((None, "decimal mark", mark))
     queries = table.typed(terms, replace(file.conventions, decimal=mark))
     for name in queries.columns.intersection(list(levels)):
         cells = queries[name].dropna()
@@ -76,7 +98,7 @@ def _in_training_terms(
                 f"In {name} of {table.source}, row {new.index[0]} has {new.tolist()[0]!r}, "
                 "which the training table never has."
             )
-    return queries, table.notes
+    return queries, [name for name, its in queries.items() if stays_as_typed(its, terms[name])]
 
 
 def _query_terms(dataset: Dataset) -> dict[Hashable, Terms]:
@@ -99,5 +121,7 @@ def _borrowed_mark(table: Table, training: FileTerms, terms: dict[Hashable, Term
     """The training file's decimal mark, unless it would make 20 of a whole column's 20.000."""
     mark = training.conventions.decimal if table.delimiter == training.delimiter else None
     whole = (table.frame[name] for name in terms if terms[name].kind == "whole")
-    unfit = mark and any(cells.str.contains(mark, regex=False).any() for cells in whole)
+    unfit = mark and any(
+        holds_text(cells) and cells.str.contains(mark, regex=False).any() for cells in whole
+    )
     return None if unfit else mark

@@ -33,7 +33,7 @@ class Grid(NamedTuple):
 def text_grids(path: Path, encoding: str, option: str, size: int | None) -> Iterator[Grid]:
     """The file in grids of `size` rows, the last of which takes in the remainder; or as one."""
     with (gzip.open if path.suffix.lower() == ".gz" else open)(path, "rb") as content:
-        given = webencodings.Encoding(encoding, codecs.lookup(UNMARKED.get(encoding, encoding)))
+        given = webencodings.Encoding(encoding, _text_codec(encoding, option))
         used = webencodings.decode(content.read(LONGEST_MARK), given)[1]
         content.seek(0)
         lines = _lines(io.TextIOWrapper(content, used.codec_info.name, newline=""), path, option)
@@ -59,6 +59,16 @@ def text_grids(path: Path, encoding: str, option: str, size: int | None) -> Iter
                 first_row = index.stop
         except (pd.errors.ParserError, csv.Error) as error:
             raise CfxError(f"{path.name} is not a regular table: {cause_of(error)}") from error
+
+
+def _text_codec(encoding: str, option: str) -> codecs.CodecInfo:
+    try:
+        "".encode(encoding)  # which also refuses codecs that give no text, such as hex
+    except (LookupError, UnicodeError) as error:
+        raise CfxError(
+            f"{option} must name a text encoding, such as utf-8 or cp1252, got {encoding!r}."
+        ) from error
+    return codecs.lookup(UNMARKED.get(encoding, encoding))
 
 
 def _lines(text: io.TextIOWrapper, path: Path, option: str) -> Iterator[str]:

@@ -1,25 +1,35 @@
 """From a column of text cells to numbers, booleans or levels. Where it cannot tell, it stops."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pandas as pd
 
 from cfx.errors import CfxError
 from cfx.files.levels import NO_VALUE, LevelReader
-from cfx.files.numbers import CURRENCIES, is_number, parse_numbers, plain_numbers, shifted
-from cfx.files.terms import SHEET, Conventions, Terms
-from cfx.table.kinds import MAX_LEVELS, looks_like_id
+from cfx.files.numbers import (
+    CURRENCIES,
+    currencies_in,
+    is_marked_amount,
+    is_number,
+    parse_numbers,
+    plain_numbers,
+    shifted,
+    shown_marks,
+)
+from cfx.files.terms import SHEET, Conventions, Habit, Terms
+from cfx.table.columns import with_room_for_blanks
+from cfx.table.kinds import MAX_LEVELS, NEARLY_ALL, infer_kind, looks_like_id
 from cfx.table.labels import truth_of
 
 NO_NUMBER = {*map(str.lower, NO_VALUE), "na", "?", ".", "missing"}
 NOTHING_OR_ZERO = {"-", "--", "–", "—", "none", "nil"}
 ACCOUNTING_ZERO = rf"[{CURRENCIES}]\s*[-–—]|[-–—]\s*[{CURRENCIES}]"
 BOOLEANS = {"true", "false", "wahr", "falsch"}
-NEARLY_ALL = 0.6
 USUAL_VALUES = (0.05, 0.95)  # quantiles of the training column
 WHOLE = r"-?(?:0|[1-9]\d{0,17})"
 FRACTION = WHOLE + r"(?:\.\d+)?"
+ROUNDED_BY_EXCEL = r"\d(?:\.\d+)?e\+\d\d"
 DATE = r"\d{4}-\d\d-\d\d(?: [\d:.]+)?"
 
 
@@ -29,6 +39,7 @@ class ColumnReader:
     conventions: Conventions
     delimiter: str | None
     notes: list[str]
+    habits: set[Habit] = field(default_factory=set)
     na_marks_numbers: bool = False
 
     def read(self, cells: pd.Series, terms: Terms) -> pd.Series:
@@ -37,9 +48,9 @@ class ColumnReader:
         if terms.levels and all(isinstance(level, str) for level in terms.levels):
             return self.levels(_text(cells), terms)
         filled = cells[cells != ""]
-        as_typed = not terms.modelled and (
-            terms.kind == "carried" or (terms.kind is None and looks_like_id(filled))
-        )
+        as_typed = stays_as_typed(filled, terms)
+        if self.delimiter == SHEET and looks_like_id(filled):
+            self._refuse_rounded_ids(filled)
         plain = FRACTION if self.conventions.decimal == "." and not as_typed else WHOLE
         if len(filled) and filled.str.fullmatch(plain).all():
             return _spread(
@@ -62,10 +73,33 @@ class ColumnReader:
                 )
             return _spread(self._numbers(filled, terms), cells.index, False)
         text = _text(cells)
-        return text.mask(text == "") if text.nunique() > MAX_LEVELS else self.levels(text, terms)
+        self.refuse_marked_amounts(text[text != ""], terms)
+        many = text[text != ""].nunique() > MAX_LEVELS
+        return text.mask(text == "") if many else self.levels(text, terms)
 
     def levels(self, cells: pd.Series, terms: Terms) -> pd.Series:
-        return LevelReader(cells, terms, self.source, self.notes).read(self.na_marks_numbers)
+        reader = LevelReader(cells, terms, self.source, self.notes, self.habits)
+        return reader.read(self.na_marks_numbers)
+
+    def refuse_marked_amounts(self, filled: pd.Series, terms: Terms) -> None:
+        """They would pass for free text, and so never change."""
+        if terms.kind or terms.modelled or infer_kind(filled) != "carried":
+            return
+        marked = is_marked_amount(filled)
+        if marked.any() and (marked | is_number(filled)).mean() >= NEARLY_ALL:
+            row = marked.idxmax()
+            raise CfxError(
+                f"Column {filled.name!r} of {self.source} holds amounts, but row {row} has "
+                f"{filled[row]!r}. Write them as numbers, or name the column in dataset.ignore."
+            )
+
+    def _refuse_rounded_ids(self, filled: pd.Series) -> None:
+        if (rounded := filled.str.fullmatch(ROUNDED_BY_EXCEL)).any():
+            row = rounded.idxmax()
+            raise CfxError(
+                f"Column {filled.name!r} of {self.source} has {filled[row]} in row {row}: Excel "
+                "keeps only 15 digits of a number. Export the IDs again, as text."
+            )
 
     def _note(self, cells: pd.Series, what: str) -> None:
         self.notes.append(f"In {cells.name} of {self.source}, {what}.")
@@ -80,6 +114,7 @@ class ColumnReader:
         if numeric.all():
             # Leading zeros and very long digit strings are codes, which a number would damage.
             codes = cells.str.fullmatch(r"0\d+|\d{19,}").any()
+            codes = codes and not cells.str.contains(r"^-|-$|[.,]").any()
             return stated or (len(cells) > 0 and (terms.modelled or not codes))
         if stated or (terms.kind != "categorical" and numeric.mean() >= NEARLY_ALL):
             row = numeric.idxmin()
@@ -94,6 +129,8 @@ class ColumnReader:
         written = filled[~marks]
         points = self.delimiter == "," and terms.kind != "whole"
         numbers = parse_numbers(written, self.conventions.decimal, self.source, points=points)
+        self.habits |= {(filled.name, "currency", sign) for sign in currencies_in(written)}
+        self.habits |= {(filled.name, "decimal mark", mark) for mark in shown_marks(written)}
         numbers = self.in_unit(numbers, written[written.str.contains("%", regex=False)], terms)
         for row, mark in filled[marks].drop_duplicates().items():
             if mark in (*self.conventions.zeros, *terms.zeros) or set(mark) & set(CURRENCIES):
@@ -112,6 +149,8 @@ class ColumnReader:
 
     def in_unit(self, numbers: pd.Series, signed: pd.Series, terms: Terms) -> pd.Series:
         """`signed` are the cells that have a percent sign."""
+        if len(numbers):
+            self.habits.add((numbers.name, "percent sign", bool(len(signed))))
         if terms.numbers is not None and terms.in_percent != bool(len(signed)):
             return self._in_training_unit(numbers, terms.numbers, bool(len(signed)))
         if not len(signed):
@@ -150,9 +189,17 @@ class ColumnReader:
                 f"{row}, but the training table writes it with{'out' * signed} a percent sign. "
                 "Write it the same way in both files."
             )
+        self.habits.add((numbers.name, "unit", places[0]))
         numbers, row = shifted(numbers, places[0]), sizes.index[0]
         self._note(numbers, f"read row {row} as {numbers[row]:g}, in the training table's unit")
         return numbers
+
+
+def stays_as_typed(filled: pd.Series, terms: Terms) -> bool:
+    """Whether the column is only carried through, and no model takes it."""
+    return not terms.modelled and (
+        terms.kind == "carried" or (terms.kind is None and looks_like_id(filled))
+    )
 
 
 def _flags(filled: pd.Series, terms: Terms) -> pd.Series | None:
@@ -174,8 +221,5 @@ def _text(cells: pd.Series) -> pd.Series:
 
 
 def _spread(numbers: pd.Series, rows: pd.Index, exact: bool) -> pd.Series:
-    """Blanks turn integers into floats, as in pandas, unless that would damage them."""
     gaps = len(numbers) < len(rows) and numbers.dtype.kind == "i"
-    if gaps and (exact or (numbers.abs() > 2**53).any()):
-        numbers = numbers.astype("Int64")
-    return numbers.reindex(rows)
+    return (with_room_for_blanks(numbers, exact) if gaps else numbers).reindex(rows)

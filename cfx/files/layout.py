@@ -1,7 +1,7 @@
 """Finding the table in a grid of cells: its header and its records."""
 
-import re
 from collections.abc import Collection
+from itertools import chain
 
 import numpy as np
 import pandas as pd
@@ -20,8 +20,8 @@ def find_table(
     notes: list[str],
     levels: Collection[str],
     unmerged: pd.DataFrame | None = None,
-) -> pd.DataFrame:
-    """The records under their header's names.
+) -> tuple[pd.DataFrame, bool]:
+    """The records under their header's names, and whether totals or notes were left out.
 
     `levels` are texts known to be data. `unmerged` has the records' values where cells are merged
     across columns, which must not make a title look like a header.
@@ -54,7 +54,7 @@ def find_table(
         notes.append(f"Left out totals or notes in row {listing(body.index[dropped])} of {source}.")
     if unmerged is not None:
         body = unmerged.loc[body.index, columns].set_axis(names, axis=1)
-    return body[~dropped]
+    return body[~dropped], bool(dropped.any())
 
 
 def _header_position(cells: pd.DataFrame) -> int:
@@ -100,11 +100,34 @@ def check_rows_are_whole(
             f"In {source}, row {short.index[0]} has {short.iloc[0]} cells, but the header has "
             f"{records.shape[1]}. Add a {delimiter!r} for each blank cell."
         )
-    for name, cells in records.items():
-        lines = cells[cells.str.contains("\n", regex=False)]
-        swallowed = lines[lines.str.count(re.escape(delimiter)) >= max(records.shape[1] - 1, 2)]
-        if len(swallowed):
-            raise CfxError(
-                f"In {source}, a quote in row {swallowed.index[0]}, column {name!r}, runs on "
-                "over the next rows. Remove or close it."
-            )
+    numeric = None
+    for position, (name, cells) in enumerate(records.items()):
+        lines = cells[cells.str.contains("[\r\n]")]
+        for row, text in lines[lines.str.contains(delimiter, regex=False)].items():
+            numeric = numeric or _numeric_columns(records)
+            if _holds_records(text, position, numeric, delimiter):
+                raise CfxError(
+                    f"In {source}, a quote in row {row}, column {name!r}, runs on "
+                    "over the next rows. Remove or close it."
+                )
+
+
+def _numeric_columns(records: pd.DataFrame) -> list[bool]:
+    head = records.head(SEARCHED_ROWS)
+    return (2 * numbers_in(head).sum() > (head != "").sum()).tolist()
+
+
+def _holds_records(text: str, position: int, numeric: list[bool], delimiter: str) -> bool:
+    """Whether a cell's lines would complete its row and begin another, as an address's do not."""
+    first, *later = (line.split(delimiter) for line in text.splitlines())
+    later = [line for line in later if line != [""]]
+    if not later or position + len(first) < len(numeric) or len(later[-1]) <= position:
+        return False
+    placed = chain(
+        zip(first, numeric[position:], strict=False),
+        *(zip(line, numeric, strict=False) for line in later),
+    )
+    under_numbers = [cell.strip() for cell, is_numeric in placed if is_numeric and cell.strip()]
+    if not under_numbers:
+        return position + len(first) == len(numeric) and len(later[-1]) == position + 1
+    return is_number(pd.Series(under_numbers, dtype=str)).mean() > 0.5

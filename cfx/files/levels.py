@@ -7,7 +7,7 @@ from collections import defaultdict
 import pandas as pd
 
 from cfx.errors import CfxError
-from cfx.files.terms import Terms
+from cfx.files.terms import Habit, Terms
 from cfx.table.labels import TRUTH_WORDS, folded, same_level
 
 # These mean "no value" wherever they stand. NA, None and Nan may be a region, an answer and a name.
@@ -18,8 +18,10 @@ SLIP_ROWS, SLIP_SHARE = 5, 0.2  # a spelling that is under either is a slip of t
 
 
 class LevelReader:
-    def __init__(self, cells: pd.Series, terms: Terms, source: str, notes: list[str]) -> None:
-        self.cells, self.terms, self.notes = cells, terms, notes
+    def __init__(
+        self, cells: pd.Series, terms: Terms, source: str, notes: list[str], habits: set[Habit]
+    ) -> None:
+        self.cells, self.terms, self.notes, self.habits = cells, terms, notes, habits
         self.where = f"{cells.name} of {source}"
         self.counts = cells[cells != ""].value_counts()
 
@@ -53,6 +55,8 @@ class LevelReader:
         marks = [spelling for spelling in new if spelling in NO_VALUE]
         # Beside empty cells, N/A may well say "does not apply".
         unclear = marks if not terms.levels and (self.cells == "").any() else []
+        if "NA" in new:
+            self.habits.add((None, "NA is a blank", False))
         if unclear := unclear or (["NA"] if "NA" in new and na_marks_numbers else []):
             raise self._unclear(
                 unclear[0],
@@ -66,6 +70,8 @@ class LevelReader:
         levels, meant = list(self.terms.levels), {}
         # Where every level is in capitals, say, that is the file's style and marks no new level.
         all_restyled = len(spellings) > 1 and not set(spellings) & set(levels)
+        if set(spellings) & set(levels):
+            self.habits.add((self.cells.name, "restyled", False))
         for spelling in (spelling for spelling in spellings if spelling not in levels):
             same = [level for level in levels if _tidied(level) == _tidied(spelling)]
             alike = same or [level for level in levels if _gist(level) == _gist(spelling)]
@@ -76,6 +82,8 @@ class LevelReader:
             elif alike and not self.terms.as_written:
                 if _is_code(spelling) and not all_restyled:
                     raise self._two_levels_or_one(spelling, alike[0])
+                if _is_code(spelling):
+                    self.habits.add((self.cells.name, "restyled", True))
                 meant[spelling] = alike[0]
             else:
                 meant[spelling] = same_level(spelling, levels)

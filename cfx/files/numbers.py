@@ -9,6 +9,8 @@ from cfx.errors import CfxError
 
 CURRENCIES = "$€£¥"
 _GAP = "[\\s\u00a0\u202f'’]"
+_CURRENCY_CODE = "EUR|USD|GBP|CHF|JPY|CAD|AUD|INR|CNY|SEK|NOK|DKK|PLN"
+_UNREAD_MARK = rf"^(?:{_CURRENCY_CODE})|(?:{_CURRENCY_CODE}|CR|DR|Cr|Dr|\+|[.,][-–])$"
 _FORMS = {
     ".": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:,\d{2,3})*,\d{3})(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d+)?%?",
     ",": r"[+-]?(?:(?:\d+|[1-9]\d{0,2}(?:\.\d{3})+)(?:,\d*)?|,\d+)(?:[eE][+-]?\d+)?%?",
@@ -16,16 +18,23 @@ _FORMS = {
 
 
 def _bare(cells: pd.Series) -> pd.Series:
-    if cells.str.fullmatch(r"[-\d.,]*").all():
+    if cells.str.fullmatch(r"-?[\d.,]*").all():
         return cells
     apart = cells.str.contains(rf"\d{_GAP}+(?:\d\d?(?:\D|$)|\d{{4}})")  # 20 30 is not 2030
-    bare = cells.str.replace(f"[{CURRENCIES}]|{_GAP}", "", regex=True).str.replace("−", "-")
+    bare = cells.str.replace(f"[{CURRENCIES}]|{_GAP}", "", regex=True).str.replace(
+        "[−–]", "-", regex=True
+    )
     cells = bare.mask(apart, cells)
-    return cells.str.replace(r"^\((.*)\)$|^(.*\d)-$", r"-\1\2", regex=True)
+    return cells.str.replace(r"^\((.*)\)$|^(.*[\d%])-$", r"-\1\2", regex=True)
 
 
 def is_number(cells: pd.Series) -> pd.Series:
     return _bare(cells).str.fullmatch("|".join(f"(?:{form})" for form in _FORMS.values()))
+
+
+def is_marked_amount(cells: pd.Series) -> pd.Series:
+    """Such as 12.50 CR or EUR 12.50: a number with a mark that cfx does not read."""
+    return is_number(cells.str.replace(_UNREAD_MARK, "", regex=True)) & ~is_number(cells)
 
 
 def numbers_in(cells: pd.DataFrame) -> pd.DataFrame:
@@ -46,6 +55,12 @@ def _cast(cells: pd.Series, kind: pyarrow.DataType) -> pd.Series:
     return pd.Series(
         numbers.to_numpy(zero_copy_only=False), cells.index, name=cells.name, copy=True
     )
+
+
+def currencies_in(cells: pd.Series) -> dict[str, int]:
+    """Each currency sign, and the first row that has it."""
+    rows = {sign: cells.str.contains(sign, regex=False) for sign in CURRENCIES}
+    return {sign: its.idxmax() for sign, its in rows.items() if its.any()}
 
 
 def shown_marks(cells: pd.Series) -> dict[str, int]:
@@ -78,8 +93,7 @@ def parse_numbers(cells: pd.Series, decimal: str | None, source: str, *, points:
                 f"{where} has {at(unclear.idxmax())}, which may be a fraction or thousands. "
                 "Set dataset.decimal (or queries.decimal) to point or comma."
             )
-    signs = (cells.str.contains(sign, regex=False) for sign in CURRENCIES)
-    priced = [rows.idxmax() for rows in signs if rows.any()]
+    priced = list(currencies_in(cells).values())
     if len(priced) > 1:
         raise CfxError(f"{where} mixes currencies: {at(priced[0])} and {at(priced[1])}.")
     percent = bare.str.endswith("%")

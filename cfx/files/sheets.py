@@ -90,7 +90,7 @@ def _old_sheets(path: Path, wanted: str | None) -> dict[str, Sheet]:
             value = xlrd.error_text_from_code[value]
         elif cell.ctype == xlrd.XL_CELL_BOOLEAN:
             value = bool(value)
-        elif cell.ctype == xlrd.XL_CELL_NUMBER and value.is_integer():
+        elif cell.ctype == xlrd.XL_CELL_NUMBER and str(value).endswith(".0"):
             value = int(value)  # this format has only floats
         return _cell_text(value, book.format_map[book.xf_list[cell.xf_index].format_key].format_str)
 

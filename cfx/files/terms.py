@@ -6,6 +6,8 @@ from typing import Any
 
 import pandas as pd
 
+Habit = tuple[Any, str, Any]  # a column, a question about how it is written, and the answer
+
 SHEET = ""  # the delimiter of a worksheet
 
 

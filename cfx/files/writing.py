@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
 from cfx.errors import CfxError, listing
 from cfx.files.whole import whole_file
@@ -31,15 +34,23 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         _WRITERS[path.suffix.lower()](table, draft)
 
 
+def _as_text(value: Any) -> str:
+    if isinstance(value, bytes):
+        return value.hex()
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
 def _inert(value: Any) -> Any:
     if isinstance(value, list | dict | np.ndarray):  # NumPy would print a long one cut short
         return json.dumps(json_value(value), ensure_ascii=False)
+    if isinstance(value, Decimal | bytes):
+        return _as_text(value)
     return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
 
 def _write_delimited(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+    for name in (name for name, dtype in table.dtypes.items() if dtype.kind not in "fiubM"):
         safe[name] = pd.Series([_inert(v) for v in table[name]], table.index, dtype=object)
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     # Excel needs the mark to read UTF-8; quoting on \r needs it in the line ending.
@@ -109,7 +120,18 @@ def _write_parquet(table: pd.DataFrame, path: Path) -> None:
         or isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex)
     ]
     texts = {name: table[name].astype(object).map(str, na_action="ignore") for name in mixed}
-    pd.DataFrame(dict(table.items()) | texts).rename(columns=str).to_parquet(path, index=False)
+    stored = to_arrow(pd.DataFrame(dict(table.items()) | texts).rename(columns=str))
+    parquet.write_table(stored, path)
+
+
+def to_arrow(table: pd.DataFrame) -> pyarrow.Table:
+    """pandas names Arrow's decimals and lists in a way that it cannot read back."""
+    stored = pyarrow.Table.from_pandas(table, preserve_index=False)
+    about = stored.schema.pandas_metadata
+    for entry, (_, column) in zip(about["columns"], table.items(), strict=True):
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "OS":
+            entry["numpy_type"] = "object"
+    return stored.replace_schema_metadata({"pandas": json.dumps(about)})
 
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:
@@ -133,7 +155,7 @@ def json_value(value: Any) -> Any:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     simple = isinstance(value, int | str) or (isinstance(value, float) and np.isfinite(value))
-    return value if simple else str(value)
+    return value if simple else _as_text(value)
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {

@@ -5,11 +5,13 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 # NumPy's own numbers and flags are NumPy arrays, and all else is a pandas array.
 Columns = dict[Any, Any]
 
 TEXT = pd.Series([""]).dtype
+EXACT_IN_FLOAT = 2**53  # a float holds every whole number up to here
 
 
 def is_plain(dtype: Any) -> bool:
@@ -18,6 +20,22 @@ def is_plain(dtype: Any) -> bool:
 
 def dense(dtype: Any) -> Any:
     return dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype
+
+
+def is_arrow_decimal(dtype: Any) -> bool:
+    return isinstance(dtype, pd.ArrowDtype) and pyarrow.types.is_decimal(dtype.pyarrow_dtype)
+
+
+def too_long_for_floats(numbers: pd.Series) -> bool:
+    filled = numbers.dropna()
+    return len(filled) > 0 and max(int(filled.max()), -int(filled.min())) > EXACT_IN_FLOAT
+
+
+def with_room_for_blanks(whole: pd.Series, exact: bool) -> pd.Series:
+    """Whole numbers as floats, as in pandas, unless they are to stay `exact` or are too long."""
+    if exact or too_long_for_floats(whole):
+        return whole.convert_dtypes()
+    return pd.Series(as_floats(whole), whole.index, name=whole.name)
 
 
 def cells_of(column: pd.Series | pd.Index) -> Any:
@@ -70,6 +88,9 @@ def texts(values: list[str]) -> Any:
 def as_floats(cells: Any) -> np.ndarray:
     if isinstance(cells, np.ndarray):
         return np.asarray(cells, float)
+    if is_arrow_decimal(cells.dtype):  # Arrow's own cast can miss the nearest float
+        digits = pyarrow.array(cells).cast(pyarrow.string())
+        return digits.cast(pyarrow.float64()).to_numpy(zero_copy_only=False).copy()
     return np.asarray(cells.to_numpy(float, na_value=np.nan))
 
 

@@ -1,6 +1,9 @@
 """The edge between users' frames and the matrix: dtypes going in, exact cells coming out."""
 
+import json
+import uuid
 from collections.abc import Callable, Hashable, Mapping
+from decimal import Decimal
 from functools import partial
 from typing import Any
 
@@ -12,26 +15,44 @@ from narwhals.dependencies import is_into_dataframe
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
-from cfx.table.columns import Columns, cells_of, columns_of, frame_of, is_plain, stacked
+from cfx.table.columns import (
+    TEXT,
+    Columns,
+    as_floats,
+    cells_of,
+    columns_of,
+    frame_of,
+    is_arrow_decimal,
+    is_plain,
+    stacked,
+    too_long_for_floats,
+    with_room_for_blanks,
+)
 from cfx.table.distance import differs
+from cfx.table.kinds import holds_decimals, looks_like_id
 from cfx.table.labels import same_level
 from cfx.table.schema import Schema
+
+ONLY_HELD = ("string_view", "binary_view", "halffloat", "dictionary", "extension<arrow.uuid>")
 
 
 def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.DataFrame:
     """A pandas frame from any frame, records, one row or an array. Arrays take `columns`."""
     records = isinstance(rows, list) and rows and all(isinstance(row, Mapping) for row in rows)
     if isinstance(rows, pd.DataFrame):
-        frame = rows
+        frame = _with_usable_dtypes(rows)
     elif isinstance(rows, pd.Series):
         frame = rows.to_frame().T.infer_objects()
     elif isinstance(rows, Mapping):
         by_column = all(map(types.is_list_like, rows.values()))
-        frame = pd.DataFrame(rows if by_column else [rows])
+        frame = _from_cells(rows if by_column else [rows], columns)
     elif records or getattr(getattr(rows, "dtype", None), "names", None):
-        frame = pd.DataFrame(rows)
+        frame = _from_cells(rows, columns)
     elif is_into_dataframe(rows):
-        frame = narwhals.from_native(rows, eager_only=True).to_pandas()
+        frame = from_arrow(narwhals.from_native(rows, eager_only=True).to_arrow())
+        for position, (_, column) in enumerate(frame.items()):
+            if column.dtype.kind in "iu" and column.hasnans:
+                frame.isetitem(position, _whole_with_blanks(column, columns))
     elif isinstance(rows, np.ndarray | list) and np.ndim(rows) in (1, 2):
         frame = pd.DataFrame(rows if np.ndim(rows) == 2 else [rows]).infer_objects()
         if columns is not None:
@@ -45,6 +66,65 @@ def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.
         )
     if frame.columns.has_duplicates:
         raise CfxError(f"{what} repeats {listing(frame.columns[frame.columns.duplicated()])}.")
+    return frame
+
+
+def _from_cells(rows: Any, columns: list[Hashable] | None) -> pd.DataFrame:
+    """Left to itself, pandas would round whole numbers that stand beside a None."""
+    frame = pd.DataFrame(rows)
+    if len(frame) > 1 and (gaps := frame.select_dtypes(float).isna().any()).any():
+        for name, cells in pd.DataFrame(rows, dtype=object)[gaps.index[gaps]].items():
+            if types.infer_dtype(cells) == "integer":
+                whole = pd.Series(pd.array(cells.tolist()), frame.index, name=name)
+                frame[name] = _whole_with_blanks(whole, columns)
+    return frame
+
+
+def _whole_with_blanks(column: pd.Series, columns: list[Hashable] | None) -> pd.Series:
+    further = columns is not None and column.name not in columns
+    return with_room_for_blanks(column, further or looks_like_id(column))
+
+
+def from_arrow(table: pyarrow.Table) -> pd.DataFrame:
+    """Every cell exactly. A stored index comes as columns, and whole numbers may have blanks."""
+    own = {i: cells for i, its in enumerate(table.columns) if (cells := _exact(its)) is not None}
+    for i in own:
+        table = table.set_column(i, table.column_names[i], pyarrow.nulls(len(table)))
+    if about := table.schema.pandas_metadata:  # the dtypes of the frame that it was made from
+        replaced = {table.column_names[i] for i in own}
+        kept = [its for its in about["columns"] if its.get("field_name") not in replaced]
+        about |= {"columns": kept, "index_columns": []}
+        table = table.replace_schema_metadata({"pandas": json.dumps(about)})
+    frame = table.to_pandas()
+    for i, (column, dtype) in enumerate(zip(table.columns, frame.dtypes, strict=True)):
+        if pyarrow.types.is_integer(column.type) and dtype.kind == "f":
+            nullable = pd.array(np.empty(0, column.type.to_pandas_dtype())).dtype
+            own[i] = nullable.__from_arrow__(column)
+    for i, cells in own.items():
+        frame.isetitem(i, cells)
+    return frame
+
+
+def _exact(column: pyarrow.ChunkedArray) -> Any:
+    """The cells of a type that `to_pandas` would damage or make useless; None for other types."""
+    kind = column.type
+    if pyarrow.types.is_decimal(kind) or pyarrow.types.is_nested(kind):
+        return pd.arrays.ArrowExtensionArray(column)
+    if kind == pyarrow.uuid():
+        raw = column.cast(kind.storage_type).to_pylist()
+        return pd.Series([cell and str(uuid.UUID(bytes=cell)) for cell in raw], dtype=TEXT).array
+    if pyarrow.types.is_float16(kind):
+        return column.to_numpy().astype(np.float32)
+    return None
+
+
+def _with_usable_dtypes(frame: pd.DataFrame) -> pd.DataFrame:
+    """pandas can hold some of Arrow's types, but cannot compute with them."""
+    for position, dtype in enumerate(frame.dtypes.tolist()):
+        if isinstance(dtype, pd.ArrowDtype) and str(dtype).startswith(ONLY_HELD):
+            column = pyarrow.table({"": pyarrow.array(frame.iloc[:, position].array)})
+            frame = frame.copy(deep=False)
+            frame.isetitem(position, from_arrow(column)[""].array)
     return frame
 
 
@@ -100,9 +180,15 @@ def conformed_columns(frame: pd.DataFrame, schema: Schema, what: str) -> Columns
     def conformed(name: Hashable, dtype: Any) -> Any:
         if is_plain(dtype) and given[name].dtype == dtype:
             return given[name]
+        if name in schema.carried and dtype.kind == "f" and _is_long_code(frame[name]):
+            return given[name]
         return cells_of(_cast(_retyped(frame[name], levels.get(name, [])), dtype))
 
     return {name: conformed(name, dtype).copy() for name, dtype in schema.dtypes.items()}
+
+
+def _is_long_code(column: pd.Series) -> bool:
+    return (column.dtype.kind in "iu" or holds_decimals(column)) and too_long_for_floats(column)
 
 
 def _retyped(column: pd.Series, levels: list[Any]) -> pd.Series:
@@ -121,6 +207,8 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
         return column.astype(object).astype(pd.CategoricalDtype(levels, dtype.ordered))
     if column.dtype == dtype:
         return column
+    if is_arrow_decimal(column.dtype) and dtype.kind == "f":
+        return pd.Series(as_floats(column), column.index).astype(dtype)
     if types.is_string_dtype(dtype):
         return column.astype(dtype).mask(column.isna())
     if dtype.kind == "M" and types.is_string_dtype(column):
@@ -134,6 +222,9 @@ def _cast(column: pd.Series, dtype: Any) -> pd.Series:
     if dtype.kind == "f":  # a model of single precision sees no more than that
         return column.astype(float).astype(dtype)
     try:
+        if is_arrow_decimal(dtype):  # by its digits, since no float is exactly 0.1
+            digits = [None if pd.isna(cell) else Decimal(str(cell)) for cell in column.tolist()]
+            return pd.Series(digits, column.index, dtype)
         cast = column.astype(dtype)
         if cast.dropna().tolist() == column.dropna().tolist():
             return cast
@@ -156,6 +247,16 @@ def _all_parsed(parsed: pd.Series, column: pd.Series, what: str) -> pd.Series:
 def _followed_by(own: Any, cells: pd.Series) -> Any:
     dtype = own.dtype.numpy_dtype if isinstance(own, pd.arrays.NumpyExtensionArray) else own.dtype
     return stacked([own, cells_of(cells if cells.dtype == dtype else cells.astype(dtype))])
+
+
+def _with_decimals(column: Any, positions: np.ndarray, values: np.ndarray) -> Any:
+    """A column of decimals takes new values as decimals, with the places that its type has."""
+    cells = column.tolist()
+    typed = is_arrow_decimal(column.dtype)
+    for position, value in zip(positions.tolist(), values.tolist(), strict=True):
+        digits = repr(round(value, column.dtype.pyarrow_dtype.scale) if typed else value)
+        cells[position] = Decimal(digits) if value == value else None
+    return pd.array(cells, column.dtype)
 
 
 class Decoder:
@@ -183,6 +284,9 @@ class Decoder:
                 columns.update({name: self._pools[name].take(source) for name in feature.cells})
                 continue
             column, moved = self.queries[feature.name].take(owners), changed[:, j].nonzero()[0]
-            column[moved] = rows[moved, j]
+            if feature.decimal and column.dtype.kind == "O":
+                column = _with_decimals(column, moved, rows[moved, j])
+            else:
+                column[moved] = rows[moved, j]
             columns[feature.name] = column
         return {name: columns[name] for name in self.schema.dtypes}

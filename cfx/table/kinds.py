@@ -7,7 +7,8 @@ from typing import Any
 import pandas as pd
 from pandas.api import types
 
-from cfx.errors import check_choice
+from cfx.errors import CfxError, check_choice
+from cfx.table.columns import as_floats, is_arrow_decimal
 from cfx.table.labels import find, holds_containers
 
 KINDS = ("numeric", "whole", "categorical", "carried")
@@ -16,6 +17,7 @@ MOST_CODES = 25  # a `region_id` with no more values is a category, not someone'
 NEARLY_DISTINCT = 0.9
 FREE_TEXT_LEVELS = 20
 DATES_TRIED = 100
+NEARLY_ALL = 0.6  # a column with this share of numbers is one of numbers
 
 # Names are matched as lower-case words, so customerID is "customer id".
 _ENTITY = (
@@ -26,7 +28,7 @@ _IDENTIFIES = re.compile(
     rf"^(id|uuid|guid|unnamed 0)$|\b({_ENTITY}) ?(id|no|nr|num|number|key|ref)$"
 )
 _HAS_ID = re.compile(r"\b(id|uuid|guid)\b")
-_MAY_NUMBER_ROWS = re.compile(r"\b(no|nr|number|key|ref)$|^(index|idx|level 0|row|obs|)$")
+_MAY_NUMBER_ROWS = re.compile(r"\b(no|nr|number|key|ref)$|^(index|idx|(index )?level 0|row|obs|)$")
 
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[yi]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z]*\.?"
 _DAY, _GAP = r"\d\d?(?:st|nd|rd|th)?", r"[-/., ]*"
@@ -46,7 +48,31 @@ def infer_kinds(table: pd.DataFrame, stated: Mapping[Any, str]) -> dict[Hashable
     kinds = {columns[find(name, columns, "column in kinds:")]: stated[name] for name in stated}
     for name, kind in kinds.items():
         check_choice(f"kind of {name!r}:", kind, KINDS)
-    return {name: kinds.get(name) or _infer_kind(table[name]) for name in columns}
+    return {name: kinds.get(name) or _unstated_kind(table[name]) for name in columns}
+
+
+def _unstated_kind(column: pd.Series) -> str:
+    kind = infer_kind(column)
+    if kind == "carried" and has_trailing_minus(column) and not looks_like_id(column):
+        raise CfxError(
+            f"Column {column.name!r} holds numbers as text, with minus signs at the end, so it "
+            "could never change. Turn it into numbers, or give it the kind 'carried'."
+        )
+    return kind
+
+
+def holds_text(column: pd.Series) -> bool:
+    coded = isinstance(column.dtype, pd.CategoricalDtype)
+    return types.infer_dtype(column.dtype.categories if coded else column) == "string"
+
+
+def has_trailing_minus(column: pd.Series) -> bool:
+    """Whether it is text that writes negative amounts as 1234.50-, as SAP does."""
+    if not holds_text(column):
+        return False
+    cells = column.dropna().astype(str).str.strip()
+    amounts = cells[cells.str.fullmatch(r"\d[\d.,' ]*-?")]
+    return amounts.str.endswith("-").any() and len(amounts) >= NEARLY_ALL * (cells != "").sum()
 
 
 def _words(name: Hashable) -> str:
@@ -75,23 +101,31 @@ def looks_like_id(column: pd.Series) -> bool:
 
 
 def holds_numbers(filled: pd.Series) -> bool:
-    return types.is_numeric_dtype(filled) or types.infer_dtype(filled) == "decimal"
+    return types.is_numeric_dtype(filled) or holds_decimals(filled)
+
+
+def holds_decimals(column: pd.Series) -> bool:
+    return is_arrow_decimal(column.dtype) or (
+        column.dtype == object and types.infer_dtype(column) == "decimal"
+    )
 
 
 def _all_match(filled: pd.Series, pattern: str) -> bool:
     return bool(filled.head(DATES_TRIED).astype(str).str.match(pattern, case=False).all())
 
 
-def _infer_kind(column: pd.Series) -> str:
+def infer_kind(column: pd.Series) -> str:
     filled = column.dropna().infer_objects()
     if filled.empty or filled.dtype.kind in "mM" or holds_containers(filled):
         return "carried"
-    if types.infer_dtype(filled) in ("date", "datetime", "time", "period") or looks_like_id(column):
+    # Arrow's dtypes do not all say what they hold, but their cells do.
+    cells = filled.head(1).tolist() if isinstance(filled.dtype, pd.ArrowDtype) else filled
+    if types.infer_dtype(cells) in ("date", "datetime", "time", "period") or looks_like_id(column):
         return "carried"
     if types.is_bool_dtype(filled) or isinstance(filled.dtype, pd.CategoricalDtype):
         return "categorical" if filled.nunique() <= MAX_LEVELS else "carried"
     if holds_numbers(filled):
-        values = filled.to_numpy(float)
+        values = as_floats(filled)
         if (values != values.round()).any():
             return "numeric"
         dates = values.min() > 19e6 and _all_match(filled, rf"{_COMPACT_DATE}(?:\.0)?$")

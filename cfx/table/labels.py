@@ -2,10 +2,12 @@
 
 import re
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 from cfx.errors import unknown
 
@@ -58,12 +60,17 @@ def as_number(value: Any) -> float:
 
 
 def plain(value: Any) -> Any:
-    """The Python value of a NumPy scalar."""
+    """The Python value of a NumPy scalar, and the int or float that a decimal spells, if any."""
+    if isinstance(value, Decimal) and value.is_finite():
+        if value.as_tuple().exponent == 0:
+            return int(value)
+        return float(value) if Decimal(repr(float(value))) == value else value
     return value.item() if isinstance(value, np.generic) else value
 
 
 def spoken(value: Any, digits: int = 12) -> str:
     """A cell as a person would write it."""
+    value = plain(value) if isinstance(value, Decimal) else value
     if isinstance(value, float | np.floating) and value == value:
         value = float(str(value)) if isinstance(value, np.float32) else value
         text = f"{value:.{digits}g}"
@@ -76,6 +83,8 @@ def spoken(value: Any, digits: int = 12) -> str:
 
 def holds_containers(column: pd.Series) -> bool:
     """Whether the cells are lists, arrays or mappings, which cannot be compared or hashed."""
+    if isinstance(column.dtype, pd.ArrowDtype):
+        return pyarrow.types.is_nested(column.dtype.pyarrow_dtype)
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
         return False
     return not all(map(pd.api.types.is_hashable, column))

@@ -10,9 +10,9 @@ import pandas as pd
 from pandas.api import types
 
 from cfx.errors import CfxError, listing
-from cfx.table.columns import Columns, as_floats, columns_of, dense
+from cfx.table.columns import Columns, as_floats, columns_of, dense, is_arrow_decimal
 from cfx.table.gaps import few_values, gaps_in
-from cfx.table.kinds import MAX_LEVELS, holds_numbers
+from cfx.table.kinds import MAX_LEVELS, holds_decimals, holds_numbers
 from cfx.table.labels import find, plain
 
 BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
@@ -36,6 +36,7 @@ class Feature:
     few_values: np.ndarray | None = None  # all that it has had, if few and with gaps between
     gaps: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     special_codes: tuple[float, ...] = ()  # no amounts, so the matrix holds them as blanks
+    decimal: bool = False  # its cells are Decimals
 
     @property
     def columns(self) -> list[Hashable]:
@@ -47,6 +48,11 @@ class Feature:
 
     @property
     def dtype_bounds(self) -> tuple[float, float]:
+        if is_arrow_decimal(self.dtype):
+            digits = self.dtype.pyarrow_dtype
+            most = np.nextafter(10.0 ** (digits.precision - digits.scale), 0)
+            most = min(most, (10**digits.precision - 1) / 10**digits.scale)
+            return -most, most
         if getattr(self.dtype, "kind", "f") not in "iu":
             return -np.inf, np.inf
         bounds = np.iinfo(getattr(self.dtype, "numpy_dtype", self.dtype))
@@ -165,6 +171,7 @@ def _numeric(
         few_values=few,
         gaps=np.empty((0, 2)) if continuous or few is not None else gaps_in(values, resolution),
         special_codes=special_codes,
+        decimal=holds_decimals(column),
     )
 
 
@@ -173,7 +180,7 @@ def _categorical(column: pd.Series) -> Feature:
     if not 1 <= len(cells) <= MAX_LEVELS:
         raise CfxError(
             f"Column {column.name!r} has {len(cells)} levels; a categorical feature takes "
-            f"1 to {MAX_LEVELS}. Give it the kind 'carried'."
+            f"1 to {MAX_LEVELS}. Give it the kind 'carried', or name it in dataset.ignore."
         )
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     natural = types.is_numeric_dtype(cells.infer_objects())
@@ -183,7 +190,7 @@ def _categorical(column: pd.Series) -> Feature:
         "categorical",
         0,
         len(cells) - 1,
-        levels=[plain(level) for level in cells.tolist()],
+        levels=cells.tolist() if holds_decimals(cells) else list(map(plain, cells.tolist())),
         ordered=column.dtype.ordered if declared else natural,
         cells={column.name: cells},
     )

@@ -6,6 +6,7 @@ import pandas as pd
 import pytest
 
 from cfx.datasets.user_file import from_file
+from cfx.datasets.user_queries import query_blocks
 from cfx.errors import CfxError
 from cfx.files.joining import join_tables
 from cfx.files.writing import write_table
@@ -84,6 +85,50 @@ def test_a_column_has_one_type_throughout(read):
 def test_na_among_levels_is_unclear_if_a_far_row_uses_it_for_a_number(read):
     with pytest.raises(CfxError, match="may be a level or a blank"):
         read([HEADER, "B1,1.5,1,NA", *ROWS, "B2,NA,1,own"])
+
+
+def changed(position, row):
+    return [HEADER, *ROWS[:position], row, *ROWS[position + 1 :]]
+
+
+def with_further(cells):
+    return [f"{HEADER},more", *map(",".join, zip(ROWS, cells, strict=True))]
+
+
+@pytest.mark.parametrize(
+    ("lines", "count"),
+    [
+        (changed(70, "A070,1.5,,own"), 5),
+        (changed(70, "A070,1.5,2.5,own"), 5),
+        (with_further([""] * 50 + [str(10**17 + i) for i in range(50)]), 5),
+        (with_further(["x"] * 10 + [""] * 90), 5),
+        (with_further(["7"] * 99 + ["x"]), 1),
+        (changed(18, "Checked by the branch,,,"), 1),
+        (changed(18, "Checked by the branch"), 0),
+        ([HEADER, *ROWS[:50], *(row.replace(",1", ",€1", 1) for row in ROWS[50:59]),
+          *(row.replace(",1", ",$1", 1) for row in ROWS[59:])], 0),
+    ],
+    ids=["blank", "fraction", "long", "empty", "text", "padded note", "note", "currencies"],
+)  # fmt: skip
+def test_blocks_give_the_values_dtypes_and_refusals_of_a_whole_read(lines, count, tmp_path):
+    (tmp_path / "train.csv").write_text("\n".join([HEADER, *ROWS]))
+    (tmp_path / "q.csv").write_text("\n".join(lines), encoding="utf-8")
+
+    def read(size):
+        dataset = from_file(tmp_path / "train.csv")
+        return [rows for rows, _ in query_blocks(tmp_path / "q.csv", dataset, size)]
+
+    if not count:
+        with pytest.raises(CfxError) as whole:
+            read(None)
+        with pytest.raises(CfxError) as in_blocks:
+            read(20)
+        assert str(in_blocks.value) == str(whole.value)
+        return
+    (whole,), blocks = read(None), read(20)
+    assert len(blocks) == count and sum(map(len, blocks)) == 100
+    for block in blocks:
+        pd.testing.assert_frame_equal(block, whole.loc[block.index], check_exact=True)
 
 
 def test_joined_parquet_keeps_long_whole_numbers_beside_blanks(tmp_path):

@@ -123,6 +123,31 @@ def test_an_ambiguous_file_names_the_cause(tmp_path, content, message):
         read(tmp_path, content)
 
 
+@pytest.mark.parametrize(
+    "address",
+    ["Flat 2, 14 High St,\nLeeds", "Flat 2\n14, High St, Leeds", "a, b, c\r\nd, e, f\r\ng, h, i"],
+)
+@pytest.mark.parametrize("position", [0, 1, 2])
+def test_a_quoted_cell_may_hold_lines_and_commas(tmp_path, address, position):
+    table = pd.DataFrame({"income": [1.5, 2.5, 3.5], "debt": [1, 2, 3]})
+    table.insert(position, "address", [address, "Bath", "York"])
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert from_file(tmp_path / "t.csv").X.to_dict("list") == table.to_dict("list")
+
+
+@pytest.mark.parametrize("encoding", ["hex", "rot13", "zlib", "undefined", "klingon"])
+def test_an_encoding_must_be_one_of_text(tmp_path, encoding):
+    with pytest.raises(cfx.CfxError, match=r"dataset\.encoding must name a text encoding"):
+        read(tmp_path, CLEAN, encoding=encoding)
+
+
+@pytest.mark.parametrize("suffix", ["parquet", "xlsx", "xls", "csv.gz"])
+def test_a_damaged_file_is_refused(tmp_path, suffix):
+    (tmp_path / f"t.{suffix}").write_bytes(b"PK\x03\x04" + bytes(range(200)))
+    with pytest.raises(cfx.CfxError, match="Cannot read"):
+        from_file(tmp_path / f"t.{suffix}")
+
+
 def test_the_user_corrects_what_was_understood(tmp_path):
     dataset = read(
         tmp_path, CLEAN.replace(",20,", ",20+,"), categorical=["HOURS"], ignore=["city"], id=False

@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import uuid
 import zipfile
 
 import numpy as np
@@ -11,6 +12,7 @@ import pytest
 from support import Bank, loans, rejected
 
 import cfx
+from cfx.result.storage import read_archive, write_archive
 
 TABLES = ("queries", "counterfactuals", "scores", "summary", "targets", "nearest_misses", "changes")
 
@@ -57,6 +59,63 @@ def test_a_newer_or_damaged_file_is_refused(tmp_path):
     (tmp_path / "bad.cfx").write_text("not a zip")
     with pytest.raises(cfx.CfxError, match="Cannot read"):
         cfx.Result.load(tmp_path / "bad.cfx")
+
+
+def test_a_damaged_byte_or_a_cut_is_refused_or_harmless(tmp_path):
+    table, file = pd.DataFrame({"a": [1.5, 2.5]}), tmp_path / "r.cfx"
+    write_archive({"table": table}, {"k": 3}, file, "explainer", 1)
+    whole, refused = file.read_bytes(), 0
+    for at in range(len(whole)):
+        for content in (whole[:at], whole[:at] + bytes([whole[at] ^ 255]) + whole[at + 1 :]):
+            file.write_bytes(content)
+            try:
+                tables, about, _ = read_archive(file, "explainer", 1)
+            except cfx.CfxError:
+                refused += 1
+            else:  # such as a member's date
+                assert tables["table"].equals(table) and about == {"k": 3}
+    assert refused > 1.5 * len(whole)
+
+
+def test_a_table_swapped_inside_the_file_is_refused(result, tmp_path):
+    result.save(tmp_path / "r.cfx")
+    with (
+        zipfile.ZipFile(tmp_path / "r.cfx") as old,
+        zipfile.ZipFile(tmp_path / "b.cfx", "w") as new,
+    ):
+        for name in old.namelist():
+            new.writestr(name, old.read(name.replace("counterfactuals", "nearest_misses")))
+    with pytest.raises(cfx.CfxError, match="has changed since it was saved"):
+        cfx.Result.load(tmp_path / "b.cfx")
+
+
+def test_cells_and_dtypes_load_as_they_were(tmp_path):
+    cells = [[1, (2, 3)], (1, [2]), {1: b"\xff"}, datetime.time(1, 2), uuid.UUID(int=5), None]
+    table = pd.DataFrame({
+        "cells": [*cells, datetime.timedelta(1, 2, 3)],
+        "python": pd.array(list("abcdefg"), "string[python]"),
+        "seconds": np.arange(7).astype("datetime64[s]"),
+        "month": pd.period_range("2024-01", periods=7, freq="M"),
+        "band": pd.cut(range(7), 2),
+    }, pd.Index(list("abcdefg"), object))  # fmt: skip
+    write_archive({"table": table}, {}, tmp_path / "r.cfx", "result", 2)
+    loaded = read_archive(tmp_path / "r.cfx", "result", 2)[0]["table"]
+    pd.testing.assert_frame_equal(loaded, table)
+    assert loaded["cells"].tolist() == table["cells"].tolist()
+
+
+def test_names_that_are_tuples_load_as_tuples(tmp_path):
+    def approves(rows):
+        return rows["pay", "income"] > 60
+
+    X = pd.concat({"pay": loans()}, axis=1)
+    cfx.Explainer(approves, X, kinds={("pay", "hours"): "carried"}).save(tmp_path / "e.cfx")
+    result = cfx.Explainer.load(tmp_path / "e.cfx", approves).explain(X[~approves(X)][:1], True)
+    result.save(tmp_path / "r.cfx")
+    loaded = cfx.Result.load(tmp_path / "r.cfx")
+    assert loaded.about["carried"] == [("pay", "hours")]
+    assert loaded.about["levels"] == [("pay", "education"), ("pay", "owner")]
+    pd.testing.assert_frame_equal(loaded.table(), result.table())
 
 
 def test_every_query_has_a_row_and_exact_cells(result, tmp_path):
