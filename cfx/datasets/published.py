@@ -36,7 +36,9 @@ def summary_of(table: pd.DataFrame) -> Published:
     names = sorted(table.columns, key=str)
     cells = np.column_stack([_codes(table[name]) for name in names])
     cells = cells[np.lexsort(cells.T)]
-    return Published(*table.shape, _digest(repr(names).encode()), _digest(cells.tobytes()))
+    return Published(
+        len(table), len(names), _digest(repr(names).encode()), _digest(cells.tobytes())
+    )
 
 
 def _codes(column: pd.Series) -> np.ndarray:

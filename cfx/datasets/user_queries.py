@@ -39,8 +39,8 @@ def query_blocks(
     A file in which only all rows together can settle something comes as one block.
     """
     levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
-    options = {"sheet": sheet, "encoding": encoding or dataset.file.encoding, "group": "queries"}
-    read = partial(read_blocks, path, levels=text_levels(levels), **options)
+    encoding, words = encoding or dataset.file.encoding, text_levels(levels)
+    read = partial(read_blocks, path, sheet=sheet, encoding=encoding, levels=words, group="queries")
     typed = partial(_in_training_terms, dataset=dataset, levels=levels, decimal=decimal)
     if size is not None:
         # A late block can change an early one's dtypes, so they wait on disk until all are read.

@@ -35,15 +35,15 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
 
 
 def _as_text(value: Any) -> str:
+    if isinstance(value, list | dict | np.ndarray):  # NumPy would print a long one cut short
+        return json.dumps(json_value(value), ensure_ascii=False)
     if isinstance(value, bytes):
         return value.hex()
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
 def _inert(value: Any) -> Any:
-    if isinstance(value, list | dict | np.ndarray):  # NumPy would print a long one cut short
-        return json.dumps(json_value(value), ensure_ascii=False)
-    if isinstance(value, Decimal | bytes):
+    if isinstance(value, list | dict | np.ndarray | Decimal | bytes):
         return _as_text(value)
     return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
@@ -97,7 +97,7 @@ def _excel_value(value: Any) -> Any:
         return value
     value = json_value(value)
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
+        return _as_text(value)
     return str(value) if type(value) is int and abs(value) >= 10**EXCEL_DIGITS else value
 
 
@@ -109,19 +109,29 @@ def _excel_flaw(text: str) -> str:
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
-    mixed = [
-        name
+    texts = {
+        name: column.astype(object).map(_as_text, na_action="ignore")
         for name, column in table.items()
-        if (
-            pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
-            and not holds_containers(column)
-        )
-        or (column.dtype == object and any(type(v) is int and abs(v) >= 2**63 for v in column))
-        or isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex)
-    ]
-    texts = {name: table[name].astype(object).map(str, na_action="ignore") for name in mixed}
+        if not _fits_arrow(column)
+    }
     stored = to_arrow(pd.DataFrame(dict(table.items()) | texts).rename(columns=str))
     parquet.write_table(stored, path)
+
+
+def _fits_arrow(column: pd.Series) -> bool:
+    """Whether one of Parquet's types holds all the cells as they are."""
+    if isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex):
+        return False
+    if column.dtype != object:
+        return True
+    if not holds_containers(column):
+        too_long = any(type(v) is int and not -(2**63) <= v < 2**63 for v in column)
+        return not too_long and pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer")
+    try:
+        parquet.write_table(pyarrow.table({"": column}), pyarrow.BufferOutputStream())
+    except (pyarrow.ArrowException, OverflowError):  # such as a list of numbers and text
+        return False
+    return True
 
 
 def to_arrow(table: pd.DataFrame) -> pyarrow.Table:
@@ -140,7 +150,8 @@ def _write_json(table: pd.DataFrame, path: Path) -> None:
 
 def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
     """As JSON can hold them. pandas' own writer stops at 15 decimals."""
-    names, rows = [str(name) for name in table], table.to_numpy(object).tolist()
+    names = [str(name) for name in table]
+    rows = zip(*(cells.tolist() for _, cells in table.items()), strict=True)
     return [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
 
 

@@ -49,12 +49,9 @@ def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.
     elif records or getattr(getattr(rows, "dtype", None), "names", None):
         frame = _from_cells(rows, columns)
     elif is_into_dataframe(rows):
-        frame = from_arrow(narwhals.from_native(rows, eager_only=True).to_arrow())
-        for position, (_, column) in enumerate(frame.items()):
-            if column.dtype.kind in "iu" and column.hasnans:
-                frame.isetitem(position, _whole_with_blanks(column, columns))
+        frame = _from_library(narwhals.from_native(rows, eager_only=True), columns)
     elif isinstance(rows, np.ndarray | list) and np.ndim(rows) in (1, 2):
-        frame = pd.DataFrame(rows if np.ndim(rows) == 2 else [rows]).infer_objects()
+        frame = _from_cells(rows if np.ndim(rows) == 2 else [rows], None).infer_objects()
         if columns is not None:
             if frame.shape[1] != len(columns):
                 raise CfxError(f"{what} has {frame.shape[1]} columns; expected {len(columns)}.")
@@ -69,13 +66,29 @@ def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.
     return frame
 
 
+def _from_library(table: narwhals.DataFrame[Any], columns: list[Hashable] | None) -> pd.DataFrame:
+    # Arrow has neither 128-bit integers nor Python's objects.
+    dtypes, native = table.schema, table.to_native()
+    if wide := [name for name in dtypes if dtypes[name] in (narwhals.Int128, narwhals.UInt128)]:
+        polars = narwhals.get_native_namespace(table)  # no other library has them
+        table = narwhals.from_native(native.cast(dict.fromkeys(wide, polars.Decimal(scale=0))))
+    frame = from_arrow(table.to_arrow())
+    for name, column in frame.items():
+        if dtypes.get(name) == narwhals.Object:
+            frame[name] = pd.Series(table[name].to_list(), dtype=object)
+        elif column.dtype.kind in "iu" and column.hasnans:
+            frame[name] = _whole_with_blanks(column, columns)
+    return frame
+
+
 def _from_cells(rows: Any, columns: list[Hashable] | None) -> pd.DataFrame:
     """Left to itself, pandas would round whole numbers that stand beside a None."""
     frame = pd.DataFrame(rows)
     if len(frame) > 1 and (gaps := frame.select_dtypes(float).isna().any()).any():
         for name, cells in pd.DataFrame(rows, dtype=object)[gaps.index[gaps]].items():
             if types.infer_dtype(cells) == "integer":
-                whole = pd.Series(pd.array(cells.tolist()), frame.index, name=name)
+                dtype = "UInt64" if cells.dropna().max() >= 2**63 else "Int64"
+                whole = pd.Series(cells.tolist(), frame.index, dtype, name)
                 frame[name] = _whole_with_blanks(whole, columns)
     return frame
 
@@ -106,13 +119,16 @@ def from_arrow(table: pyarrow.Table) -> pd.DataFrame:
 
 
 def _exact(column: pyarrow.ChunkedArray) -> Any:
-    """The cells of a type that `to_pandas` would damage or make useless; None for other types."""
+    """The cells of a type that `to_pandas` would damage or refuse; None for other types."""
     kind = column.type
     if pyarrow.types.is_decimal(kind) or pyarrow.types.is_nested(kind):
         return pd.arrays.ArrowExtensionArray(column)
     if kind == pyarrow.uuid():
         raw = column.cast(kind.storage_type).to_pylist()
         return pd.Series([cell and str(uuid.UUID(bytes=cell)) for cell in raw], dtype=TEXT).array
+    if pyarrow.types.is_dictionary(kind) and pyarrow.types.is_unsigned_integer(kind.index_type):
+        signed = pyarrow.dictionary(pyarrow.int32(), kind.value_type, kind.ordered)
+        return column.cast(signed).to_pandas().array  # Polars' categories, which pyarrow 18 refuses
     if pyarrow.types.is_float16(kind):
         return column.to_numpy().astype(np.float32)
     return None
@@ -159,7 +175,8 @@ def handover_for(example: Any, as_arrays: bool) -> Callable[[pd.DataFrame], Any]
 def _in_library(library: Any, dtypes: dict[str, Any], frame: pd.DataFrame) -> Any:
     arrow = pyarrow.Table.from_pandas(frame, preserve_index=False)
     table = narwhals.from_arrow(arrow, backend=library)
-    return table.select(narwhals.col(name).cast(dtypes[name]) for name in frame).to_native()
+    known = [name for name in frame if dtypes[name] not in (narwhals.Unknown, narwhals.Object)]
+    return table.with_columns(narwhals.col(name).cast(dtypes[name]) for name in known).to_native()
 
 
 def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
@@ -180,7 +197,7 @@ def conformed_columns(frame: pd.DataFrame, schema: Schema, what: str) -> Columns
     def conformed(name: Hashable, dtype: Any) -> Any:
         if is_plain(dtype) and given[name].dtype == dtype:
             return given[name]
-        if name in schema.carried and dtype.kind == "f" and _is_long_code(frame[name]):
+        if dtype.kind == "f" and name in schema.carried and _is_long_code(frame[name]):
             return given[name]
         return cells_of(_cast(_retyped(frame[name], levels.get(name, [])), dtype))
 

@@ -92,10 +92,7 @@ def looks_like_id(column: pd.Series) -> bool:
     if holds_containers(filled):
         return False
     distinct = filled.nunique()
-    amounts = (
-        not has_id
-        and filled.head(DATES_TRIED).astype(str).str.fullmatch(r"-?\d*\.\d*[1-9]\d*").any()
-    )
+    amounts = not has_id and _first_as_text(filled).str.fullmatch(r"-?\d*\.\d*[1-9]\d*").any()
     many_codes = bool(has_id) and distinct > MOST_CODES
     return many_codes or (distinct > NEARLY_DISTINCT * len(filled) and not amounts)
 
@@ -111,7 +108,11 @@ def holds_decimals(column: pd.Series) -> bool:
 
 
 def _all_match(filled: pd.Series, pattern: str) -> bool:
-    return bool(filled.head(DATES_TRIED).astype(str).str.match(pattern, case=False).all())
+    return bool(_first_as_text(filled).str.match(pattern, case=False).all())
+
+
+def _first_as_text(filled: pd.Series) -> pd.Series:
+    return pd.Series(map(str, filled.head(DATES_TRIED)), dtype=str)  # astype would decode bytes
 
 
 def infer_kind(column: pd.Series) -> str:

@@ -184,7 +184,7 @@ def _categorical(column: pd.Series) -> Feature:
         )
     declared = isinstance(column.dtype, pd.CategoricalDtype)
     natural = types.is_numeric_dtype(cells.infer_objects())
-    cells = cells.sort_values(key=None if declared or natural else lambda s: s.astype(str))
+    cells = cells.sort_values(key=None if declared or natural else lambda s: s.map(str))
     return Feature(
         column.name,
         "categorical",

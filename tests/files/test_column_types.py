@@ -154,6 +154,18 @@ def test_a_long_id_stays_whole_where_training_had_floats(queries):
     assert explainer.explain(queries, True, k=1).table()["ref"].tolist() == [LONG, pd.NA]
 
 
+def test_cells_that_arrow_has_no_type_for(tmp_path):
+    polars = pytest.importorskip("polars")
+    queries = polars.from_pandas(X.head(1)).with_columns(
+        wide=polars.Series([10**30 + 1], dtype=polars.Int128),
+        key=polars.Series([KEY], dtype=polars.Object),
+        mixed=polars.Series([[1, "a"]], dtype=polars.Object),
+    )
+    cfx.Explainer(approves, X).explain(queries, True, k=1).to_file(tmp_path / "o.parquet")
+    stored = pq.read_table(tmp_path / "o.parquet", columns=["wide", "key", "mixed"])
+    assert stored.to_pylist() == [{"wide": 10**30 + 1, "key": str(KEY), "mixed": '[1, "a"]'}]
+
+
 def test_parquet_in_blocks_is_parquet_whole(tmp_path):
     table = typed_table(12).append_column("late", pa.array([1] * 11 + [None]))
     table = table.set_column(1, "debt", pa.array([None, *range(11)]))
