@@ -3,11 +3,14 @@
 import json
 import re
 from collections.abc import Callable
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pyarrow
+from pyarrow import parquet
 
 from cfx.errors import CfxError, listing
 from cfx.files.whole import whole_file
@@ -31,15 +34,23 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
         _WRITERS[path.suffix.lower()](table, draft)
 
 
-def _inert(value: Any) -> Any:
+def _as_text(value: Any) -> str:
     if isinstance(value, list | dict | np.ndarray):  # NumPy would print a long one cut short
         return json.dumps(json_value(value), ensure_ascii=False)
+    if isinstance(value, bytes):
+        return value.hex()
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
+def _inert(value: Any) -> Any:
+    if isinstance(value, list | dict | np.ndarray | Decimal | bytes):
+        return _as_text(value)
     return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
 
 def _write_delimited(table: pd.DataFrame, path: Path) -> None:
     safe = table.copy()
-    for name in table.select_dtypes(exclude=["number", "bool", "datetime", "datetimetz"]):
+    for name in (name for name, dtype in table.dtypes.items() if dtype.kind not in "fiubM"):
         safe[name] = pd.Series([_inert(v) for v in table[name]], table.index, dtype=object)
     separator = "\t" if path.suffix.lower() == ".tsv" else ","
     # Excel needs the mark to read UTF-8; quoting on \r needs it in the line ending.
@@ -86,7 +97,7 @@ def _excel_value(value: Any) -> Any:
         return value
     value = json_value(value)
     if isinstance(value, list | dict):
-        return json.dumps(value, ensure_ascii=False)
+        return _as_text(value)
     return str(value) if type(value) is int and abs(value) >= 10**EXCEL_DIGITS else value
 
 
@@ -98,18 +109,39 @@ def _excel_flaw(text: str) -> str:
 
 
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
-    mixed = [
-        name
+    texts = {
+        name: column.astype(object).map(_as_text, na_action="ignore")
         for name, column in table.items()
-        if (
-            pd.api.types.infer_dtype(column) in ("mixed", "mixed-integer")
-            and not holds_containers(column)
-        )
-        or (column.dtype == object and any(type(v) is int and abs(v) >= 2**63 for v in column))
-        or isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex)
-    ]
-    texts = {name: table[name].astype(object).map(str, na_action="ignore") for name in mixed}
-    pd.DataFrame(dict(table.items()) | texts).rename(columns=str).to_parquet(path, index=False)
+        if not _fits_arrow(column)
+    }
+    stored = to_arrow(pd.DataFrame(dict(table.items()) | texts).rename(columns=str))
+    parquet.write_table(stored, path)
+
+
+def _fits_arrow(column: pd.Series) -> bool:
+    """Whether one of Parquet's types holds all the cells as they are."""
+    if isinstance(getattr(column.dtype, "categories", None), pd.IntervalIndex):
+        return False
+    if column.dtype != object:
+        return True
+    if not holds_containers(column):
+        too_long = any(type(v) is int and not -(2**63) <= v < 2**63 for v in column)
+        return not too_long and pd.api.types.infer_dtype(column) not in ("mixed", "mixed-integer")
+    try:
+        parquet.write_table(pyarrow.table({"": column}), pyarrow.BufferOutputStream())
+    except (pyarrow.ArrowException, OverflowError):  # such as a list of numbers and text
+        return False
+    return True
+
+
+def to_arrow(table: pd.DataFrame) -> pyarrow.Table:
+    """pandas names Arrow's decimals and lists in a way that it cannot read back."""
+    stored = pyarrow.Table.from_pandas(table, preserve_index=False)
+    about = stored.schema.pandas_metadata
+    for entry, (_, column) in zip(about["columns"], table.items(), strict=True):
+        if isinstance(column.dtype, pd.ArrowDtype) and column.dtype.kind in "OS":
+            entry["numpy_type"] = "object"
+    return stored.replace_schema_metadata({"pandas": json.dumps(about)})
 
 
 def _write_json(table: pd.DataFrame, path: Path) -> None:
@@ -118,7 +150,8 @@ def _write_json(table: pd.DataFrame, path: Path) -> None:
 
 def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
     """As JSON can hold them. pandas' own writer stops at 15 decimals."""
-    names, rows = [str(name) for name in table], table.to_numpy(object).tolist()
+    names = [str(name) for name in table]
+    rows = zip(*(cells.tolist() for _, cells in table.items()), strict=True)
     return [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
 
 
@@ -133,7 +166,7 @@ def json_value(value: Any) -> Any:
     if pd.api.types.is_scalar(value) and pd.isna(value):
         return None
     simple = isinstance(value, int | str) or (isinstance(value, float) and np.isfinite(value))
-    return value if simple else str(value)
+    return value if simple else _as_text(value)
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
