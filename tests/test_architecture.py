@@ -1,7 +1,13 @@
 """Imports run one way."""
 
 import ast
+import sys
+import tomllib
+from importlib.metadata import packages_distributions
+from itertools import chain
 
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 from support import ROOT
 
 # Each part may import the parts before it.
@@ -40,3 +46,17 @@ def test_few_parts_know_hydra_and_mlflow():
     assert {part for part, path in imports() if path[0] == "mlflow"} <= {"tracking", "studies"}
     knowing = {part for part, path in imports() if path[0] in ("hydra", "omegaconf")}
     assert knowing == {"jobs", "studies", "cli"}
+
+
+def test_every_library_that_cfx_imports_is_declared():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    extras = (its for name, its in project["optional-dependencies"].items() if name != "test")
+    declared = {Requirement(text).name for text in chain(project["dependencies"], *extras)}
+    providers = packages_distributions()
+    imported = {path[0] for _, path in imports()} - {"cfx", *sys.stdlib_module_names}
+    undeclared = {
+        name
+        for name in imported
+        if not declared & {canonicalize_name(its) for its in providers.get(name, [name])}
+    }
+    assert undeclared == {"catboost", "xgboost"}  # imported only for a model that they made

@@ -1,6 +1,7 @@
 import zipfile
 
 import mlflow
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.ensemble import RandomForestClassifier
@@ -70,3 +71,13 @@ def test_a_polars_enum_keeps_its_levels_order(tmp_path):
     cfx.Explainer(model, X, generator="nice").save(tmp_path / "saved.cfx")
     result = cfx.Explainer.load(tmp_path / "saved.cfx", model).explain(X.head(1), 1, k=1)
     assert list(result.counterfactuals["grade"]) == ["c"]
+
+
+def test_a_model_with_another_cut_off_is_refused(tmp_path):
+    class Stricter(Bank):
+        def predict(self, X):
+            return np.where(points(X) >= 101, "yes", "no")
+
+    cfx.Explainer(Bank(), loans()).save(tmp_path / "saved.cfx")
+    with pytest.raises(cfx.CfxError, match="another cut-off"):
+        cfx.Explainer.load(tmp_path / "saved.cfx", Stricter())

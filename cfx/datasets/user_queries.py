@@ -2,6 +2,7 @@
 
 import pickle
 import tempfile
+import weakref
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -25,35 +26,47 @@ Levels = Mapping[Hashable, Sequence[Any]]
 Block = tuple[pd.DataFrame, list[str]]  # rows, and notes on their reading
 
 
-def query_blocks(
-    path: str | Path,
-    dataset: Dataset,
-    size: int | None,
-    *,
-    sheet: str | None = None,
-    encoding: str | None = None,
-    decimal: str | None = None,
-) -> Iterator[Block]:
+class QueryBlocks:
     """About `size` rows at a time, or all at once: the same rows, dtypes and refusals either way.
 
-    A file in which only all rows together can settle something comes as one block.
+    The file is read once. One in which only all rows together can settle something is one block.
     """
-    levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
-    encoding, words = encoding or dataset.file.encoding, text_levels(levels)
-    read = partial(read_blocks, path, sheet=sheet, encoding=encoding, levels=words, group="queries")
-    typed = partial(_in_training_terms, dataset=dataset, levels=levels, decimal=decimal)
-    if size is not None:
-        # A late block can change an early one's dtypes, so they wait on disk until all are read.
-        with tempfile.TemporaryFile() as waiting:
-            dtypes = _set_aside(read(size), typed, waiting)
-            if dtypes is not None:
-                waiting.seek(0)
-                while waiting.peek(1):
-                    rows, notes = pickle.load(waiting)
-                    yield with_dtypes(rows, dtypes), notes
-                return
-    for table in read(None):
-        yield typed(table)[0], table.notes
+
+    def __init__(
+        self,
+        path: str | Path,
+        dataset: Dataset,
+        size: int | None,
+        *,
+        sheet: str | None = None,
+        encoding: str | None = None,
+        decimal: str | None = None,
+    ) -> None:
+        levels = {name: its.levels for name, its in _query_terms(dataset).items() if its.levels}
+        encoding, words = encoding or dataset.file.encoding, text_levels(levels)
+        read = partial(
+            read_blocks, path, sheet=sheet, encoding=encoding, levels=words, group="queries"
+        )
+        typed = partial(_in_training_terms, dataset=dataset, levels=levels, decimal=decimal)
+        self._dtypes = None
+        if size is not None:
+            # A late block can change an early one's dtypes, so all wait in a file without a name.
+            self._waiting = tempfile.TemporaryFile()  # noqa: SIM115
+            weakref.finalize(self, self._waiting.close)
+            self._dtypes = _set_aside(read(size), typed, self._waiting)
+        if self._dtypes is None:
+            (table,) = read(None)
+            self._whole = typed(table)[0], table.notes
+
+    def __iter__(self) -> Iterator[Block]:
+        """One pass at a time."""
+        if self._dtypes is None:
+            yield self._whole
+            return
+        self._waiting.seek(0)
+        while self._waiting.peek(1):
+            rows, notes = pickle.load(self._waiting)
+            yield with_dtypes(rows, self._dtypes), notes
 
 
 def _set_aside(

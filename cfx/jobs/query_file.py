@@ -7,10 +7,8 @@ from pathlib import Path
 import pandas as pd
 
 from cfx.datasets.dataset import Dataset, fingerprint
-from cfx.datasets.user_queries import query_blocks
+from cfx.datasets.user_queries import QueryBlocks
 from cfx.engine.refusals import FIRST_CHECKED
-from cfx.errors import CfxError
-from cfx.files.digest import file_digest
 from cfx.files.joining import JOINABLE
 from cfx.jobs.settings import Settings
 
@@ -19,25 +17,29 @@ MOST_NOTES = 50
 
 
 class QueryFile:
-    """A long file is never held whole. Each pass over it reads a block at a time."""
+    """A long file is never held whole. Each pass over its rows takes a block at a time."""
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
-        self._queries, self._dataset = settings.queries, dataset
-        self._path = Path(str(settings.queries.path)).expanduser()
-        self.name = str(settings.queries.path)
+        queries, self.name = settings.queries, str(settings.queries.path)
         joinable = Path(str(settings.out)).suffix.lower() in JOINABLE
-        self._chunk = self._queries.chunk if joinable and settings.command == "explain" else None
-        self._block: int | None = None
+        self._chunk = queries.chunk if joinable and settings.command == "explain" else None
+        self._most, block = queries.n, None
         if self._chunk:  # a block is a whole number of chunks
-            chunk_cells = self._chunk * dataset.X.shape[1]
-            self._block = self._chunk * math.ceil(BLOCK_CELLS / chunk_cells)
-        try:
-            self._survey()
-        except CfxError:
-            if not self._block:
-                raise
-            self._block = None  # a total, or a cell in doubt, may depend on any other row
-            self._survey()
+            block = self._chunk * math.ceil(BLOCK_CELLS / (self._chunk * dataset.X.shape[1]))
+        options = {"sheet": queries.sheet, "encoding": queries.encoding, "decimal": queries.decimal}
+        self._blocks = QueryBlocks(Path(self.name).expanduser(), dataset, block, **options)
+        self.count, self.chunk_sizes, self.with_blanks = 0, list[int](), set[Hashable]()
+        notes, heads, digests = dict[str, None](), list[pd.DataFrame](), list[str]()
+        for rows, its_notes in self._read():
+            if self.count < FIRST_CHECKED:
+                heads.append(rows.iloc[: FIRST_CHECKED - self.count].copy())
+            self.count += len(rows)
+            self.chunk_sizes += map(len, self._split(rows))
+            self.with_blanks.update(rows.columns[rows.isna().any()])
+            digests.append(fingerprint(rows, rows.index.to_series()))
+            notes |= dict.fromkeys(its_notes if len(notes) < MOST_NOTES else ())
+        self.head, self.digest = pd.concat(heads), fingerprint(pd.Series(digests))
+        dataset.notes.extend(notes)
 
     @property
     def chunk_count(self) -> int:
@@ -50,39 +52,18 @@ class QueryFile:
     @property
     def rows_in_hand(self) -> pd.DataFrame:
         """All rows or, of a file that is explained in chunks, the first FIRST_CHECKED."""
-        return self.head if self.is_chunked else next(self.blocks())
+        return self.head if self.is_chunked else pd.concat(self.blocks())
 
     def chunks(self, wanted: Container[int]) -> Iterator[tuple[int, pd.DataFrame]]:
         chunks = (chunk for rows in self.blocks() for chunk in self._split(rows))
         return ((number, chunk) for number, chunk in enumerate(chunks) if number in wanted)
 
     def blocks(self) -> Iterator[pd.DataFrame]:
-        if self._whole is not None:
-            yield self._whole
-            return
-        yield from (rows for rows, _ in self._read())
-        if file_digest(self._path) != self.digest:
-            raise CfxError(f"{self._path.name} was changed while cfx read it. Run the job again.")
-
-    def _survey(self) -> None:
-        self.count, self.chunk_sizes, self.with_blanks = 0, list[int](), set[Hashable]()
-        notes, heads = dict[str, None](), list[pd.DataFrame]()
-        for rows, its_notes in self._read():
-            if self.count < FIRST_CHECKED:
-                heads.append(rows.iloc[: FIRST_CHECKED - self.count].copy())
-            self._whole = None if self.count else rows
-            self.count += len(rows)
-            self.chunk_sizes += map(len, self._split(rows))
-            self.with_blanks.update(rows.columns[rows.isna().any()])
-            notes |= dict.fromkeys(its_notes if len(notes) < MOST_NOTES else ())
-        self.head = pd.concat(heads)
-        self.digest = file_digest(self._path) if self._whole is None else fingerprint(self._whole)
-        self._dataset.notes.extend(notes)
+        return (rows for rows, _ in self._read())
 
     def _read(self) -> Iterator[tuple[pd.DataFrame, list[str]]]:
-        queries, left = self._queries, self._queries.n
-        options = {"sheet": queries.sheet, "encoding": queries.encoding, "decimal": queries.decimal}
-        for rows, notes in query_blocks(self._path, self._dataset, self._block, **options):
+        left = self._most
+        for rows, notes in self._blocks:
             yield rows.iloc[:left], notes
             if left is not None and (left := left - len(rows)) <= 0:
                 return

@@ -80,7 +80,7 @@ class Rows(Strict):
             levels = feature.levels if len(feature.columns) == 1 else []
             for name in feature.columns:
                 columns[name] = _checked(columns[name], name, levels)
-        return as_frame(columns, "rows")
+        return as_frame(columns, "rows", list(schema.dtypes))
 
 
 def _checked(cells: list[Any], name: Hashable, levels: list[Any]) -> list[Any]:

@@ -70,3 +70,7 @@ def test_optuna_tunes_in_the_metrics_own_direction(cli):
     cli("compare", "--out", "out")
     runs = pd.read_csv("out/runs.csv")
     assert len(runs) == 4 and best == pytest.approx(runs["F"].max()) and best > runs["F"].min()
+
+
+def test_hydras_own_mode_sweeps(cli):
+    assert "2 finished" in cli(*QUICK, "seed=0,1", "hydra.mode=MULTIRUN")

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from cfx.datasets.user_file import from_file
-from cfx.datasets.user_queries import query_blocks
+from cfx.datasets.user_queries import QueryBlocks
 from cfx.errors import CfxError
 from cfx.files.joining import join_tables
 from cfx.files.writing import write_table
@@ -30,7 +30,7 @@ def read(tmp_path, monkeypatch):
         file = query_file.QueryFile(settings, from_file(tmp_path / "train.csv"))
         chunks = [rows for _, rows in file.chunks(range(file.chunk_count))]
         assert sum(map(len, chunks)) == file.count and max(map(len, chunks)) == 10
-        return pd.concat(chunks), file._whole is None
+        return pd.concat(chunks), file._blocks._dtypes is not None
 
     return read
 
@@ -116,7 +116,7 @@ def test_blocks_give_the_values_dtypes_and_refusals_of_a_whole_read(lines, count
 
     def read(size):
         dataset = from_file(tmp_path / "train.csv")
-        return [rows for rows, _ in query_blocks(tmp_path / "q.csv", dataset, size)]
+        return [rows for rows, _ in QueryBlocks(tmp_path / "q.csv", dataset, size)]
 
     if not count:
         with pytest.raises(CfxError) as whole:

@@ -15,7 +15,7 @@ from sklearn.ensemble import RandomForestClassifier
 
 import cfx
 from cfx.datasets import from_file
-from cfx.datasets.user_queries import query_blocks
+from cfx.datasets.user_queries import QueryBlocks
 
 LONG = 202401010000000001
 MOMENT = dt.datetime(2024, 1, 31, 12, 30, 5)
@@ -62,7 +62,7 @@ def typed_table(rows):
 
 def read_queries(path, tmp_path, size=None):
     X.to_csv(tmp_path / "train.csv", index=False)
-    return [rows for rows, _ in query_blocks(path, from_file(tmp_path / "train.csv"), size)]
+    return [rows for rows, _ in QueryBlocks(path, from_file(tmp_path / "train.csv"), size)]
 
 
 def in_polars(table):

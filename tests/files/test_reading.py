@@ -15,7 +15,7 @@ from support import loans, points
 
 import cfx
 from cfx.datasets import from_file
-from cfx.datasets.user_queries import query_blocks
+from cfx.datasets.user_queries import QueryBlocks
 
 CLEAN = """\
 id,income,hours,city,owner,status
@@ -59,7 +59,7 @@ SAVED_AS = {
 
 
 def read_queries(path, dataset, **options):
-    (whole,) = query_blocks(path, dataset, None, **options)
+    (whole,) = QueryBlocks(path, dataset, None, **options)
     return whole
 
 

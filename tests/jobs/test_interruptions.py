@@ -13,6 +13,7 @@ from support import (
     mlflow_server,
     runs_in,
     started,
+    wait_for,
     waiting_process,
     write_gated_generator,
 )
@@ -104,7 +105,7 @@ def test_a_model_that_fails_late_loses_few_answers(cli):
         "calls = [0]\n"
         "def model(rows):\n"
         "    calls[0] += 1\n"
-        "    if calls[0] == 30:\n"
+        "    if calls[0] >= 34:\n"
         "        raise TimeoutError('too slow')\n"
         "    return (rows['proline'] > 900) * 1\n"
     )
@@ -113,3 +114,39 @@ def test_a_model_that_fails_late_loses_few_answers(cli):
     printed = cli(*QUICK, *own, code=1)
     assert "too slow" in printed and "finished queries, out of 20, are kept in" in printed
     assert (rescued().counterfactuals["proline"] > 900).all() and len(rescued().summary) > 3
+
+
+@pytest.mark.parametrize("handling", ["raise ValueError from None", "pass"])
+def test_a_signal_that_the_model_hides_still_kills_the_run(cli, handling):
+    Path("deaf.py").write_text(
+        "import signal\n"
+        "def model(rows):\n"
+        "    try:\n"
+        "        if len(rows) == 2:\n"
+        "            signal.raise_signal(signal.SIGTERM)\n"
+        "    except KeyboardInterrupt:\n"
+        f"        {handling}\n"
+        "    return (rows['proline'] > 900) * 1\n"
+    )
+    Path("m.pkl").write_bytes(b"cdeaf\nmodel\n.")
+    cli(*QUICK, "model=saved", "model.path=m.pkl", "target=1", code=130)
+    assert statuses() == ["KILLED"]
+
+
+def is_alive(process_id):
+    status = Path(f"/proc/{process_id}/status")
+    return status.exists() and "zombie" not in status.read_text()
+
+
+@pytest.mark.skipif(not Path("/proc").is_dir(), reason="needs Linux")
+@pytest.mark.parametrize(
+    "spread", ["n_jobs=2", "-m seed=0,1 hydra/launcher=joblib hydra.launcher.n_jobs=2"]
+)
+def test_workers_end_with_a_killed_job_and_leave_no_rows(workdir, spread):
+    (temporary := workdir / "temporary").mkdir()
+    job = (*write_gated_generator(), "generator.l=2", *spread.split())
+    with started("-m", "cfx", *job, env=os.environ | {"TMPDIR": str(temporary)}) as process:
+        worker = waiting_process()
+        process.kill()
+        wait_for(lambda: not is_alive(worker), 30)
+        assert worker != process.pid and not list(temporary.glob("cfx*"))

@@ -3,6 +3,9 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.base import clone
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
 from support import (
     Bank,
     loans,
@@ -10,6 +13,7 @@ from support import (
 )
 
 import cfx
+from cfx.metrics import measure, overshoot
 
 
 def applicants(**columns):
@@ -42,3 +46,41 @@ def test_a_least_probability_alone_decides():
     )
     assert result.summary["status"].tolist() == ["already_met", "found"]
     assert result.counterfactuals["hours"].tolist() == [32]
+
+
+@pytest.mark.parametrize(
+    ("target", "income", "now", "hours", "chance"),
+    [
+        # The bank gives 65% at 99.99 + 10 ln(13/7) = 106.18 points.
+        (cfx.Target("yes", probability=0.65), 82.5, "no (56.2% yes)", 24, 0.657),
+        (cfx.Target("no", at_most=0.35), 82.5, "no (43.8% no)", 24, 0.343),
+        (cfx.Target("yes", probability=0.3), 60.0, "no (11.9% yes)", 32, 0.310),
+    ],
+)
+def test_a_cut_off_decides_what_is_shown(target, income, now, hours, chance):
+    explainer = cfx.Explainer(Bank(), loans(), generator=cfx.generators.Frontier(robustness=0))
+    rules = cfx.Constraints(changeable=["hours"])
+    result = explainer.explain(applicants(income=income), target, k=1, constraints=rules)
+    (row,) = result.table().to_dict("records")
+    assert (row["prediction_before"], row["prediction"], row["hours"]) == ("no", "yes", hours)
+    assert row["probability"] == pytest.approx(chance, abs=1e-3) and f"now {now}" in repr(result)
+
+
+@pytest.mark.parametrize("name", ["frontier", "exact", "glt"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize(
+    "kind", [LogisticRegression(max_iter=500), RandomForestClassifier(10, random_state=0)]
+)
+def test_a_greatest_probability_holds_across_each_range(kind, classes, name):
+    X = loans()[["income", "hours"]]
+    model = clone(kind).fit(X, np.digitize(points(loans()), [80, 110][: classes - 1]))
+    explainer, queries = cfx.Explainer(model, X, generator=name), X[model.predict(X) == 0][:4]
+    result = explainer.explain(queries, cfx.Target(0, at_most=0.1), k=2)
+    far = result.counterfactuals.copy()
+    for change in result.changes.itertuples():
+        far.loc[(change.query, change.rank), change.feature] = (
+            change.high if change.after > change.before else change.low
+        )
+    assert result.summary["found"].all()
+    assert model.predict_proba(pd.concat([result.counterfactuals, far]))[:, 0].max() <= 0.1
+    assert measure(result, explainer, [overshoot]).overall["overshoot_validity"] > 0

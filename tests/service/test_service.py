@@ -1,10 +1,14 @@
+import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import httpx
+import pandas as pd
 import pytest
+from fastapi import FastAPI
 from fastapi.testclient import TestClient
-from support import Bank, free_port, listening, loans, rejected, started, wait_for
+from support import Bank, free_port, listening, loans, points, rejected, started, wait_for
 
 import cfx
 from cfx.files.writing import records_of
@@ -132,3 +136,131 @@ def test_limits_on_a_feature_that_follows_from_others_hold_too(asked):
     body = {"rows": [ROW | {"total": 75.0}], "constraints": asked}
     reply = TestClient(app, "http://127.0.0.1").post("/explain", json=body)
     assert [option["status"] for option in reply.json()["table"]] == ["not_found"]
+
+
+def served(model, X=None, target=1, **options):
+    explainer = cfx.Explainer(model, loans() if X is None else X, generator="nice")
+    return TestClient(create_app(explainer, target, **options), "http://localhost")
+
+
+def approves(rows):
+    return (points(rows) >= 100).astype(int)
+
+
+def test_examples_are_made_up_unless_they_are_given():
+    X = loans().assign(income=lambda X: X["income"] + X.index / 401, id=lambda X: X.index + 7)
+    client = served(approves, X)
+    examples = pd.DataFrame(client.get("/columns").json()["examples"])
+    assert len(examples) == 20 and not set(examples["id"]) & set(X["id"])
+    assert not set(examples["income"]) & set(X["income"][1:])
+    assert client.post("/explain", json={"rows": records_of(examples)}).is_success
+    given = served(approves, X, examples=X[:2]).get("/columns").json()["examples"]
+    assert given == records_of(X[:2])
+
+
+@pytest.mark.parametrize("path", ["/explain", "/advice", "/predict"])
+@pytest.mark.parametrize(("hours", "status"), [([7], 422), ([7, 25], 200), ([8], 503)])
+def test_what_a_models_exception_says_reaches_no_client(path, hours, status):
+    down = []
+
+    def model(rows):
+        down.extend(rows["hours"][rows["hours"] == 8])
+        if down or (rows["hours"] == 7).any():
+            raise ValueError("hunter2")
+        return approves(rows)
+
+    reply = served(model).post(path, json={"rows": [ROW | {"hours": its} for its in hours]})
+    assert reply.status_code == status
+    assert "The model failed (ValueError)" in reply.text and "hunter2" not in reply.text
+
+
+def test_a_hanging_model_shows_until_it_answers_again():
+    freed = threading.Event()
+
+    def model(rows):
+        if (rows["hours"] == 7).any():
+            freed.wait(60)
+        return approves(rows)
+
+    with served(model, seconds=0.2) as client:
+        assert client.post("/explain", json={"rows": [ROW | {"hours": 7}]}).status_code == 503
+        assert client.get("/health").status_code == 503
+        assert client.post("/predict", json={"rows": [ROW]}).status_code == 503
+        freed.set()
+        wait_for(lambda: client.get("/health").is_success)
+        assert client.post("/predict", json={"rows": [ROW]}).is_success
+
+
+@pytest.mark.slow
+def test_abandoned_requests_are_dropped_and_sigterm_ends_a_stuck_server(workdir):
+    loans().to_csv("loans.csv", index=False)
+    Path("slow.py").write_text(
+        "import pathlib, time\n"
+        "def model(rows):\n"
+        "    if (rows['hours'] == 7).any():\n"
+        "        open('asked', 'a').write('x')\n"
+        "        while not pathlib.Path('open').exists():\n"
+        "            time.sleep(0.05)\n"
+        "    return (rows['income'] > 60) * 1\n"
+    )
+    Path("m.pkl").write_bytes(b"cslow\nmodel\n.")
+    port, job = free_port(), "dataset=file dataset.path=loans.csv model=saved model.path=m.pkl"
+    command = (
+        "-m",
+        "cfx",
+        "serve",
+        *job.split(),
+        "generator=nice",
+        "--port",
+        port,
+        "--seconds",
+        30,
+    )
+    url = f"http://127.0.0.1:{port}"
+    with started(*command) as server, httpx.Client(base_url=url, trust_env=False) as client:
+
+        def ask_and_leave():
+            with pytest.raises(httpx.TimeoutException):
+                client.post("/predict", json={"rows": [ROW | {"hours": 7}]}, timeout=0.3)
+
+        wait_for(lambda: "Serving" in Path("process.log").read_text())
+        client.get("/health", timeout=60)
+        for _ in range(4):
+            ask_and_leave()
+        time.sleep(1)
+        Path("open").touch()
+        assert client.post("/predict", json={"rows": [ROW]}).is_success
+        assert Path("asked").read_text() == "x"
+        Path("open").unlink()
+        ask_and_leave()
+        server.terminate()
+        assert server.wait(30) == 0
+
+
+def test_tokens_follow_the_rules_of_http_also_under_a_prefix(explainer):
+    outer = FastAPI()
+    outer.mount("/cfx", create_app(explainer, "yes", token="s3cret"))
+    client = TestClient(outer, "http://localhost")
+    assert all(client.get(f"/cfx/{path}").is_success for path in ("", "health"))
+    for header, challenge in (
+        ("", 'Bearer realm="cfx"'),
+        ("Basic s3cret", 'Bearer realm="cfx"'),
+        ("Bearer S3CRET", 'Bearer realm="cfx", error="invalid_token"'),
+        ("bearer  s3cret", None),
+    ):
+        reply = client.get("/cfx/columns", headers={"Authorization": header})
+        assert reply.headers.get("WWW-Authenticate") == challenge
+        assert reply.status_code == (401 if challenge else 200)
+    described = client.get("/cfx/openapi.json").json()
+    ((name, scheme),) = described["components"]["securitySchemes"].items()
+    assert scheme == {"type": "http", "scheme": "bearer"}
+    assert described["paths"]["/explain"]["post"]["security"] == [{name: []}]
+    assert "security" not in described["paths"]["/health"]["get"]
+
+
+def test_levels_that_json_cannot_hold_come_back_as_they_went():
+    X = loans().assign(band=lambda X: pd.cut(X["income"], [-1, 40, 100]))
+    X["day"] = pd.Categorical(pd.to_datetime(["2024-01-01", "2024-02-01"] * 200))
+    client = served(lambda rows: (rows["band"].cat.codes == 1) * 1, X)
+    reply = client.post("/explain", json={"rows": client.get("/columns").json()["examples"]})
+    assert {row["band"] for row in reply.json()["table"] if row["rank"]} == {"(40, 100]"}
