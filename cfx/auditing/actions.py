@@ -1,56 +1,88 @@
 """A few actions for everyone, with their figures on the user's own model."""
 
-from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
-from cfx.auditing.applying import Population, coverage
+from cfx.auditing.applying import Population, cheapest_of, coverage
 from cfx.auditing.choosing import Chooser
 from cfx.auditing.conditions import Conditions
-from cfx.engine.batch import Batch
-from cfx.result.wording import Wording
+from cfx.auditing.subject import Subject
+from cfx.auditing.words import counted, joined
+from cfx.engine.budget import Budget
+from cfx.errors import CfxError
+from cfx.explainer import with_generator
+from cfx.generators import Frontier
+from cfx.table.distance import row_keys
 from cfx.table.labels import spoken
 
-CHOSEN_ON, CHECKED_ON = 300, 2_000  # declined rows
+CHOSEN_ON, MEASURED_ON, POSED_AT_ONCE = 300, 10_000, 2_000  # declined rows
 FEWEST_HELD_OUT = 30
 EFFORT_POINTS = 20
-
-# Positions of rows in; their batch, or their closest answers and each one's owner, out.
-Pose = Callable[[np.ndarray], Batch]
-Closest = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
+SEED_BUDGET = Budget(rows=3_000)
 
 
 class GroupActions:
-    """`declined` holds the positions of the declined rows, shuffled."""
+    """Chosen on a few of the declined rows, and measured on all, up to MEASURED_ON."""
 
-    def __init__(
-        self,
-        declined: np.ndarray,
-        count: int,
-        pose: Pose,
-        closest: Closest,
-        words: Wording,
-        seed: int,
-    ) -> None:
-        self._declined, self.count, self._words = declined, count, words
-        self._pose, self._closest, self._seed = pose, closest, seed
-        self._chooser = self._chooser_for(declined[:CHOSEN_ON])
-        self.population = self._chooser.population
+    def __init__(self, subject: Subject, count: int) -> None:
+        self._subject, self._count, self._schema = subject, count, subject.schema
+        order = np.random.default_rng(subject.seed).permutation(len(subject.rows))
+        self._declined = order[subject.declined[order]]
+        self._measured = self._declined[:MEASURED_ON]
+        self._chooser = self._chooser_for(self._declined[:CHOSEN_ON])
         self._best = self._chooser.best(count)
+
+    @property
+    def rows_measured(self) -> int:
+        return len(self._measured)
+
+    def _population(self, rows: np.ndarray) -> Population:
+        return Population(self._subject.pose(rows), self._subject.target)
 
     def _chooser_for(self, rows: np.ndarray) -> Chooser:
         return Chooser(
-            Population(self._pose(rows)), lambda some: self._closest(rows[some]), self._seed
+            self._population(rows), lambda some: self._closest(rows[some]), self._subject.seed
         )
 
+    def _closest(self, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Some rows' closest answers, and each one's owner."""
+        subject, quick = self._subject, Frontier(robustness=0, plausible=False, ask_exact=False)
+        try:
+            result = with_generator(subject.explainer, quick).explain(
+                subject.rows.iloc[rows],
+                subject.target,
+                k=2,
+                constraints=subject.constraints,
+                ranges=False,
+                budget=SEED_BUDGET,
+            )
+        except CfxError:  # the hardest few rows may be just those that the model fails on
+            return np.empty((0, len(self._schema))), np.empty(0, int)
+        return subject.own_changes(result), result.owners
+
     @cached_property
-    def efforts(self) -> np.ndarray:
-        return self.population.efforts(self._best, on_form=False)
+    def _sets(self) -> list[np.ndarray]:
+        """The best set of each size, which need not be a part of the next."""
+        return [*(self._chooser.best(size) for size in range(1, self._count)), self._best]
+
+    @cached_property
+    def _efforts(self) -> list[np.ndarray]:
+        return self._measure(self._sets, self._measured)
+
+    def _measure(self, sets: list[np.ndarray], rows: np.ndarray) -> list[np.ndarray]:
+        """For each set, the efforts of its actions for each row, by the model's own decision."""
+        actions = np.vstack(sets)
+        _, firsts, places = np.unique(row_keys(actions), return_index=True, return_inverse=True)
+        efforts = np.full((len(firsts), len(rows)), np.nan)
+        for start in range(0, len(rows), POSED_AT_ONCE):
+            some = self._population(rows[start : start + POSED_AT_ONCE])
+            efforts[:, start + some.positions] = some.efforts(actions[firsts], on_form=False)
+        return np.split(efforts[places], np.cumsum([len(its) for its in sets])[:-1])
 
     def parts(self) -> pd.DataFrame:
-        features, records = self.population.schema.features, []
+        features, records = self._schema.features, []
         for number, j in zip(*np.nonzero(~np.isnan(self._best)), strict=True):
             feature, value = features[j], self._best[number, j]
             part = (np.nan, feature.levels[int(value)]) if feature.levels else (value, None)
@@ -59,9 +91,12 @@ class GroupActions:
         return table.astype({"action": int, "shift": float})
 
     def summary(self) -> pd.DataFrame:
-        conditions = Conditions.of(self.population.schema, self.population.rows, self._words)
+        rows = self._schema.encode(self._subject.inputs.iloc[self._measured])
+        conditions = Conditions.of(self._schema, rows, self._subject.words)
         records = []
-        for number, (action, efforts) in enumerate(zip(self._best, self.efforts, strict=True), 1):
+        for number, (action, efforts) in enumerate(
+            zip(self._best, self._efforts[-1], strict=True), 1
+        ):
             helped = np.isfinite(efforts)
             suits, suited = conditions.describing(helped)
             records.append(
@@ -78,66 +113,77 @@ class GroupActions:
         )
 
     def curve(self) -> pd.DataFrame:
-        """The best set of each size, which need not be a part of the next."""
-        others, chooser = self._held_out
-        records = []
-        for size in range(1, self.count + 1):
-            best = self._best if size == self.count else self._chooser.best(size)
-            tried = best if chooser is self._chooser else chooser.best(size)
-            held_out = (
-                coverage(others.efforts(tried, on_form=False)) if others else (np.nan, np.nan)
+        records = [
+            (size, *coverage(efforts), *held_out, "; or ".join(map(self._sentence, best)))
+            for size, (best, efforts, held_out) in enumerate(
+                zip(self._sets, self._efforts, self._held_out_coverage(), strict=True), 1
             )
-            own = coverage(self.population.efforts(best, on_form=False))
-            records.append((size, *own, *held_out, "; or ".join(map(self._sentence, best))))
+        ]
         return pd.DataFrame(
             records,
             columns=["actions", "covered", "effort", "held_out_covered", "held_out_effort", "text"],
         )
 
     def by_effort(self) -> pd.DataFrame:
-        cheapest = self.efforts.min(axis=0, initial=np.inf)
+        cheapest = cheapest_of(self._efforts[-1])
         most = cheapest[np.isfinite(cheapest)].max(initial=0)
         limits = np.linspace(0, most, EFFORT_POINTS + 1)
         return pd.DataFrame(
             {"effort": limits, "covered": (cheapest <= limits[:, None]).mean(axis=1)}
         )
 
-    @cached_property
-    def _held_out(self) -> tuple[Population | None, Chooser]:
-        """Where few rows are left over, the choice is made again without a third of them."""
-        rest, third = self._declined[CHOSEN_ON:][:CHECKED_ON], len(self._declined) // 3
-        if len(rest) >= FEWEST_HELD_OUT:
-            return Population(self._pose(rest)), self._chooser
-        if not third:
-            return None, self._chooser
-        return Population(self._pose(self._declined[:third])), self._chooser_for(
-            self._declined[third:]
-        )
+    @property
+    def _left_over(self) -> int:
+        return len(self._measured[CHOSEN_ON:])
 
-    def method(self) -> str:
-        others, chooser = self._held_out
-        chosen = (
-            f"Actions were chosen on {len(self.population):,} of the {len(self._declined):,} "
-            "declined rows"
-        )
-        if others is None:
-            return f"{chosen}, too few to hold any out."
-        if chooser is self._chooser:
-            return f"{chosen}. The held-out figures are from {len(others):,} others."
-        return (
-            f"{chosen}. For the held-out figures they were chosen again without {len(others):,} "
-            "of those, and tried on them."
-        )
+    def _held_out_coverage(self) -> list[tuple[float, float]]:
+        """Where few rows are left over, the choice is made again without a third of them."""
+        if self._left_over >= FEWEST_HELD_OUT:
+            return [coverage(efforts[:, CHOSEN_ON:]) for efforts in self._efforts]
+        if not (third := len(self._declined) // 3):
+            return [(np.nan, np.nan)] * self._count
+        chooser = self._chooser_for(self._declined[third:])
+        sets = [chooser.best(size) for size in range(1, self._count + 1)]
+        return [coverage(efforts) for efforts in self._measure(sets, self._declined[:third])]
+
+    def base(self) -> str:
+        """The rows that the figures describe."""
+        if len(self._measured) == len(self._declined):
+            return "the declined"
+        return f"a random {len(self._measured):,} of the declined"
+
+    def notes(self) -> list[str]:
+        declined, third = len(self._declined), len(self._declined) // 3
+        measured = "all" if self.rows_measured == declined else f"a random {self.rows_measured:,}"
+        if self._left_over >= FEWEST_HELD_OUT:
+            held_out = f"The held-out figures are from the other {self._left_over:,}."
+        elif third:
+            held_out = (
+                f"For the held-out figures they were chosen again without {third:,} of those, "
+                "and tried on them."
+            )
+        else:
+            held_out = "There are too few to hold any out."
+        notes = [
+            f"Actions were chosen on {min(declined, CHOSEN_ON):,} of "
+            f"{counted(declined, 'declined row')}, and measured on {measured}. {held_out}"
+        ]
+        if failed := np.isnan(self._efforts[-1]).any(axis=0).sum():
+            notes.append(
+                f"The model failed on {counted(failed, 'row')} after an action, which then does "
+                "not count as helping."
+            )
+        return notes
 
     def _sentence(self, action: np.ndarray) -> str:
         parts = []
         for j in np.flatnonzero(~np.isnan(action)):
-            feature, value = self.population.schema.features[j], action[j]
-            name = self._words.feature(feature.name)
+            feature, value = self._schema.features[j], action[j]
+            name = self._subject.words.feature(feature.name)
             if feature.levels:
-                level = self._words.value(feature.name, spoken(feature.levels[int(value)]))
+                level = self._subject.words.value(feature.name, spoken(feature.levels[int(value)]))
                 parts.append(f"set {name} to {level}")
             else:
-                size = self._words.value(feature.name, spoken(abs(value)))
+                size = self._subject.words.value(feature.name, spoken(abs(value)))
                 parts.append(f"{'raise' if value > 0 else 'lower'} {name} by {size}")
-        return " and ".join(filter(None, [", ".join(parts[:-1]), parts[-1]]))
+        return joined(parts)

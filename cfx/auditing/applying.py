@@ -5,10 +5,10 @@ An action is a vector over the features: a number's shift, a category's level, o
 
 import numpy as np
 
-from cfx.blackbox.box import Outputs
+from cfx.auditing.decisions import despite_failures, own_outputs
 from cfx.engine.batch import Batch
-from cfx.problem.target import ClassGoal
-from cfx.table.distance import differs, gower_terms
+from cfx.problem.target import Target
+from cfx.table.distance import gower_terms
 
 CELLS_AT_ONCE = 4_000_000
 
@@ -19,28 +19,35 @@ def effort_of(batch: Batch, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
 
 
 def meets_target(
-    batch: Batch, rows: np.ndarray, owners: np.ndarray, *, on_form: bool
+    batch: Batch, target: Target, rows: np.ndarray, owners: np.ndarray, *, on_form: bool
 ) -> np.ndarray:
-    """For rows sorted by owner."""
+    """1 or 0 for rows sorted by owner, and blank where the model fails."""
+
+    def decide(some: np.ndarray) -> np.ndarray:
+        tried, whose = (rows, owners) if len(some) == len(rows) else (rows[some], owners[some])
+        if on_form:
+            outputs = batch.ask(tried, whose, on_form=True)
+        else:
+            frame = batch.decoder.decode(batch.completed(tried, whose), whose)
+            outputs = own_outputs(batch.box, frame.set_axis(batch.queries.index[whose]), target)
+        if not batch.box.regression:
+            return batch.goals[whose[0]].judge(outputs).met
+        parts = zip(*np.unique(whose, return_index=True, return_counts=True), strict=True)
+        return np.concatenate(
+            [batch.goals[i].judge(outputs[at : at + n]).met for i, at, n in parts]
+        )
+
     if not len(rows):
-        return np.zeros(0, bool)
-    if on_form:
-        outputs = batch.ask(rows, owners, on_form=True)
-    else:  # the model's own decision, never one read from its scores
-        frame = batch.decoder.decode(batch.completed(rows, owners), owners)
-        by_chance = any(isinstance(g, ClassGoal) and g.probability for g in batch.goals.values())
-        outputs = Outputs(batch.box.predict(frame), batch.box.score(frame) if by_chance else None)
-    if not batch.box.regression:
-        return batch.goals[owners[0]].judge(outputs).met
-    parts = zip(*np.unique(owners, return_index=True, return_counts=True), strict=True)
-    return np.concatenate([batch.goals[i].judge(outputs[at : at + n]).met for i, at, n in parts])
+        return np.zeros(0)
+    # Candidates that only steer a choice are too many to find the failing ones one by one.
+    return despite_failures(decide, owners if on_form else np.arange(len(rows)))
 
 
 class Population:
     """Declined rows, each with its own constraints."""
 
-    def __init__(self, batch: Batch) -> None:
-        self.batch, self.schema = batch, batch.training.schema
+    def __init__(self, batch: Batch, target: Target) -> None:
+        self.batch, self.schema, self._target = batch, batch.training.schema, target
         self.positions = np.array(list(batch.problems), int)
         self.rows = batch.decoder.matrix[self.positions]
         self.spaces = [problem.space for problem in batch.problems.values()]
@@ -51,7 +58,10 @@ class Population:
         return len(self.rows)
 
     def efforts(self, actions: np.ndarray, *, on_form: bool) -> np.ndarray:
-        """For each action and row; infinite where it breaks a constraint or misses the target."""
+        """For each action and row.
+
+        Infinite where it breaks a constraint or misses the target, and blank where the model fails.
+        """
         size = max(1, CELLS_AT_ONCE // self.rows.size)
         parts = [
             self._efforts(actions[i : i + size], on_form) for i in range(0, len(actions), size)
@@ -60,28 +70,32 @@ class Population:
 
     def _efforts(self, actions: np.ndarray, on_form: bool) -> np.ndarray:
         after = np.repeat(self.rows[:, None], len(actions), axis=1)
-        efforts = np.zeros(after.shape[:2])
         for j in np.flatnonzero(~np.isnan(actions).all(axis=0)).tolist():
             its = np.flatnonzero(~np.isnan(actions[:, j]))
-            feature, start, values = self.schema.features[j], self.rows[:, [j]], actions[its, j]
-            if feature.cells:
-                term = differs(values, start)
-            else:  # a shift stops at the end of the row's range
-                values = np.round(start + values, 10).clip(self._low[:, [j]], self._high[:, [j]])
-                term = np.nan_to_num(np.abs(values - start) / self.schema.span[j])
+            values = actions[its, j]
+            if not self.schema.categorical[j]:  # a shift stops at the end of the row's range
+                values = np.round(self.rows[:, [j]] + values, 10)
+                values = values.clip(self._low[:, [j]], self._high[:, [j]])
             after[:, its, j] = values
-            efforts[:, its] += term * self.batch.limits.costs[j]
+        efforts = effort_of(self.batch, after, self.rows[:, None])
         row, action = np.nonzero(efforts > 0)
-        met = meets_target(self.batch, after[row, action], self.positions[row], on_form=on_form)
-        helped = np.zeros(efforts.shape, bool)
-        helped[row[met], action[met]] = True
-        for its, rows, space in zip(helped, after, self.spaces, strict=True):
+        met = np.zeros(efforts.shape)
+        met[row, action] = meets_target(
+            self.batch, self._target, after[row, action], self.positions[row], on_form=on_form
+        )
+        possible = met != 0
+        for its, rows, space in zip(possible, after, self.spaces, strict=True):
             its[its] = space.allows(rows[its])
-        return np.where(helped, efforts, np.inf).T
+        return np.where(possible, efforts * met, np.inf).T
+
+
+def cheapest_of(efforts: np.ndarray) -> np.ndarray:
+    """Each row's least effort under any of the actions; infinite if none helps it."""
+    return np.fmin.reduce(efforts, axis=0, initial=np.inf)
 
 
 def coverage(efforts: np.ndarray) -> tuple[float, float]:
     """The share of rows that some action helps, and their mean effort under the cheapest."""
-    cheapest = efforts.min(axis=0, initial=np.inf)
+    cheapest = cheapest_of(efforts)
     helped = np.isfinite(cheapest)
     return float(helped.mean()), float(cheapest[helped].mean()) if helped.any() else np.nan

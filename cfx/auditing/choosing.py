@@ -86,7 +86,7 @@ class Chooser:
         actions = actions[list(new.values())]
         parts = (~np.isnan(actions)).sum(axis=1)
         actions = actions[(parts > 0) & (parts <= self._limits.max_changes)]
-        efforts = np.minimum(self.population.efforts(actions, on_form=True), self._penalty)
+        efforts = np.fmin(self.population.efforts(actions, on_form=True), self._penalty)
         useful = (efforts < self._penalty).any(axis=1)
         self._actions = np.vstack([self._actions, actions[useful]])
         self._efforts = np.vstack([self._efforts, efforts[useful]])

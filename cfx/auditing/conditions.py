@@ -12,6 +12,7 @@ from cfx.table.schema import Schema
 QUANTILES = (0.1, 0.25, 0.5, 0.75, 0.9)
 SMALLEST_SHARE = 0.05
 MOST_CONDITIONS = 400
+MATCHED_ON = 500  # the first rows, which must be in random order, choose a description
 WORTH_A_CONDITION = 0.02  # what it must add to the match, as an F1 score
 
 
@@ -45,14 +46,16 @@ class Conditions:
 
     def sums(self, values: np.ndarray) -> np.ndarray:
         """For each pair of conditions, the sum of `values` over the rows that meet both."""
-        return (self.holds * values) @ self.holds.T
+        counted = self.holds[:, values != 0]
+        return (counted * values[values != 0]) @ counted.T
 
     def words(self, first: int, second: int) -> str:
         return " and ".join(self.texts[i] for i in sorted({first, second} - {0})) or self.texts[0]
 
     def describing(self, wanted: np.ndarray) -> tuple[str, np.ndarray]:
         """The one or two conditions that best match a set of rows, and the rows that meet them."""
-        f1 = 2 * self.sums(wanted) / (self.sums(np.ones(len(wanted))) + max(wanted.sum(), 1))
+        some, wanted = Conditions(self.texts, self.holds[:, :MATCHED_ON]), wanted[:MATCHED_ON]
+        f1 = 2 * some.sums(wanted) / (some.sums(np.ones(len(wanted))) + max(wanted.sum(), 1))
         real = np.arange(len(f1)) > 0
         score = f1 - WORTH_A_CONDITION * (real[:, None] * 1 + real)
         first, second = np.unravel_index(score.argmax(), score.shape)

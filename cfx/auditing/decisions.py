@@ -1,66 +1,53 @@
-"""Who is declined, and whose decision turns on a protected column alone."""
+"""The model's own decisions, where one row that it fails on costs the others nothing."""
 
-from collections.abc import Hashable
+from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
-from cfx.constraints.consequences import Consequences
 from cfx.errors import CfxError
 from cfx.problem.target import Target
-from cfx.table.columns import columns_of
-from cfx.table.frames import Decoder
 
-ROWS_AT_ONCE = 20_000
+FAILURES_THAT_SHOW_A_RATE = 200
+
+
+def own_outputs(box: BlackBox, rows: pd.DataFrame, target: Target) -> Outputs:
+    """From the model's `predict`, with its scores only if the target is about them."""
+    return Outputs(box.predict(rows), None if target.probability is None else box.score(rows))
 
 
 def are_declined(box: BlackBox, rows: pd.DataFrame, target: Target) -> np.ndarray:
-    """Nobody has yet met a target that is a move from their own prediction."""
-    parts = []
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = rows.iloc[start : start + ROWS_AT_ONCE]
+    """1 or 0 for each row, and blank if the model fails on it."""
+    goal = target.resolve(box, 0)  # only a move depends on the row's own prediction
+
+    def decide(some: np.ndarray) -> np.ndarray:
+        met = goal.judge(own_outputs(box, rows.iloc[some], target)).met
+        return ~met | target.is_move  # nobody has yet moved from their own prediction
+
+    return despite_failures(decide, np.arange(len(rows)))
+
+
+def despite_failures(decide: Callable[[np.ndarray], np.ndarray], units: np.ndarray) -> np.ndarray:
+    """`decide`, which takes ascending positions, for each row; blank where the model fails.
+
+    A call that fails is halved until a single unit is left. Rows of one unit, by their number in
+    `units`, stay together. If most units fail, so does the whole.
+    """
+    decisions, total = np.full(len(units), np.nan), len(np.unique(units))
+    waiting, rng, failed, passed = [np.arange(len(units))], np.random.default_rng(0), 0, 0
+    while waiting:
+        some = waiting.pop()
+        part = np.unique(units[some])
         try:
-            predictions = box.predict(part)
+            decisions[some] = decide(some)
+            passed += len(part)
         except CfxError as error:
-            if not len(blanks := np.argwhere(part.isna())):
-                raise
-            row, column = part.index[blanks[0, 0]], part.columns[blanks[0, 1]]
-            raise CfxError(
-                f"An audit needs a decision for every row, and {column} is blank in row "
-                f"{row}. {error}"
-            ) from error
-        goal = target.resolve(box, predictions[0])
-        scores = None if target.probability is None else box.score(part)
-        parts.append(~goal.judge(Outputs(predictions, scores)).met | target.is_move)
-    return np.concatenate(parts)
-
-
-def flips_with(
-    j: int,
-    formulas: Consequences,
-    groups: pd.Categorical,
-    rows: pd.DataFrame,
-    box: BlackBox,
-    target: Target,
-) -> np.ndarray:
-    """Whether a row's decision changes with another group's middle value of feature `j`."""
-    schema, feature = formulas.schema, formulas.schema.features[j]
-    declined, flipped = are_declined(box, rows, target), np.zeros(len(rows), bool)
-    codes = feature.encode(columns_of(rows))
-    for group in groups.categories:
-        members = np.flatnonzero(
-            (groups == group) & rows[feature.columns].notna().all(axis=1).to_numpy()
-        )
-        if not len(members):
-            continue
-        middle = members[np.argsort(codes[members], kind="stable")[len(members) // 2]]
-        other = rows.copy()
-        name: Hashable
-        for name in feature.columns:
-            other[name] = rows[name].iloc[np.full(len(rows), middle)].set_axis(rows.index)
-        if formulas.effects:
-            whole = formulas.completed(schema.encode(other), schema.encode(rows))
-            other = Decoder(schema, columns_of(other)).decode(whole, np.arange(len(rows)))
-        flipped |= (groups != group) & (are_declined(box, other, target) != declined)
-    return flipped
+            if len(part) > 1:  # random halves, so that the first failures show how common they are
+                half = np.isin(units[some], rng.permutation(part)[::2])
+                waiting += [some[half], some[~half]]
+                continue
+            failed += 1
+            if failed > total / 2 or failed > max(passed, FAILURES_THAT_SHOW_A_RATE):
+                raise CfxError(f"An audit needs a decision for most rows. {error}") from error
+    return decisions

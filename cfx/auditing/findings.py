@@ -1,14 +1,15 @@
-"""An audit in plain sentences."""
+"""An audit in plain sentences. One about the declined is true of them all, or names its base."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfx.auditing.gaps import GAP, TOO_FEW
-
-if TYPE_CHECKING:
-    from cfx.auditing.audit import Audit
+from cfx.auditing.sampling import weighted_mean
+from cfx.auditing.tables import Tables
+from cfx.auditing.words import counted, joined, percent
 
 MOST_SAID = 3  # of each kind of finding; the tables hold the rest
 EFFORT_MEANS = (
@@ -16,25 +17,13 @@ EFFORT_MEANS = (
     "before any costs that the constraints set."
 )
 SHARES = {"declined": "are declined", "recourse": "have a way to the target"}
+MEASURES = {"declined": "the share declined", "recourse": "recourse", "effort": "effort"}
 
 
-def percent(share: float) -> str:
-    """Never 0% or 100% for what is not."""
-    if pd.isna(share):
-        return "–"
-    text = f"{share:.0%}"
-    return {"0%": "under 1%", "100%": "over 99%"}.get(text, text) if 0 < share < 1 else text
-
-
-def findings_of(audit: "Audit") -> list[str]:
-    summary, declined = audit.result.summary, audit.declined
-    proved = (summary["proof"] == "impossible").mean()
+def findings_of(audit: Tables) -> list[str]:
     return [
-        f"Of {len(declined):,} rows, {declined.sum():,} ({percent(declined.mean())}) do not get "
-        f"{audit.wanted}. "
-        f"A way to it was found for {percent((summary['found'] > 0).mean())} of the "
-        f"{len(summary):,} searched"
-        + (f", and {percent(proved)} are proved to have none." if proved else "."),
+        f"{_declined(audit)} {_recourse(audit)}",
+        *_failures(audit),
         *_actions(audit),
         *_gaps(audit),
         *_flips(audit),
@@ -42,10 +31,64 @@ def findings_of(audit: "Audit") -> list[str]:
     ]
 
 
-def _actions(audit: "Audit") -> Iterator[str]:
-    actions, best = audit.action_summary, audit.curve.iloc[-1]
+def notes_of(audit: Tables) -> list[str]:
+    notes, subject, searches = audit.shared.notes(), audit.subject, audit.searches
+    by_group = ", drawn by group and weighted to stand for all" if subject.groupings else ""
+    if searches.sampled:
+        notes.append(
+            f"Recourse, effort and reasons are from a random sample of {len(searches.positions):,} "
+            f"of the {audit.declined.sum():,} declined rows{by_group}. `sample` sets its size."
+        )
+    drawn = np.count_nonzero(audit.flips.weights)
+    if audit.flips.flipped and drawn < subject.scored.sum():
+        notes.append(f"Flipped decisions are from a random sample of {drawn:,} rows{by_group}.")
+    for by, flipped in audit.flips.flipped.items():
+        if failed := drawn - np.isfinite(flipped).sum():
+            notes.append(
+                f"Flipped decisions leave out {counted(failed, 'row')} that the model failed on "
+                f"with another {by}."
+            )
+    return notes
+
+
+def _declined(audit: Tables) -> str:
+    scored, declined = audit.subject.scored, audit.declined.sum()
+    rows = counted(scored.sum(), "row") + ("" if scored.all() else " that the model could score")
+    return (
+        f"Of {rows}, {declined:,} ({percent(declined / scored.sum())}) "
+        f"{'does' if declined == 1 else 'do'} not get {audit.subject.wanted}."
+    )
+
+
+def _searched(audit: Tables) -> str:
+    """The base of a figure that comes from the searches."""
+    searches = audit.searches
+    finished = " whose search finished" if searches.broken_off.any() else ""
+    sample = f" (estimated from a sample of {len(searches.positions):,})"
+    return f"the declined{finished}{sample if searches.sampled else ''}"
+
+
+def _recourse(audit: Tables) -> str:
+    found, proved = audit.share_of_declined("recourse"), audit.share_of_declined("impossible")
+    return f"A way to it was found for {percent(found)} of {_searched(audit)}" + (
+        f", and {percent(proved)} are proved to have none." if proved > 0 else "."
+    )
+
+
+def _failures(audit: Tables) -> Iterator[str]:
+    if unscored := (~audit.subject.scored).sum():
+        yield f"The model failed on {counted(unscored, 'row')}, which every share leaves out."
+    if broken := audit.searches.broken_off.sum():
+        yield (
+            f"The model failed during the search for {counted(broken, 'declined row')}, which "
+            "recourse, effort and reasons leave out."
+        )
+
+
+def _actions(audit: Tables) -> Iterator[str]:
+    actions, best, base = audit.action_summary, audit.curve.iloc[-1], audit.shared.base()
     if actions.empty:
-        yield "No shared action was found that helps any of them."
+        yield "No shared action was found."
         return
     held_out = (
         ""
@@ -54,8 +97,8 @@ def _actions(audit: "Audit") -> Iterator[str]:
     )
     count = "One action helps" if len(actions) == 1 else f"{len(actions)} actions help"
     yield (
-        f"{count} {percent(best.covered)} of the declined{held_out}, at a mean effort of "
-        f"{best.effort:.2g}. {EFFORT_MEANS}"
+        f"{count} {percent(best.covered)} of {base}{held_out}, at a mean effort of "
+        f"{best.effort:.2g} for those helped. {EFFORT_MEANS}"
     )
     for action in actions.itertuples():
         whom = (
@@ -63,21 +106,21 @@ def _actions(audit: "Audit") -> Iterator[str]:
             if action.suits == "anyone"
             else f", and {percent(action.covered_if_suited)} of those whose {action.suits}"
         )
-        yield f"Action {action.action}: {action.text}. It helps {percent(action.covered)}{whom}."
+        helps = f"It helps {percent(action.covered)} of {base}{whom}."
+        yield f"Action {action.action}: {action.text}. {helps}"
 
 
-def _gaps(audit: "Audit") -> Iterator[str]:
+def _gaps(audit: Tables) -> Iterator[str]:
+    with_gap = set()
     for table in (audit.gaps, audit.subgroups):
         clear = table[table["verdict"] == GAP]
+        with_gap.update(clear["by"])
         widest = clear.sort_values("gap", key=abs, ascending=False, kind="stable")
         yield from map(
             _gap, widest.groupby(["by", "measure"], sort=False).head(1).sort_index().itertuples()
         )
-    for by, its in audit.gaps.groupby("by", sort=False):
-        if few := int((its["verdict"] == TOO_FEW).sum()):
-            yield f"By {by}, {few} of {len(its)} comparisons have too few rows to tell."
-        if few < len(its) and not (its["verdict"] == GAP).any():
-            yield f"By {by}, no gap is larger than chance would explain."
+    for by in audit.subject.groupings:
+        yield from _what_was_tested(by, audit.gaps[audit.gaps["by"] == by], by in with_gap)
 
 
 def _gap(gap: Any) -> str:
@@ -90,21 +133,55 @@ def _gap(gap: Any) -> str:
             f"by {100 * abs(gap.gap):.0f} points (95% interval {100 * low:.0f} to {100 * high:.0f})"
         )
         size = f"{SHARES[gap.measure]} {more} often, {points},"
-    among = f"Where {gap.where}, rows" if hasattr(gap, "where") else "Rows"
-    return f"{among} with {gap.by} “{gap.group}” {size} than those with “{gap.reference}”."
+    base = {"declined": "", "recourse": "the declined", "effort": "the declined with a way out"}
+    where = f" whose {gap.where}" if hasattr(gap, "where") else ""
+    rows = f"Among {base[gap.measure]}{where}, rows" if base[gap.measure] else "Rows"
+    return f"{rows} with {gap.by} “{gap.group}” {size} than those with “{gap.reference}”."
 
 
-def _flips(audit: "Audit") -> Iterator[str]:
-    for by, its in audit.groups.dropna(subset="flipped").groupby("by", sort=False):
-        share = (its["flipped"] * its["rows"]).sum() / its["rows"].sum()
-        yield f"Changing {by} alone flips {percent(share)} of the decisions."
-
-
-def _reasons(audit: "Audit") -> Iterator[str]:
-    first = audit.reasons.loc[audit.reasons["rank"] == 1, "feature"].value_counts()
-    shares = first.head(MOST_SAID) / len(audit.result.summary)
-    if len(shares):
-        named = (
-            f"{audit.words.feature(name)} ({percent(share)})" for name, share in shares.items()
+def _what_was_tested(by: str, gaps: pd.DataFrame, with_gap: bool) -> Iterator[str]:
+    """An all-clear only where every group was tested in every measure."""
+    untested = gaps["verdict"] == TOO_FEW
+    if gaps.empty:
+        yield f"By {by}, there is only one group, so nothing was tested."
+    elif not with_gap and not untested.any():
+        yield (
+            f"By {by}, no gap in the share declined, recourse or effort is larger than chance "
+            "would explain."
         )
-        yield f"The commonest first reasons are {', '.join(named)}."
+    elif not with_gap and not untested.all():
+        tested = [
+            MEASURES[measure]
+            + ("" if len(its) == gaps["group"].nunique() else f" for {_named(its)}")
+            for measure, its in gaps[~untested].groupby("measure", sort=False)
+        ]
+        yield f"By {by}, only these were tested, with no clear difference: {'; '.join(tested)}."
+    measures_of: dict[str, list[str]] = {}
+    for measure, its in gaps[untested].groupby("measure", sort=False):
+        whom = [
+            f"{_named(alike)} ({why})" for why, alike in its.groupby("why_untested", sort=False)
+        ]
+        measures_of.setdefault(" or ".join(whom), []).append(MEASURES[measure])
+    for groups, measures in measures_of.items():
+        were = "was" if len(measures) == 1 else "were"
+        yield f"By {by}, {joined(measures)} {were} not tested for {groups}."
+
+
+def _named(gaps: pd.DataFrame) -> str:
+    names = [f"“{group}”" for group in gaps["group"]]
+    return joined(names) if len(names) <= MOST_SAID else f"{len(names)} groups"
+
+
+def _flips(audit: Tables) -> Iterator[str]:
+    for by, flipped in audit.flips.flipped.items():
+        share, tried = weighted_mean(flipped, audit.flips.weights), np.isfinite(flipped).sum()
+        sample = "" if tried == audit.subject.scored.sum() else f" (estimated from {tried:,} rows)"
+        yield f"Changing {by} alone flips {percent(share)} of the decisions{sample}."
+
+
+def _reasons(audit: Tables) -> Iterator[str]:
+    shares = audit.searches.first_reasons().head(MOST_SAID)
+    if len(shares):
+        words = audit.subject.words
+        named = (f"{words.feature(name)} ({percent(share)})" for name, share in shares.items())
+        yield f"Among {_searched(audit)}, the commonest first reasons are {', '.join(named)}."

@@ -1,6 +1,6 @@
 """The groups that an audit compares: levels, bands of a number, and their crossings."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -21,10 +21,16 @@ BLANK = "blank"
 
 
 def groupings(
-    rows: pd.DataFrame, by: list[Hashable], bands: Mapping[Hashable, Any], words: Wording
+    rows: pd.DataFrame,
+    by: Mapping[Hashable, Sequence[float]],
+    bands: Mapping[Hashable, Any],
+    words: Wording,
 ) -> dict[str, pd.Categorical]:
-    """Each row's group: first by each column, in the order of `by`, and then by each pair."""
-    single = {words.feature(n): _groups_of(rows[n], bands.get(n), words) for n in by}
+    """Each row's group: first by each column, in the order of `by`, and then by each pair.
+
+    `by` holds each column's special codes. They are no amounts, so no band holds them.
+    """
+    single = {words.feature(n): _groups_of(rows[n], by[n], bands.get(n), words) for n in by}
     crossed = {}
     for (name, first), (other, second) in combinations(single.items(), 2):
         levels = [f"{a}{CROSSED}{b}" for a in first.categories for b in second.categories]
@@ -33,12 +39,19 @@ def groupings(
     return {name: its.remove_unused_categories() for name, its in (single | crossed).items()}
 
 
-def _groups_of(column: pd.Series, edges: Any, words: Wording) -> pd.Categorical:
+def _groups_of(
+    column: pd.Series, special: Sequence[float], edges: Any, words: Wording
+) -> pd.Categorical:
     numbers = holds_numbers(column.dropna().infer_objects())
     if edges is not None and not numbers:
         raise CfxError(f"bands needs a column of numbers, and {column.name!r} is not one.")
-    if edges is not None or (numbers and column.nunique() > FEW_VALUES):
-        codes, names = _banded(column.to_numpy(float, na_value=np.nan), edges)
+    amounts = column[~column.isin(special)]
+    if edges is not None or (numbers and amounts.nunique() > FEW_VALUES):
+        values = column.to_numpy(float, na_value=np.nan)
+        codes, names = _banded(np.where(np.isin(values, special), np.nan, values), edges)
+        for code in special:
+            codes[values == code] = len(names)
+            names.append(words.value(column.name, spoken(code)))
     else:
         codes, levels = pd.factorize(column, sort=True)
         names = [words.value(column.name, spoken(level)) for level in levels]

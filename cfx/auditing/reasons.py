@@ -8,6 +8,7 @@ import pandas as pd
 from cfx.auditing.applying import CELLS_AT_ONCE, effort_of, meets_target
 from cfx.constraints.space import Space
 from cfx.engine.batch import Batch
+from cfx.problem.target import Target
 from cfx.table.distance import differs
 from cfx.table.schema import Feature
 
@@ -16,15 +17,22 @@ VALUES_TRIED = 16  # of each feature, evenly spread over those allowed
 COLUMNS = ["position", "rank", "feature", "value", "enough_alone", "share_alone", "in_answer"]
 
 
-def principal_reasons(batch: Batch, answers: np.ndarray, owners: np.ndarray) -> pd.DataFrame:
-    """`answers` are each row's best, in order, without what merely follows from their changes."""
-    schema, positions, records = batch.training.schema, list(batch.problems), []
+def principal_reasons(
+    batch: Batch, target: Target, answers: np.ndarray, owners: np.ndarray, skipped: np.ndarray
+) -> pd.DataFrame:
+    """`answers` are each row's best, in order, without what merely follows from their changes.
+
+    Rows in the mask `skipped` get no reasons.
+    """
+    schema, records = batch.training.schema, []
+    positions = [i for i in batch.problems if not skipped[i]]
     size = max(1, CELLS_AT_ONCE // (VALUES_TRIED * len(schema) ** 2))
     for start in range(0, len(positions), size):
         some = positions[start : start + size]
         tried = [_single_changes(batch.space(i), answers[owners == i]) for i in some]
         sizes = [len(rows) for rows in tried]
-        met = meets_target(batch, np.concatenate(tried), np.repeat(some, sizes), on_form=False)
+        whose = np.repeat(some, sizes)
+        met = meets_target(batch, target, np.concatenate(tried), whose, on_form=False) == 1
         for i, rows, its in zip(some, tried, np.split(met, np.cumsum(sizes)[:-1]), strict=True):
             records += _ranked(batch, i, rows, its, answers[owners == i])
     table = pd.DataFrame(records, columns=COLUMNS, dtype=object)

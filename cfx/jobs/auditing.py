@@ -42,8 +42,15 @@ def audit_metrics(found: Audit) -> dict[str, float]:
     gaps = found.gaps.dropna(subset="gap")
     widest = gaps["gap"].abs().groupby(gaps["measure"]).max()
     return {
-        "declined_share": float(found.declined.mean()),
-        "clear_gaps": float((gaps["verdict"] == GAP).sum()),
+        "declined_share": float(found.measures["declined"].mean()),
+        "declined_rows": float(found.declined.sum()),
+        "searched_rows": float(len(found.searches.positions)),
+        "failed_rows": float(found.measures["failed"].sum()),
+        "recourse_share": found.share_of_declined("recourse"),
+        "untested_gaps": float(len(found.gaps) - len(gaps)),
+        # A count of 0 would read as an all-clear where nothing was tested.
+        **({"clear_gaps": float((gaps["verdict"] == GAP).sum())} if len(gaps) else {}),
+        "actions_rows": float(found.shared.rows_measured),
         **{f"actions_{name}": float(value) for name, value in best.items()},
         **{f"widest_{measure}_gap": float(gap) for measure, gap in widest.items()},
     }

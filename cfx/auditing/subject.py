@@ -1,0 +1,114 @@
+"""What is audited: the rows, their groups, the model's decisions, and what advice may change."""
+
+from collections.abc import Hashable, Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.auditing.decisions import are_declined
+from cfx.auditing.groups import groupings
+from cfx.constraints.consequences import Consequences
+from cfx.constraints.declared import Constraints
+from cfx.engine.batch import Batch
+from cfx.errors import CfxError
+from cfx.explainer import Explainer, labels_of, setup_of
+from cfx.problem.target import ClassGoal, Target
+from cfx.result import Result
+from cfx.result.wording import Wording
+from cfx.table.frames import conform
+from cfx.table.labels import spoken
+
+ROWS_THAT_CHECK_CONSTRAINTS = 20
+
+
+class Subject:
+    """`protected` holds the feature of each column in `by`, or None if it is not one."""
+
+    def __init__(
+        self,
+        explainer: Explainer,
+        rows: pd.DataFrame,
+        target: Target,
+        by: list[Hashable],
+        bands: Mapping[Hashable, Any],
+        constraints: Constraints,
+        seed: int,
+    ) -> None:
+        self.explainer, self.rows, self.target, self.seed = explainer, rows, target, seed
+        self._setup, self.words = setup_of(explainer), Wording({"labels": labels_of(explainer)})
+        self.schema = self._setup.training(constraints.blocks, constraints.codes).schema
+        self.protected = {name: self.schema.position(name, "by", list(rows)) for name in by}
+        codes = {
+            name: () if j is None else self.schema.features[j].special_codes
+            for name, j in self.protected.items()
+        }
+        self.groupings = groupings(rows, codes, bands, self.words)
+        self.inputs, self.box = conform(rows, self.schema, "the rows"), self._setup.box.metered()
+        self.decisions = are_declined(self.box, self.inputs, target)
+        self.declined, self.scored = self.decisions == 1, ~np.isnan(self.decisions)
+        if not self.declined.any():
+            which = "" if self.scored.all() else " that the model can score"
+            raise CfxError(
+                f"Every row{which} already meets the target, so there is nothing to audit."
+            )
+        some = np.flatnonzero(self.declined)[:ROWS_THAT_CHECK_CONSTRAINTS]
+        self.formulas = self._formulas(constraints, some)
+        self.constraints = self._with_protected_fixed(constraints)
+        self.pose(some, strict=True)  # so that bad constraints are refused now
+
+    def _formulas(self, constraints: Constraints, some: np.ndarray) -> Consequences:
+        limits = self._setup.pose(
+            self.rows.iloc[some], self.target, constraints, strict=False
+        ).limits
+        mechanisms = limits.consequences.mechanisms if limits.consequences else []
+        if moved := [m.effect for m in mechanisms if m.effect in self.protected.values()]:
+            raise CfxError(
+                f"{self.schema.names[moved[0]]!r} cannot be in `by`: it follows from features "
+                "that advice changes."
+            )
+        return Consequences(self.schema, [m for m in mechanisms if not m.fitted])
+
+    def _with_protected_fixed(self, constraints: Constraints) -> Constraints:
+        protected = list(self.protected.values())
+        fixed = [self.schema.names[j] for j in protected if j is not None]
+        changeable = constraints.changeable and [
+            name for name in constraints.changeable
+            if self.schema.position(name, "changeable", list(self.rows)) not in protected
+        ]  # fmt: skip
+        return replace(
+            constraints,
+            fixed=list(dict.fromkeys([*(constraints.fixed or ()), *fixed])),
+            changeable=changeable,
+        )
+
+    def pose(self, positions: np.ndarray, *, strict: bool = False) -> Batch:
+        return self._setup.pose(
+            self.rows.iloc[positions],
+            self.target,
+            self.constraints,
+            keep_relations=self.explainer.generator.keeps_relations,
+            strict=strict,
+        )
+
+    def own_changes(self, result: Result) -> np.ndarray:
+        """A result's answers as a matrix, without what merely follows from their changes."""
+        rows, starts = (
+            self.schema.encode(result.counterfactuals),
+            self.schema.encode(result.queries),
+        )
+        for row, name in result.details.loc[
+            result.details["consequence"], ["row", "feature"]
+        ].to_numpy():
+            j = self.schema.names.index(name)
+            rows[row, j] = starts[result.owners[row], j]
+        return rows
+
+    @property
+    def wanted(self) -> str:
+        """The target, in the user's own words for its class."""
+        goal = self.target.resolve(self.box, 0)
+        if not isinstance(goal, ClassGoal):
+            return "the target"
+        return str(goal).replace(spoken(goal.label), self.words.label(goal.label), 1)
