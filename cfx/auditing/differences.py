@@ -7,8 +7,9 @@ import numpy as np
 from scipy import stats
 
 CONFIDENCE = 0.95
+TAIL = (1 - CONFIDENCE) / 2
 EQUAL_WITHIN = 1e-9  # of the largest value; closer values differ only by rounding
-TIED_WITHIN = 1e-7  # of a t statistic
+DIGITS = 7  # to which standardised values must agree to be tied
 
 
 class Side(NamedTuple):
@@ -56,46 +57,68 @@ def _effective_counts(side: Side) -> tuple[int, int]:
 
 
 def in_means(own: Side, other: Side, permutations: int, rng: np.random.Generator) -> Difference:
-    """A permutation test of Welch's t, and the interval that its quantiles give.
+    """A gap must pass a permutation test and Welch's, and the interval spans both of theirs.
 
-    Each tail is counted by itself, since skewed values make the two very unlike.
+    The first holds for skewed and tied values, and the second where only the spreads differ.
     """
     values = np.concatenate([own.values, other.values])
     if np.ptp(values) <= EQUAL_WITHIN * np.abs(values).max():
         return Difference(0.0, 0.0, 0.0, 1.0)
-    spread, gap = values.std(), own.mean - other.mean
+    spread = values.std()
     values = (values - values.mean()) / spread
-    places = np.arange(len(values))
     weights = np.zeros((2, len(values)))
     weights[0, : len(own.values)], weights[1, len(own.values) :] = own.weights, other.weights
 
-    seen, error = (its.item() for its in _t_and_error(weights[:, None], values[None]))
-    # Every shuffle of the weights meets every shuffle of the values. The pairs are as precise as
-    # so many separate permutations, and cost only a product of matrices.
-    shuffles = math.ceil(math.sqrt(permutations))
-    first, second = rng.permuted(np.tile(places, (2, shuffles, 1)), axis=2)
-    by_chance = np.sort(_t_and_error(weights[:, first], values[second])[0], axis=None)
-    by_chance[np.abs(by_chance - seen) < TIED_WITHIN] = seen
+    tests = [_permutation_test(weights, values, permutations, rng)]
+    if len(np.unique(values.round(DIGITS))) > 2:  # with two values, the mean settles the spread
+        tests.append(_welch_test(weights, values))
+    gap, low, high = tests[0].gap, min(t.low for t in tests), max(t.high for t in tests)
+    # A small side may have missed a rare value altogether, so an end that does not decide the
+    # test lies at least as far out as the spread of both sides would put it.
+    smaller = min(len(own.values), len(other.values))
+    reach = stats.t.ppf(1 - TAIL, smaller - 1) * np.linalg.norm(weights)
+    low = low if low > 0 else min(low, gap - reach)
+    high = high if high < 0 else max(high, gap + reach)
+    return Difference(own.mean - other.mean, low * spread, high * spread, max(t.p for t in tests))
+
+
+def _permutation_test(
+    weights: np.ndarray, values: np.ndarray, permutations: int, rng: np.random.Generator
+) -> Difference:
+    """Of Welch's t. Each tail is counted by itself, since skewed values make the two unlike."""
+    gap, variances = _gaps_and_variances(weights[:, None], values[None])
+    error = math.sqrt(variances.sum())
+    seen = gap.item() / error
+    # Every shuffle of the weights meets every shuffle of the values. The pairs give a p as precise
+    # as so many separate permutations would, and cost only a product of matrices.
+    places = np.tile(np.arange(len(values)), (2, math.ceil(math.sqrt(permutations)), 1))
+    first, second = rng.permuted(places, axis=2)
+    gaps, variances = _gaps_and_variances(weights[:, first], values[second])
+    by_chance = np.sort(gaps / np.sqrt(variances.sum(axis=0)), axis=None)
+    by_chance[np.abs(by_chance - seen) < 10**-DIGITS] = seen
 
     as_extreme = min((by_chance <= seen).sum(), (by_chance >= seen).sum())
     p = min(2 * (as_extreme + 1) / (len(by_chance) + 1), 1)
-    tail = math.ceil((1 - CONFIDENCE) / 2 * (len(by_chance) + 1)) - 2
-    low, high = (seen - by_chance[[-1 - tail, tail]]) * error * spread
-    # A small side may have missed a rare value altogether, so an end that does not decide the
-    # test lies at least as far out as the spread of both sides would put it.
-    reach = stats.norm.ppf((1 + CONFIDENCE) / 2) * spread * max(error, np.linalg.norm(weights))
-    low = low if low > 0 else min(low, gap - reach)
-    high = high if high < 0 else max(high, gap + reach)
-    return Difference(gap, low, high, p)
+    most_extreme = math.ceil(TAIL * (len(by_chance) + 1)) - 2  # with which p is still under 5%
+    low, high = (seen - by_chance[[-1 - most_extreme, most_extreme]]) * error
+    return Difference(gap.item(), low, high, p)
 
 
-def _t_and_error(weights: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each pairing of two sides' weights (2 × a × n) with values of variance 1 (b × n)."""
+def _welch_test(weights: np.ndarray, values: np.ndarray) -> Difference:
+    gaps, variances = _gaps_and_variances(weights[:, None], values[None])
+    gap, error, sizes = gaps.item(), math.sqrt(variances.sum()), 1 / (weights**2).sum(axis=1)
+    freedom = error**4 / (variances.ravel() ** 2 / np.maximum(sizes - 1, 1)).sum()
+    low, high = stats.t.interval(CONFIDENCE, freedom, gap, error)
+    return Difference(gap, low, high, 2 * stats.t.sf(abs(gap) / error, freedom))
+
+
+def _gaps_and_variances(weights: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The gap in means (a × b), and the variance of each side's mean (2 × a × b).
+
+    `weights` are the two sides' (2 × a × n), and `values` have a variance of 1 (b × n).
+    """
     squares = weights**2
     means, one_over_size = weights @ values.T, squares.sum(axis=2, keepdims=True)
-    variances = (
-        squares @ (values**2).T - 2 * means * (squares @ values.T) + means**2 * one_over_size
-    )
+    scatter = squares @ (values**2).T - 2 * means * (squares @ values.T) + means**2 * one_over_size
     # As if each side had one more row of the usual spread, so that equal values have an error too.
-    error = np.sqrt((variances + one_over_size**2).sum(axis=0))
-    return (means[0] - means[1]) / error, error
+    return means[0] - means[1], scatter * (1 + one_over_size) + one_over_size**2

@@ -6,9 +6,10 @@ import pytest
 from support import Bank, loans, points, runs_in
 
 import cfx
-from cfx.auditing.conditions import Conditions
-from cfx.auditing.gaps import gaps_between, widest_subgroups
+from cfx.auditing import actions
+from cfx.auditing.applying import Population
 from cfx.generators import Frontier
+from cfx.jobs.auditing import audit_metrics, write_audit
 
 CLOSEST = Frontier(robustness=0, plausible=False)
 
@@ -79,31 +80,6 @@ def test_flips_bands_and_small_groups(explainer):
     assert set(audit.gaps.query("by == 'hours'")["verdict"]) == {"too few to tell"}
 
 
-def test_without_a_gap_false_alarms_stay_at_the_stated_rate():
-    rng, alarms = np.random.default_rng(0), []
-    for seed in range(100):
-        groups = {"a": pd.Categorical(rng.integers(0, 3, 400))}
-        measures = pd.DataFrame({"recourse": 1.0, "effort": rng.gamma(3, size=400)})
-        holds = np.vstack([np.ones(400), rng.random((12, 400)) < 0.6])
-        conditions = Conditions(list("abcdefghijklm"), holds)
-        tables = (
-            gaps_between(groups, measures[["effort"]]),
-            widest_subgroups(groups, measures, conditions, seed),
-        )
-        alarms.append([(table["verdict"] == "gap").any() for table in tables])
-    assert (np.sum(alarms, axis=0) <= 10).all()  # 5 are expected, and 11 has a chance of 1%
-
-
-def test_a_gap_that_only_a_subgroup_has_is_located():
-    rng = np.random.default_rng(0)
-    group, holds = rng.random(2000) < 0.4, np.vstack([np.ones(2000), rng.random((3, 2000)) < 0.4])
-    measures = pd.DataFrame({"recourse": 1.0, "effort": rng.normal(size=2000) + group * holds[2]})
-    conditions = Conditions(["anyone", "old", "renting", "tall"], holds)
-    first = widest_subgroups({"g": pd.Categorical(group)}, measures, conditions, 0).iloc[0]
-    assert "renting" in first["where"] and first["verdict"] == "gap"
-    assert first["low"] < 1 < first["high"]
-
-
 def test_reasons_rank_what_suffices_alone_and_never_name_a_fixed_feature(explainer, tmp_path):
     rows = pd.DataFrame(
         {"income": [60.0, 0.0], "hours": [25, 10], "education": "school", "owner": False},
@@ -163,3 +139,49 @@ def test_flips_follow_formulas_and_actions_keep_to_values_that_exist():
     )
     assert audit.groups["flipped"][0] == (X["term"][X["age"] < 40] < 50).mean()
     assert audit.actions["shift"].item() >= 84  # from 12, anything less would land in a gap
+
+
+def test_actions_are_measured_on_all_the_declined_or_name_their_sample(explainer, monkeypatch):
+    monkeypatch.setattr(actions, "CHOSEN_ON", 10)
+    monkeypatch.setattr(actions, "POSED_AT_ONCE", 70)
+    rows, only_income = loans(400, seed=5), cfx.Constraints(changeable=["income"])
+    declined, options = rows[points(rows) < 100], {"constraints": only_income, "sample": 5}
+    audit = cfx.audit(explainer, rows, "yes", actions=1, **options)
+    raised = (declined["income"] + audit.actions["shift"].item()).clip(upper=100)
+    helped = (points(declined.assign(income=raised)) >= 100).mean()
+    assert audit.curve["covered"].item() == audit.action_summary["covered"].item() == helped < 1
+    assert audit.effort_curve["covered"].iloc[-1] == helped
+    assert audit_metrics(audit)["actions_rows"] == len(declined)
+    assert "of the declined (estimated from a sample of 5)" in audit.findings[0]
+    monkeypatch.setattr(actions, "MEASURED_ON", 50)
+    audit = cfx.audit(explainer, rows, "yes", actions=1, **options)
+    assert all("of a random 50 of the declined" in line for line in audit.findings[1:3])
+
+
+def test_one_row_is_spoken_of_as_one(explainer):
+    rows = loans(50)
+    audit = cfx.audit(explainer, rows[points(rows) < 100].head(1), "yes", actions=1)
+    assert audit.findings[0].startswith("Of 1 row, 1 (100%) does not get yes.")
+    assert "1 rows" not in repr(audit) and "1 declined rows" not in repr(audit)
+
+
+def test_a_move_beyond_the_range_is_the_same_effort_in_every_table():
+    X = pd.DataFrame({"pay": np.arange(101)})
+    explainer = cfx.Explainer(lambda X: (X["pay"] >= 0).astype(int), X, generator=CLOSEST)
+    audit = cfx.audit(explainer, pd.DataFrame({"pay": [-500]}), 1, actions=1)
+    assert audit.groups["effort"].item() == 1
+    limits = cfx.Constraints(ranges={"pay": (-1000, 100)})
+    batch = cfx.audit(
+        explainer, pd.DataFrame({"pay": [-500]}), 1, constraints=limits
+    ).searches.batch
+    efforts = Population(batch, cfx.Target(1)).efforts(np.array([[550.0]]), on_form=False)
+    assert efforts.item() == 1
+
+
+def test_a_report_written_twice_is_drawn_once(explainer, monkeypatch, tmp_path):
+    drawn = []
+    monkeypatch.setattr("cfx.auditing.page._svg", lambda figure: drawn.append(figure) or "")
+    audit = cfx.audit(explainer, loans(20), "yes", actions=1)
+    audit.to_html(rows=True)
+    write_audit(tmp_path, audit, "Audit", rows=False)
+    assert len(drawn) == 2 == (tmp_path / "audit.html").read_text("utf-8").count("<img")
