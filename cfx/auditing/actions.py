@@ -11,7 +11,7 @@ from cfx.auditing.conditions import Conditions
 from cfx.auditing.subject import Subject
 from cfx.auditing.words import counted, joined
 from cfx.engine.budget import Budget
-from cfx.errors import CfxError
+from cfx.engine.refusals import MostRowsFailed
 from cfx.explainer import with_generator
 from cfx.generators import Frontier
 from cfx.table.distance import row_keys
@@ -58,7 +58,7 @@ class GroupActions:
                 ranges=False,
                 budget=SEED_BUDGET,
             )
-        except CfxError:  # the hardest few rows may be just those that the model fails on
+        except MostRowsFailed:  # the hardest few rows may be just those that the model fails on
             return np.empty((0, len(self._schema))), np.empty(0, int)
         return subject.own_changes(result), result.owners
 

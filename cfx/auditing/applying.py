@@ -23,13 +23,13 @@ def meets_target(
 ) -> np.ndarray:
     """1 or 0 for rows sorted by owner, and blank where the model fails."""
 
-    def decide(some: np.ndarray) -> np.ndarray:
-        tried, whose = (rows, owners) if len(some) == len(rows) else (rows[some], owners[some])
+    def decide(some: slice) -> np.ndarray:
+        tried, whose = rows[some], owners[some]
         if on_form:
             outputs = batch.ask(tried, whose, on_form=True)
         else:
             frame = batch.decoder.decode(batch.completed(tried, whose), whose)
-            outputs = own_outputs(batch.box, frame.set_axis(batch.queries.index[whose]), target)
+            outputs = own_outputs(batch.box, frame, target)
         if not batch.box.regression:
             return batch.goals[whose[0]].judge(outputs).met
         parts = zip(*np.unique(whose, return_index=True, return_counts=True), strict=True)
@@ -40,7 +40,7 @@ def meets_target(
     if not len(rows):
         return np.zeros(0)
     # Candidates that only steer a choice are too many to find the failing ones one by one.
-    return despite_failures(decide, owners if on_form else np.arange(len(rows)))
+    return despite_failures(batch.box, decide, owners if on_form else np.arange(len(rows)))[0]
 
 
 class Population:

@@ -1,53 +1,47 @@
 """The model's own decisions, where one row that it fails on costs the others nothing."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
-from cfx.errors import CfxError
+from cfx.errors import ModelFailure
 from cfx.problem.target import Target
-
-FAILURES_THAT_SHOW_A_RATE = 200
 
 
 def own_outputs(box: BlackBox, rows: pd.DataFrame, target: Target) -> Outputs:
     """From the model's `predict`, with its scores only if the target is about them."""
-    return Outputs(box.predict(rows), None if target.probability is None else box.score(rows))
+    return Outputs(box.predict(rows), box.score(rows) if target.has_cutoff else None)
 
 
-def are_declined(box: BlackBox, rows: pd.DataFrame, target: Target) -> np.ndarray:
-    """1 or 0 for each row, and blank if the model fails on it."""
+def are_declined(
+    box: BlackBox, rows: pd.DataFrame, target: Target
+) -> tuple[np.ndarray, list[ModelFailure]]:
+    """1 or 0 for each row, or blank if the model fails on it; and those failures."""
     goal = target.resolve(box, 0)  # only a move depends on the row's own prediction
 
-    def decide(some: np.ndarray) -> np.ndarray:
+    def decide(some: slice) -> np.ndarray:
         met = goal.judge(own_outputs(box, rows.iloc[some], target)).met
         return ~met | target.is_move  # nobody has yet moved from their own prediction
 
-    return despite_failures(decide, np.arange(len(rows)))
+    return despite_failures(box, decide, np.arange(len(rows)))
 
 
-def despite_failures(decide: Callable[[np.ndarray], np.ndarray], units: np.ndarray) -> np.ndarray:
-    """`decide`, which takes ascending positions, for each row; blank where the model fails.
+def despite_failures(
+    box: BlackBox, decide: Callable[[slice], np.ndarray], units: np.ndarray
+) -> tuple[np.ndarray, list[ModelFailure]]:
+    """`decide` for each row, or blank where the model fails; and those failures.
 
-    A call that fails is halved until a single unit is left. Rows of one unit, by their number in
-    `units`, stay together. If most units fail, so does the whole.
+    `units` ascend, and rows with the same number in it are tried and given up together.
     """
-    decisions, total = np.full(len(units), np.nan), len(np.unique(units))
-    waiting, rng, failed, passed = [np.arange(len(units))], np.random.default_rng(0), 0, 0
-    while waiting:
-        some = waiting.pop()
-        part = np.unique(units[some])
-        try:
-            decisions[some] = decide(some)
-            passed += len(part)
-        except CfxError as error:
-            if len(part) > 1:  # random halves, so that the first failures show how common they are
-                half = np.isin(units[some], rng.permutation(part)[::2])
-                waiting += [some[half], some[~half]]
-                continue
-            failed += 1
-            if failed > total / 2 or failed > max(passed, FAILURES_THAT_SHOW_A_RATE):
-                raise CfxError(f"An audit needs a decision for most rows. {error}") from error
-    return decisions
+    starts = np.append(np.unique(units, return_index=True)[1], len(units))
+
+    def rows_of(stretch: Sequence[int]) -> slice:
+        return slice(starts[stretch[0]], starts[stretch[-1] + 1])
+
+    answered, failed = box.in_pieces(lambda its: decide(rows_of(its)), range(len(starts) - 1))
+    decisions = np.full(len(units), np.nan)
+    for stretch, its in answered:
+        decisions[rows_of(stretch)] = its
+    return decisions, [failure for _, failure in failed]

@@ -42,7 +42,7 @@ class Flips:
             members = cells[(groups == group) & subject.scored]
             others = self._drawn[groups[self._drawn] != group]
             for donor in _donors(members, levels) if len(others) else ():
-                after = are_declined(
+                after, _ = are_declined(
                     subject.box, self._given(others, columns, donor), subject.target
                 )
                 failed[others] |= np.isnan(after)
@@ -63,8 +63,8 @@ class Flips:
         if not formulas.effects:
             return changed
         whole = formulas.completed(schema.encode(changed), schema.encode(rows))
-        decoder = Decoder(schema, columns_of(changed))
-        return decoder.decode(whole, np.arange(len(rows))).set_axis(rows.index)
+        decoder = Decoder(schema, columns_of(changed), rows.index)
+        return decoder.decode(whole, np.arange(len(rows)))
 
 
 def _donors(members: pd.DataFrame, levels: bool) -> pd.Index:

@@ -130,8 +130,10 @@ def _gaps(tested: pd.DataFrame, measure: str, base: str) -> Figure:
     which = "" if len(gaps) == len(tested) else f"\n(the first {len(gaps)} of {len(tested)})"
     axes = _axes(
         MEASURES[measure] + which,
-        1.5 + LINE_HEIGHT * len(gaps),
-        xlabel=f"From the largest group, among\n{base}\n(95% interval; red if clear)",
+        1.3 + LINE_HEIGHT * len(gaps),
+    )
+    axes.figure.supxlabel(
+        f"Among {base}\nAgainst the largest group (95% interval; red if clear)", size="medium"
     )
     colours, places = [RED if its == GAP else GREY for its in gaps["verdict"]], range(len(gaps))
     axes.axvline(0, color=GREY, linewidth=0.8)

@@ -15,7 +15,6 @@ from cfx.result import Result
 from cfx.table.distance import differs
 
 ANSWERS = 3
-SEARCHED_IN_VAIN = "Found none"  # how the reason begins when a search ran to its end
 
 
 class Searches:
@@ -53,12 +52,10 @@ class Searches:
     def batch(self) -> Batch:
         return self._subject.pose(self.positions)
 
-    @cached_property
+    @property
     def broken_off(self) -> np.ndarray:
         """Searches that ended because the model failed, and so say nothing of recourse."""
-        summary = self.result.summary
-        in_vain = summary["reason"].str.startswith(SEARCHED_IN_VAIN)
-        return ((summary["status"] == "not_found") & ~in_vain).to_numpy()
+        return self.result.failed
 
     @cached_property
     def _answers(self) -> np.ndarray:

@@ -12,6 +12,7 @@ from cfx.auditing.groups import groupings
 from cfx.constraints.consequences import Consequences
 from cfx.constraints.declared import Constraints
 from cfx.engine.batch import Batch
+from cfx.engine.refusals import FIRST_CHECKED, refuse_contradictory_rules
 from cfx.errors import CfxError
 from cfx.explainer import Explainer, labels_of, setup_of
 from cfx.problem.target import ClassGoal, Target
@@ -19,8 +20,6 @@ from cfx.result import Result
 from cfx.result.wording import Wording
 from cfx.table.frames import conform
 from cfx.table.labels import spoken
-
-ROWS_THAT_CHECK_CONSTRAINTS = 20
 
 
 class Subject:
@@ -46,22 +45,22 @@ class Subject:
         }
         self.groupings = groupings(rows, codes, bands, self.words)
         self.inputs, self.box = conform(rows, self.schema, "the rows"), self._setup.box.metered()
-        self.decisions = are_declined(self.box, self.inputs, target)
+        self.decisions, failures = are_declined(self.box, self.inputs, target)
+        if 2 * len(failures) > len(rows):
+            raise CfxError(f"An audit needs a decision for most rows. {failures[0]}")
         self.declined, self.scored = self.decisions == 1, ~np.isnan(self.decisions)
         if not self.declined.any():
             which = "" if self.scored.all() else " that the model can score"
             raise CfxError(
                 f"Every row{which} already meets the target, so there is nothing to audit."
             )
-        some = np.flatnonzero(self.declined)[:ROWS_THAT_CHECK_CONSTRAINTS]
-        self.formulas = self._formulas(constraints, some)
+        self.formulas = self._formulas(constraints)
         self.constraints = self._with_protected_fixed(constraints)
-        self.pose(some, strict=True)  # so that bad constraints are refused now
+        declined = np.flatnonzero(self.declined)
+        refuse_contradictory_rules(self.pose(declined[:FIRST_CHECKED]), len(declined))
 
-    def _formulas(self, constraints: Constraints, some: np.ndarray) -> Consequences:
-        limits = self._setup.pose(
-            self.rows.iloc[some], self.target, constraints, strict=False
-        ).limits
+    def _formulas(self, constraints: Constraints) -> Consequences:
+        limits = self._setup.pose(self.rows[:1], self.target, constraints).limits
         mechanisms = limits.consequences.mechanisms if limits.consequences else []
         if moved := [m.effect for m in mechanisms if m.effect in self.protected.values()]:
             raise CfxError(
@@ -83,13 +82,12 @@ class Subject:
             changeable=changeable,
         )
 
-    def pose(self, positions: np.ndarray, *, strict: bool = False) -> Batch:
+    def pose(self, positions: np.ndarray) -> Batch:
         return self._setup.pose(
             self.rows.iloc[positions],
             self.target,
             self.constraints,
             keep_relations=self.explainer.generator.keeps_relations,
-            strict=strict,
         )
 
     def own_changes(self, result: Result) -> np.ndarray:

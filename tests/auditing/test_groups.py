@@ -129,21 +129,20 @@ def test_a_row_that_the_model_cannot_score_is_left_out_and_said():
 
 
 def test_a_search_that_the_model_breaks_off_is_not_a_lack_of_recourse(tmp_path):
-    X, broken = people(40, hours=np.arange(40.0)), []
+    X = people(40)
 
     def decide(X):
-        if broken and X["hours"].isna().any():
-            raise ValueError("no hours")
+        if ((X.index == "odd") & (X["pay"] != 10)).any():
+            raise ValueError("this pay is on record")
         return X["pay"] > 70
 
-    audit = audit_of(decide, X, X.assign(pay=10, hours=X["hours"].mask(X.index == 3)))
-    broken.append(True)
+    audit = audit_of(decide, X, X.assign(pay=10).rename({3: "odd"}))
     assert audit.groups[["failed", "recourse"]].to_numpy().tolist() == [[1, 1]]
     assert "100% of the declined whose search finished" in audit.findings[0]
     assert "failed during the search for 1 declined row" in audit.findings[1]
     assert audit.curve["covered"].item() == 39 / 40 and "failed on 1 row" in audit.notes[1]
     audit.to_file(tmp_path / "reasons.csv")
-    assert pd.read_csv(tmp_path / "reasons.csv").query("failed")["query"].tolist() == [3]
+    assert pd.read_csv(tmp_path / "reasons.csv").query("failed")["query"].tolist() == ["odd"]
 
 
 def test_the_model_gets_each_rows_own_label():
@@ -157,7 +156,16 @@ def test_the_model_gets_each_rows_own_label():
 
     limits = cfx.Constraints(formulas=["squared = age * age"])
     audit = audit_of(decide, X, by=["age"], constraints=limits)
-    assert len(audit.result.scores) and len(audit.curve)  # the searches are the engine's
     labels.clear()
-    assert len(audit.groups) and len(audit.reasons)
+    assert len(audit.groups) and len(audit.reasons) and len(audit.curve)
     assert labels == set(X.index)
+
+
+def test_a_greatest_probability_decides_who_is_declined():
+    X = people(60)
+    explainer = cfx.Explainer(lambda X: 1 - (X["pay"] + 0.5) / 100, X, task="classification")
+    audit = cfx.audit(explainer, X, cfx.Target(1, at_most=0.35), actions=1, sample=3)
+    assert (audit.declined == (X["pay"] < 65)).all()
+    assert "do not get 1 with probability ≤ 0.35." in audit.findings[0]
+    raised = X["pay"][audit.declined] + audit.actions["shift"].item()
+    assert audit.curve["covered"].item() == (raised >= 65).mean()
