@@ -1,66 +1,47 @@
-"""Who is declined, and whose decision turns on a protected column alone."""
+"""The model's own decisions, where one row that it fails on costs the others nothing."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
-from cfx.constraints.consequences import Consequences
-from cfx.errors import CfxError
+from cfx.errors import ModelFailure
 from cfx.problem.target import Target
-from cfx.table.columns import columns_of
-from cfx.table.frames import Decoder
-
-ROWS_AT_ONCE = 20_000
 
 
-def are_declined(box: BlackBox, rows: pd.DataFrame, target: Target) -> np.ndarray:
-    """Nobody has yet met a target that is a move from their own prediction."""
-    parts = []
-    for start in range(0, len(rows), ROWS_AT_ONCE):
-        part = rows.iloc[start : start + ROWS_AT_ONCE]
-        try:
-            predictions = box.predict(part)
-        except CfxError as error:
-            if not len(blanks := np.argwhere(part.isna())):
-                raise
-            row, column = part.index[blanks[0, 0]], part.columns[blanks[0, 1]]
-            raise CfxError(
-                f"An audit needs a decision for every row, and {column} is blank in row "
-                f"{row}. {error}"
-            ) from error
-        goal = target.resolve(box, predictions[0])
-        scores = None if target.probability is None else box.score(part)
-        parts.append(~goal.judge(Outputs(predictions, scores)).met | target.is_move)
-    return np.concatenate(parts)
+def own_outputs(box: BlackBox, rows: pd.DataFrame, target: Target) -> Outputs:
+    """From the model's `predict`, with its scores only if the target is about them."""
+    return Outputs(box.predict(rows), box.score(rows) if target.has_cutoff else None)
 
 
-def flips_with(
-    j: int,
-    formulas: Consequences,
-    groups: pd.Categorical,
-    rows: pd.DataFrame,
-    box: BlackBox,
-    target: Target,
-) -> np.ndarray:
-    """Whether a row's decision changes with another group's middle value of feature `j`."""
-    schema, feature = formulas.schema, formulas.schema.features[j]
-    declined, flipped = are_declined(box, rows, target), np.zeros(len(rows), bool)
-    codes = feature.encode(columns_of(rows))
-    for group in groups.categories:
-        members = np.flatnonzero(
-            (groups == group) & rows[feature.columns].notna().all(axis=1).to_numpy()
-        )
-        if not len(members):
-            continue
-        middle = members[np.argsort(codes[members], kind="stable")[len(members) // 2]]
-        other = rows.copy()
-        name: Hashable
-        for name in feature.columns:
-            other[name] = rows[name].iloc[np.full(len(rows), middle)].set_axis(rows.index)
-        if formulas.effects:
-            whole = formulas.completed(schema.encode(other), schema.encode(rows))
-            other = Decoder(schema, columns_of(other)).decode(whole, np.arange(len(rows)))
-        flipped |= (groups != group) & (are_declined(box, other, target) != declined)
-    return flipped
+def are_declined(
+    box: BlackBox, rows: pd.DataFrame, target: Target
+) -> tuple[np.ndarray, list[ModelFailure]]:
+    """1 or 0 for each row, or blank if the model fails on it; and those failures."""
+    goal = target.resolve(box, 0)  # only a move depends on the row's own prediction
+
+    def decide(some: slice) -> np.ndarray:
+        met = goal.judge(own_outputs(box, rows.iloc[some], target)).met
+        return ~met | target.is_move  # nobody has yet moved from their own prediction
+
+    return despite_failures(box, decide, np.arange(len(rows)))
+
+
+def despite_failures(
+    box: BlackBox, decide: Callable[[slice], np.ndarray], units: np.ndarray
+) -> tuple[np.ndarray, list[ModelFailure]]:
+    """`decide` for each row, or blank where the model fails; and those failures.
+
+    `units` ascend, and rows with the same number in it are tried and given up together.
+    """
+    starts = np.append(np.unique(units, return_index=True)[1], len(units))
+
+    def rows_of(stretch: Sequence[int]) -> slice:
+        return slice(starts[stretch[0]], starts[stretch[-1] + 1])
+
+    answered, failed = box.in_pieces(lambda its: decide(rows_of(its)), range(len(starts) - 1))
+    decisions = np.full(len(units), np.nan)
+    for stretch, its in answered:
+        decisions[rows_of(stretch)] = its
+    return decisions, [failure for _, failure in failed]
