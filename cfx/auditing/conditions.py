@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from cfx.result.wording import Wording
+from cfx.table.gaps import public_cuts
 from cfx.table.labels import spoken
 from cfx.table.schema import Schema
 
@@ -35,7 +36,7 @@ class Conditions:
                 found[f"{name} is {text}"] = column == code
                 found[f"{name} is not {text}"] = column != code
             cuts = () if feature.levels else np.nanquantile(column, QUANTILES, method="lower")
-            for cut in cuts:
+            for cut in public_cuts(column, np.array(cuts)):
                 text = words.value(feature.name, spoken(cut, 7))
                 found[f"{name} is at most {text}"] = column <= cut
                 found[f"{name} is above {text}"] = column > cut

@@ -10,6 +10,7 @@ import pandas as pd
 from cfx.constraints.declared import as_list
 from cfx.errors import CfxError, check_number
 from cfx.result.wording import Wording
+from cfx.table.gaps import public_cuts
 from cfx.table.kinds import holds_numbers
 from cfx.table.labels import spoken
 
@@ -68,6 +69,7 @@ def _banded(values: np.ndarray, edges: Any) -> tuple[np.ndarray, list[str]]:
     """An edge starts a band. Without edges, the quartiles are."""
     if edges is None:
         edges = np.nanquantile(values, np.arange(1, BANDS) / BANDS, method="higher")
+        edges = public_cuts(values, edges)
         edges = edges[edges > np.nanmin(values)]
         edges = edges if len(edges) else [np.nanmin(values[values > np.nanmin(values)])]
     for edge in as_list(edges) or [None]:

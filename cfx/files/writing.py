@@ -151,8 +151,15 @@ def _write_json(table: pd.DataFrame, path: Path) -> None:
 def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
     """As JSON can hold them. pandas' own writer stops at 15 decimals."""
     names = [str(name) for name in table]
-    rows = zip(*(cells.tolist() for _, cells in table.items()), strict=True)
+    rows = zip(*(_cells(column) for _, column in table.items()), strict=True)
     return [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
+
+
+def _cells(column: pd.Series) -> list[Any]:
+    if not isinstance(column.dtype, pd.CategoricalDtype):
+        return column.tolist()
+    levels = [*column.cat.categories, None]  # beside a blank, pandas would write 1 as 1.0
+    return [levels[code] for code in column.cat.codes]
 
 
 def json_value(value: Any) -> Any:

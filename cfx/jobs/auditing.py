@@ -29,7 +29,7 @@ def run_audit(settings: Settings, task: Task, title: str, shown: bool) -> Audit:
             n_jobs=settings.n_jobs,
             progress=progress,
         )
-        found.result.about["notes"] += found.notes
+        found.even_result.about["notes"] += found.notes
         if settings.out:
             found.to_file(Path(settings.out).expanduser())
         if settings.report:

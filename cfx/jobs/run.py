@@ -153,7 +153,7 @@ class _Done:
 def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: str) -> _Done:
     if settings.command == "audit":
         found = run_audit(settings, task, f"Audit: {inputs.dataset.name}", not job.in_sweep)
-        done = _Done(found.result, audit_metrics(found), True, found)
+        done = _Done(found.even_result, audit_metrics(found), True, found)
     else:
         file = inputs.query_file
         result, tally = run_batch(settings, file, task, identity, not job.in_sweep)

@@ -1,5 +1,7 @@
 """Where a numeric column has never had a value, and no answer should invent one."""
 
+import math
+
 import numpy as np
 
 FEW_VALUES = 25  # a number with no more distinct values may be a code, a flag or a grade…
@@ -25,9 +27,22 @@ def few_values(values: np.ndarray, whole: bool) -> np.ndarray | None:
     if not few or gapless:
         return None
     # A long number that hardly any rows share is an amount of someone's own, and no grade or code.
-    short = np.isclose([float(f"{its:.{SHORT_DIGITS}g}") for its in distinct], distinct, 1e-7, 0)
+    short = np.isclose([_shortened(its) for its in distinct], distinct, 1e-7, 0)
     shared = short | (counts >= CROWD)
     return distinct[shared] if shared.sum() > max(len(distinct) / 2, 1) else None
+
+
+def _shortened(value: float) -> float:
+    return float(f"{value:.{SHORT_DIGITS}g}")
+
+
+def public_cuts(values: np.ndarray, cuts: np.ndarray) -> np.ndarray:
+    """Cuts to print, rounded where one is a value that only a few rows have."""
+    spread = np.nanmax(values) - np.nanmin(values)
+    digits = SHORT_DIGITS - 1 - math.floor(math.log10(spread)) if 0 < spread < np.inf else 0
+    rare = np.array([np.count_nonzero(values == cut) < CROWD for cut in cuts], bool)
+    rounded = [_shortened(cut) if abs(cut) < spread else round(cut, digits) for cut in cuts]
+    return np.where(rare, rounded, cuts)
 
 
 def gaps_in(values: np.ndarray, resolution: float) -> np.ndarray:

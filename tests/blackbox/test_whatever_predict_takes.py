@@ -137,7 +137,8 @@ def test_a_signature_with_list_and_optional_columns(tmp_path):
             ) * 1
 
     columns = [
-        ColSpec("double", "bonus", required=False), ColSpec(Array(mlflow.types.DataType.string), "tags"),
+        ColSpec("double", "bonus", required=False),
+        ColSpec(Array(mlflow.types.DataType.string), "tags"),
         ColSpec("double", "income"), ColSpec("integer", "debt"),
     ]  # fmt: skip
     signature = mlflow.models.ModelSignature(Schema(columns))

@@ -65,3 +65,12 @@ def test_no_answer_is_a_whole_record_and_nobody_goes_without():
     result = cfx.Explainer(model, X).explain(X[model(X) == 0].head(60), 1)
     assert result.summary["found"].all()
     assert result.counterfactuals.merge(X).empty and not result.scores["copied"].any()
+
+
+def test_an_audit_prints_no_real_figure():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({name: incomes("spread", rng) for name in ("income", "wealth", "debt")})
+    explainer = cfx.Explainer(lambda rows: (rows["income"] > 1.3 * rows["debt"]) * 1, X)
+    page = cfx.audit(explainer, X, 1, by=["wealth"], actions=2, sample=60).to_html()
+    assert " to under " in page and "whose" in page
+    assert not [value for value in X.to_numpy().ravel() if value % 1 and str(value) in page]

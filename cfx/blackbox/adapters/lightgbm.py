@@ -39,8 +39,10 @@ class LightGBM(Adapter):
         return self.model if self._is_booster else self.model.booster_
 
     @cached_property
-    def _header(self) -> dict[str, Any]:
-        return self.booster.dump_model(num_iteration=1)
+    def _header(self) -> dict[str, str]:
+        """From its text form, since its JSON breaks on names with tabs or backslashes."""
+        lines = self.booster.model_to_string(num_iteration=1).partition("\n\n")[0].split("\n")
+        return dict(line.split("=", 1) for line in lines if "=" in line)
 
     @property
     def objective(self) -> str:
@@ -88,9 +90,8 @@ class LightGBM(Adapter):
 
     @property
     def _categorical(self) -> list[int]:
-        infos = self._header["feature_infos"]
-        names = self._header["feature_names"]
-        return [j for j, name in enumerate(names) if infos.get(name, {}).get("values")]
+        infos = self._header["feature_infos"].split()  # such as [0:199], none, or codes as -1:0:1
+        return [j for j, info in enumerate(infos) if info != "none" and not info.startswith("[")]
 
     def codings(self, columns: Sequence[Hashable]) -> dict[Hashable, Coding]:
         names = [columns[j] for j in self._categorical if j < len(columns)]
