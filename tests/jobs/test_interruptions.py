@@ -105,7 +105,7 @@ def test_a_model_that_fails_late_loses_few_answers(cli):
         "calls = [0]\n"
         "def model(rows):\n"
         "    calls[0] += 1\n"
-        "    if calls[0] >= 32:\n"
+        "    if calls[0] in (32, 33):\n"
         "        raise TimeoutError('too slow')\n"
         "    return (rows['proline'] > 900) * 1\n"
     )
