@@ -175,8 +175,10 @@ def handover_for(example: Any, as_arrays: bool) -> Callable[[pd.DataFrame], Any]
 def _in_library(library: Any, dtypes: dict[str, Any], frame: pd.DataFrame) -> Any:
     arrow = pyarrow.Table.from_pandas(frame, preserve_index=False)
     table = narwhals.from_arrow(arrow, backend=library)
-    known = [name for name in frame if dtypes[name] not in (narwhals.Unknown, narwhals.Object)]
-    return table.with_columns(narwhals.col(name).cast(dtypes[name]) for name in known).to_native()
+    uncast = (narwhals.Unknown, narwhals.Object)
+    other = [name for name, now in table.schema.items() if dtypes[name] not in (now, *uncast)]
+    casts = [narwhals.col(name).cast(dtypes[name]) for name in other]
+    return (table.with_columns(casts) if casts else table).to_native()
 
 
 def conform(frame: pd.DataFrame, schema: Schema, what: str) -> pd.DataFrame:
