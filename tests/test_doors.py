@@ -133,7 +133,7 @@ def comparable(outcome):
     ]
 
 
-@pytest.mark.parametrize(("seed", "kind"), enumerate(WRITERS))
+@pytest.mark.parametrize(("seed", "kind"), list(enumerate(WRITERS)))
 def test_every_door_gives_the_same_answers(cli, seed, kind):
     job = Job(seed)
     outcomes = job.outcomes(cli, kind)

@@ -177,7 +177,7 @@ class GroupActions:
 
     def _sentence(self, action: np.ndarray) -> str:
         parts = []
-        for j in np.flatnonzero(~np.isnan(action)):
+        for j in np.flatnonzero(~np.isnan(action)).tolist():
             feature, value = self._schema.features[j], action[j]
             name = self._subject.words.feature(feature.name)
             if feature.levels:
@@ -185,5 +185,12 @@ class GroupActions:
                 parts.append(f"set {name} to {level}")
             else:
                 size = self._subject.words.value(feature.name, spoken(abs(value)))
-                parts.append(f"{'raise' if value > 0 else 'lower'} {name} by {size}")
+                shift = f"{'raise' if value > 0 else 'lower'} {name}"
+                stopped = self._chooser.population.stops_short(j, value)
+                if stopped.all():
+                    parts.append(f"{shift} as far as allowed")
+                else:
+                    parts.append(
+                        f"{shift} by {size}{' (or as far as allowed)' * bool(stopped.any())}"
+                    )
         return joined(parts)

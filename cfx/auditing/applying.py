@@ -57,6 +57,11 @@ class Population:
     def __len__(self) -> int:
         return len(self.rows)
 
+    def stops_short(self, j: int, shift: float) -> np.ndarray:
+        """For each row, whether its range ends before the shift does."""
+        after = np.round(self.rows[:, j] + shift, 10)
+        return (after < self._low[:, j]) | (after > self._high[:, j])
+
     def efforts(self, actions: np.ndarray, *, on_form: bool) -> np.ndarray:
         """For each action and row.
 

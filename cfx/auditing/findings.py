@@ -54,9 +54,10 @@ def notes_of(audit: Tables) -> list[str]:
 def _declined(audit: Tables) -> str:
     scored, declined = audit.subject.scored, audit.declined.sum()
     rows = counted(scored.sum(), "row") + ("" if scored.all() else " that the model could score")
+    verb = "get" if audit.subject.target.at_most is None else "meet the target of"
     return (
         f"Of {rows}, {declined:,} ({percent(declined / scored.sum())}) "
-        f"{'does' if declined == 1 else 'do'} not get {audit.subject.wanted}."
+        f"{'does' if declined == 1 else 'do'} not {verb} {audit.subject.wanted}."
     )
 
 
@@ -116,9 +117,10 @@ def _gaps(audit: Tables) -> Iterator[str]:
         clear = table[table["verdict"] == GAP]
         with_gap.update(clear["by"])
         widest = clear.sort_values("gap", key=abs, ascending=False, kind="stable")
-        yield from map(
-            _gap, widest.groupby(["by", "measure"], sort=False).head(1).sort_index().itertuples()
-        )
+        said = widest.groupby(["by", "measure"], sort=False).head(1).sort_index()
+        yield from map(_gap, said.itertuples())
+        if more := len(clear) - len(said):
+            yield f"The tables mark {counted(more, 'narrower gap')} as well."
     for by in audit.subject.groupings:
         yield from _what_was_tested(by, audit.gaps[audit.gaps["by"] == by], by in with_gap)
 

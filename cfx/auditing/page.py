@@ -90,6 +90,7 @@ def _cells(table: pd.DataFrame) -> list[list[str]]:
         return spoken(value) if exact else f"{value:.3g}"
 
     unused = [name for name in ONLY_IF_USED if name in table and not table[name].astype(bool).any()]
+    unused += ["flipped"] if "flipped" in table and table["flipped"].isna().all() else []
     table = table.drop(columns=unused)
     body = [list(map(text, table.columns, row)) for row in table.itertuples(index=False)]
     return [[name.replace("_", " ") for name in table], *body]

@@ -89,10 +89,14 @@ class Searches:
         return self._labelled(self._reasons)
 
     def reasons_of_every_row(self) -> pd.DataFrame:
-        """`failed` tells a row whose search the model broke off from one with no way out."""
+        """`failed` tells a row that the model failed on from one with no way out."""
         everyone = pd.DataFrame({"position": np.arange(len(self.positions))})
         table = everyone.merge(self._reasons.astype({"rank": "Int64"}), "left")
-        return self._labelled(table.assign(failed=self.broken_off[table["position"]]))
+        table = self._labelled(table.assign(failed=self.broken_off[table["position"]]))
+        unscored = self._subject.rows.index.to_flat_index()[~self._subject.scored]
+        if not len(unscored):
+            return table
+        return pd.concat([table, pd.DataFrame({"query": unscored, "failed": True})])
 
     def first_reasons(self) -> pd.Series:
         """For each feature, the share of the declined whose first reason it is; commonest first."""

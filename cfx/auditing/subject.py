@@ -19,7 +19,6 @@ from cfx.problem.target import ClassGoal, Target
 from cfx.result import Result
 from cfx.result.wording import Wording
 from cfx.table.frames import conform
-from cfx.table.labels import spoken
 
 
 class Subject:
@@ -109,4 +108,4 @@ class Subject:
         goal = self.target.resolve(self.box, 0)
         if not isinstance(goal, ClassGoal):
             return "the target"
-        return str(goal).replace(spoken(goal.label), self.words.label(goal.label), 1)
+        return self.words.wish(goal.record)

@@ -1,7 +1,7 @@
 """The user's model behind one checked interface: its classes, its decisions and its scores."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -24,13 +24,19 @@ from cfx.blackbox.probing import (
     unlike_rows,
 )
 from cfx.errors import (
+    MODEL_FAILED,
     CfxError,
+    ModelFailure,
     check_choice,
     listing,
 )
 from cfx.table.columns import cells_of
 
 TASKS = ("classification", "regression")
+ONE_OF_THREE = (
+    "cfx needs one prediction a row, a logit for each class, "
+    "or class probabilities that add up to 1"
+)
 TIE = 1e-6
 CLOSE_CALL = 0.1  # two scores this near show where the model's line lies
 
@@ -75,8 +81,9 @@ class BlackBox(Caller):
         self.smoothing = 1e-12
 
         drawn = np.random.RandomState(0).permutation(len(table))[:PROBE_ROWS]
+        taken, first = self._first_outputs(table.iloc[drawn])
+        self.fails_on_some, drawn = len(taken) < len(drawn), drawn[taken]
         sample = table.iloc[drawn]
-        first = self._call(self._predict, sample)
         if not handover:
             self._learn_use_of_index(sample, first)
         several = first.ndim == 2 and task != "regression"
@@ -180,6 +187,18 @@ class BlackBox(Caller):
         scores = self.score(frame)
         return Outputs(scores.argmax(axis=1) if self.scores_decide else self.predict(frame), scores)
 
+    def ask_each(self, frame: pd.DataFrame) -> tuple[np.ndarray, Outputs]:
+        """The positions of the rows that the model can score, and their outputs."""
+
+        def ask(positions: Sequence[int]) -> Outputs:
+            return self.ask(frame if len(positions) == len(frame) else frame.iloc[list(positions)])
+
+        answered, failed = self.in_pieces(ask, range(len(frame)))
+        if not answered:
+            raise failed[0][1]
+        positions, outputs = zip(*answered, strict=True)
+        return np.concatenate(positions), Outputs.joined(list(outputs))
+
     def labels(self, predictions: np.ndarray) -> Any:
         """Predictions as the model states them; NaN stays blank."""
         if self.regression:
@@ -202,12 +221,10 @@ class BlackBox(Caller):
 
     def _positions(self, output: np.ndarray) -> np.ndarray:
         if output.ndim == 2:
-            adds_up = not self.has_probabilities or np.allclose(output.sum(1), 1, atol=1e-3)
-            if self._score is not self._predict or not adds_up:
-                raise CfxError(
-                    f"The model returned shape {output.shape}; cfx needs one prediction a row, "
-                    "a logit for each class, or class probabilities that add up to 1."
-                )
+            if self._score is not self._predict:
+                raise CfxError(f"The model returned shape {output.shape}; {ONE_OF_THREE}.")
+            if self.has_probabilities and not np.allclose(output.sum(1), 1, atol=1e-3):
+                raise ModelFailure(f"{MODEL_FAILED}: {ONE_OF_THREE}.")
             return output.argmax(axis=1)
         codes, labels = pd.factorize(output)
         new = [label for label in labels.tolist() if label not in self.classes]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
@@ -18,6 +19,7 @@ from cfx.table.columns import dense
 CELLS_PER_CALL = 2_000_000
 COPIES_ON_WRITE = int(pd.__version__.partition(".")[0]) >= 3
 CONTROL_ROWS = 4  # training rows that show whether a failing model still works at all
+CONTROLS_TRIED = 16
 INDEX_PROBE_ROWS = 200
 
 Item = TypeVar("Item")
@@ -39,9 +41,32 @@ class Caller:
         self._convert, self._handover = adapter.converter(table), handover
         self._dtypes = {name: dense(dtype) for name, dtype in table.dtypes.items()}
         self._control = table.iloc[:CONTROL_ROWS]
-        self._index_names, self._takes_repeated_labels = table.index.names, True
+        self.index_names, self._takes_repeated_labels = table.index.names, True
         self.reads_index = False
         self.meter: Meter | None = Meter()
+
+    def _first_outputs(self, rows: pd.DataFrame) -> tuple[np.ndarray, np.ndarray]:
+        """The positions of the rows that the model takes, and its outputs. It must take most."""
+
+        def predict(positions: Sequence[int]) -> np.ndarray:
+            return self._call(self._predict, rows.iloc[list(positions)])
+
+        self._control = rows.iloc[:CONTROL_ROWS]
+        try:
+            return np.arange(len(rows)), self._call(self._predict, rows)
+        except ModelFailure:
+            for i in range(min(len(rows), CONTROLS_TRIED)):
+                with suppress(ModelFailure):
+                    predict([i])
+                    self._control = rows.iloc[[i]]
+                    break
+            else:
+                raise
+            answered, failed = self.in_pieces(predict, range(len(rows)))
+            if 2 * len(failed) > len(rows):
+                raise
+        positions, outputs = zip(*answered, strict=True)
+        return np.concatenate(positions), np.concatenate(outputs)
 
     def _learn_use_of_index(self, rows: pd.DataFrame, outputs: np.ndarray) -> None:
         """Candidates carry their query's label. A model that joins on it needs each one once."""
@@ -59,7 +84,7 @@ class Caller:
 
     def index_for(self, labels: pd.Index) -> pd.Index:
         """A result's labels of queries, in the shape of the training table's index."""
-        names = self._index_names
+        names = self.index_names
         if len(names) > 1 and all(
             isinstance(its, tuple) and len(its) == len(names) for its in labels
         ):

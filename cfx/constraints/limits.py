@@ -129,6 +129,7 @@ class Limits:
         """Whatever is allowed afterwards was allowed before. With no room left, a feature stays."""
         alone = replace(by, order=self.constraints.order, rules=None)
         other = Limits(alone, replace(self._table, relations=(), keep_to_data=False))
+        other._refuse_lists_for_formulas(self.consequences.mechanisms if self.consequences else [])
         pinned = self.direction * other.direction < 0
         pinned[other._named("fixed")] = True
         self.free &= other.free & ~pinned
@@ -153,6 +154,7 @@ class Limits:
         )
         mechanisms = [Mechanism.of_formula(*formula, self.schema) for formula in formulas]
         self.free[[mechanism.effect for mechanism in mechanisms]] = False
+        self._refuse_lists_for_formulas(mechanisms)
         for j, names in self._each("causes", categorical=False):
             causes = [self.schema.position(name, "causes") for name in as_list(names)]
             if None in causes or not causes:
@@ -167,6 +169,16 @@ class Limits:
                 "from other features. To rule out acting on it, leave it out of `changeable`."
             )
         return Consequences(self.schema, mechanisms) if mechanisms else None
+
+    def _refuse_lists_for_formulas(self, mechanisms: list[Mechanism]) -> None:
+        """Nobody chooses the value of a formula's feature."""
+        effects = {its.effect for its in mechanisms if not its.fitted}
+        for option in ("allowed", "steps"):
+            if both := effects & {j for j, _ in self._each(option)}:
+                raise CfxError(
+                    f"{option} does not apply to {self.schema.names[min(both)]!r}, which a "
+                    "formula sets. Give it a range, or write a rule."
+                )
 
     def _read_relations(self, vocabulary: Vocabulary) -> Iterator[Rule]:
         """A query that breaks a relation is not held to it."""

@@ -22,7 +22,7 @@ from cfx.constraints.expressions import (
     Rule,
 )
 from cfx.errors import CfxError
-from cfx.table.labels import find, folded
+from cfx.table.labels import find, folded, spoken, truth_of
 from cfx.table.schema import NEW_LEVEL, Schema
 
 _ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
@@ -97,7 +97,7 @@ class _Parser:
         carried = self.column(left)
         worded = isinstance(right, ast.Constant) and isinstance(right.value, str | bool)
         if isinstance(carried, pd.Series) and worded and isinstance(op, ast.Eq | ast.NotEq):
-            same = carried.astype(object).map(folded) == folded(ast.literal_eval(right))
+            same = self.matches(carried, ast.literal_eval(right))
             return self.constant(
                 np.where(carried.isna(), UNDECIDED, same == isinstance(op, ast.Eq))
             )
@@ -109,6 +109,20 @@ class _Parser:
         else:
             a, b = self.number(left), self.number(right)
         return Comparison(_COMPARISONS[type(op)], a, b)
+
+    def matches(self, cells: pd.Series, word: str | bool) -> np.ndarray:
+        """A cell of a kind that could never match would escape the rule, so it is refused."""
+        truth, same = truth_of(word), []
+        for label, cell in zip(cells.index, cells.tolist(), strict=True):
+            if not pd.api.types.is_scalar(cell):
+                raise self.error(f"{cells.name} of query {label} is not a single value")
+            flag = isinstance(word, bool) or isinstance(cell, bool)
+            if flag and not pd.isna(cell) and None in (truth, truth_of(cell)):
+                raise self.error(f"{cells.name} of query {label} is {cell!r}, unlike {word!r}")
+            by_value = truth is not None and (flag or not isinstance(cell, str))
+            as_text = folded(word) in (folded(cell), folded(spoken(cell)))
+            same.append(truth is truth_of(cell) if by_value else as_text)
+        return np.array(same, bool)
 
     def column(self, node: ast.expr) -> int | pd.Series | None:
         """The feature in `name` or `old(name)`, or the queries' cells if it is not a feature."""

@@ -9,7 +9,6 @@ import pandas as pd
 from cfx.engine.batch import Batch
 from cfx.engine.verify import Graded
 from cfx.problem.problem import Problem
-from cfx.problem.target import ClassGoal, Goal
 from cfx.result import Result
 from cfx.result.tables import Pending, copy_notes
 from cfx.table.columns import Columns, frame_of, rows_at, texts
@@ -49,7 +48,7 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
         for i, problem in batch.problems.items()
         for number, values in enumerate(problem.rounds)
     ]
-    targets = [_target_row(batch.goals.get(i)) for i in range(count)]
+    targets = [batch.goals[i].record if i in batch.goals else {} for i in range(count)]
     about["notes"] += copy_notes(scores["copied"][kept])
     return Result(
         queries=partial(frame_of, batch.decoder.queries | batch.extra, labels),
@@ -185,7 +184,7 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
     broke = problem.counts["broke_constraints"]
     causes = [
         batch.accounts[i].stopped_by,
-        problem.obstacle,
+        problem.obstacle if not found or len(problem.space.movable) > found else "",
         rejected and f"the model rejected {rejected} of the generator's rows",
         broke and f"{broke} of the generator's rows broke a constraint",
     ]
@@ -209,12 +208,3 @@ def _why_no_more(problem: Problem) -> str:
         f"of the {movable} features that may change{cap} no other set was found to reach the "
         "target without a needless change"
     )
-
-
-def _target_row(goal: Goal | None) -> dict[str, Any]:
-    if goal is None:
-        return {}
-    if isinstance(goal, ClassGoal):
-        bound = "least_probability" if goal.sign > 0 else "most_probability"
-        return {"label": goal.label, "least_probability": 0.0, bound: goal.probability or 0.0}
-    return {"low": goal.low, "high": goal.high}

@@ -14,7 +14,7 @@ from cfx.clock import clock
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
-from cfx.errors import CfxError, ModelFailure, listing
+from cfx.errors import CfxError, ModelFailure
 from cfx.problem.problem import Problem
 from cfx.problem.target import Goal, Target
 from cfx.problem.training import Training
@@ -151,7 +151,9 @@ class Batch:
         for i, failure in failed:
             x = self.decoder.matrix[i]
             odd = np.flatnonzero(~np.isfinite(x) | (schema.categorical & (x < 0)))
-            hint = f"{listing(schema.names[j] for j in odd)} is blank or new to the model. "
+            odd = odd[differs(self.training.rows[:, odd], x[odd]).all(axis=0)]
+            names = " or ".join(str(schema.names[j]) for j in odd)
+            hint = f"{names} is blank or new to the model. "
             self.refused[i] = (hint if len(odd) else "") + str(failure)
         for its, outputs in answered:
             yield from zip(its, outputs, strict=True)

@@ -10,12 +10,15 @@ import pandas as pd
 from cfx.blackbox.adapters import adapter_for
 from cfx.blackbox.adapters.base import Coding
 from cfx.blackbox.box import BlackBox
+from cfx.blackbox.calling import CONTROL_ROWS
+from cfx.blackbox.probing import PROBE_ROWS
 from cfx.constraints.declared import Constraints
 from cfx.constraints.limits import Context, Limits
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError, cause_of, listing
 from cfx.problem.target import Target, targets_for
 from cfx.problem.training import Training
+from cfx.table.columns import columns_of
 from cfx.table.frames import as_frame, enums_of, handover_for, library_of
 from cfx.table.kinds import MAX_LEVELS, infer_kinds
 from cfx.table.labels import as_number, find
@@ -58,6 +61,7 @@ class Setup:
             self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover)
         except (AttributeError, ValueError) as error:  # how libraries say that it is not fitted
             raise CfxError(f"Cannot use the model: {cause_of(error)}") from error
+        schema = self._without_failing_rows(schema)
         self._drop_foreign_outcomes()
         self._trainings: dict[Any, Training] = {
             ((), ()): Training(schema, self.X, self.y, self.box)
@@ -161,6 +165,25 @@ class Setup:
             if unstated_number and _is_coded(self.X[name], coding):
                 many = self.X[name].nunique() > MAX_LEVELS
                 self.kinds[name] = "carried" if many else "categorical"
+
+    def _without_failing_rows(self, schema: Schema) -> Schema:
+        """One row with a zero, before a logarithm, would lead every search to that zero."""
+        suspect = self.box.fails_on_some
+        if not suspect and len(self.X) > PROBE_ROWS:
+            numbers = (
+                f.encode(columns_of(self.X[f.columns])) for f in schema.features if not f.levels
+            )
+            ends = {end(its) for its in numbers for end in (np.nanargmin, np.nanargmax)}
+            rows = self.X.iloc[sorted({*range(CONTROL_ROWS), *ends})]
+            suspect = len(self.box.ask_each(rows)[0]) < len(rows)
+        if not suspect:
+            return schema
+        kept, _ = self.box.ask_each(self.X)
+        failed = len(self.X) - len(kept)
+        self.notes.append(f"The model fails on {failed:,} of the training rows. They are left out.")
+        self.X = self.X.iloc[kept]
+        self.y = None if self.y is None else self.y.iloc[kept].reset_index(drop=True)
+        return Schema(self.X, self.kinds, continuous=self.stated_kinds)
 
     def _drop_foreign_outcomes(self) -> None:
         classes = self.box.classes

@@ -19,6 +19,7 @@ from cfx.table.labels import holds_containers, plain
 EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS, EXCEL_FIRST_YEAR = 1_048_575, 32_767, 15, 1900
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 EXCEL_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
+DATE_UNITS = ("D", "s", "ms", "us", "ns")
 # Text that a spreadsheet would compute. A signed number or a lone sign is harmless.
 FORMULA = r"(?![+-][\d.,]*$)\s*[=+\-@]"
 
@@ -32,6 +33,25 @@ def write_table(table: pd.DataFrame, path: Path) -> None:
     check_format(path)
     with whole_file(path) as draft:
         _WRITERS[path.suffix.lower()](table, draft)
+
+
+def finest_date_units(table: pd.DataFrame) -> dict[Any, int]:
+    """For each column of dates, the place in DATE_UNITS that writes all of it exactly."""
+    dates = {name: its.dropna().to_numpy() for name, its in table.select_dtypes("datetime").items()}
+    return {
+        name: [(its.astype(f"M8[{unit}]") == its).all() for unit in DATE_UNITS].index(True)
+        for name, its in dates.items()
+    }
+
+
+def with_dates_as_text(table: pd.DataFrame, units: dict[Any, int]) -> pd.DataFrame:
+    """For a part of a text file, whose dates must be written like those of the other parts."""
+    table = table.copy()
+    for name, own in finest_date_units(table).items():
+        unit: Any = DATE_UNITS[max(own, units.get(name, 0))]
+        texts = np.char.replace(np.datetime_as_string(table[name].to_numpy(), unit), "T", " ")
+        table[name] = np.where(table[name].isna(), "", texts)
+    return table
 
 
 def _as_text(value: Any) -> str:

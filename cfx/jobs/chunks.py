@@ -15,7 +15,7 @@ from cfx.errors import CfxError, cause_of
 from cfx.explainer import call_of
 from cfx.files.joining import join_tables
 from cfx.files.whole import write_whole
-from cfx.files.writing import write_table
+from cfx.files.writing import with_dates_as_text, write_table
 from cfx.jobs.cache import versions
 from cfx.jobs.outputs import chunk_folder
 from cfx.jobs.query_file import QueryFile
@@ -81,7 +81,10 @@ class Chunks:
         return tally
 
     def _keep(self, number: int, result: Result) -> None:
-        write_table(result.table(), self._table(number))
+        table = result.table()
+        if self._out.suffix.lower() in (".csv", ".tsv"):
+            table = with_dates_as_text(table, self._file.date_units)
+        write_table(table, self._table(number))
         if self._sampled[number].any():
             self._samples[number] = result.select(self._sampled[number])
             self._samples[number].save(self._path(number, ".cfx"))

@@ -46,16 +46,16 @@ def modules_behind(model: Any) -> set[str]:
     return modules
 
 
-def own_digest(node: Any, modules: Iterable[str] = ()) -> str:
+def own_digest(node: Any, modules: Iterable[str] = (), read: Iterable[Path] = ()) -> str:
     """Over what lies behind a part of the config, and is not installed. Empty if nothing does.
 
     That is its `_target_`s and further `modules` with all that they import, the files that they
-    read while they were imported or built, and the files that its options name.
+    read while they were imported or built or that are in `read`, and those that its options name.
     """
     targets = list(targets_in(node))
     sources: dict[str, Any] = dict(_own_sources([*targets, *modules]))
     files = [file for target in targets for file in files_read_by(target)] + _files_named(node)
-    if digests := sorted({file_digest(file) for file in files if file.is_file()}):
+    if digests := sorted({file_digest(file) for file in {*files, *read} if file.is_file()}):
         sources["files"] = digests
     digest = hashlib.sha256(repr(sorted(sources.items())).encode()).hexdigest()[:16]
     return digest if sources else ""

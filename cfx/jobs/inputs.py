@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -16,9 +17,12 @@ from cfx.jobs.code import modules_behind, own_digest
 from cfx.jobs.config import build
 from cfx.jobs.job import Job
 from cfx.jobs.query_file import QueryFile
+from cfx.jobs.reads import files_read_by, noting_reads
 from cfx.jobs.settings import Settings, own_options
 from cfx.models import Recipe, Saved
 from cfx.models.recipes import OwnEstimator
+
+SAVED_MODEL = "the saved model"  # in place of a `_target_`, for the files that it opens as it loads
 
 
 @dataclass(frozen=True)
@@ -32,7 +36,8 @@ class Inputs:
 
 
 def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
-    recipe, model, advice, model_hash = read_model(settings, tracking_uri)
+    with noting_reads(SAVED_MODEL, building=True):
+        recipe, model, advice, model_hash = read_model(settings, tracking_uri)
     dataset = _dataset(settings.dataset, job.choices["dataset"], model)
     if isinstance(recipe, OwnEstimator) and not settings.dataset.get("task"):
         own = recipe.unfitted
@@ -44,12 +49,13 @@ def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
         raise CfxError(f"dataset.outcome must name the column to predict: {listing(dataset.X)}.")
     file = QueryFile(settings, dataset) if settings.queries.path else None
     behind_model = set() if model is None else modules_behind(model)
+    on_loading = files_read_by(SAVED_MODEL) if _is_one_file(settings.model) else set()
     hashes = {
         "model_hash": model_hash,
         "data_hash": fingerprint(dataset.X, dataset.y),
         "query_file_hash": file.digest if file else "",
         "labels_hash": own_digest(settings.labels),
-        "model_code": own_digest(settings.model, behind_model),
+        "model_code": own_digest(settings.model, behind_model, on_loading),
         "generator_code": own_digest(job.config["generator"]),
         "metrics_code": own_digest([job.config["metrics"], job.config["constraints"]]),
     }
@@ -74,6 +80,11 @@ def read_model(settings: Settings, tracking_uri: str) -> tuple[Recipe | None, An
         return None, made, "", joblib.hash(made)[:16]
     except Exception:  # such as a lambda, which its code stands for
         return None, made, "", ""
+
+
+def _is_one_file(node: dict[str, Any]) -> bool:
+    """Loading from MLflow reads its store, which changes with every run."""
+    return Path(str(node.get("path"))).expanduser().is_file()
 
 
 def _is_fitted(estimator: Any) -> bool:

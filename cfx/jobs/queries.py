@@ -28,7 +28,8 @@ def held_out_queries(
     box, count = setup.box, settings.queries.n or USUAL_QUERIES
     if settings.split_seed is not None:
         rows = rows.sample(frac=1, random_state=settings.seed)
-    outputs = box.ask(rows[list(setup.X)])
+    scored, outputs = box.ask_each(rows[list(setup.X)])
+    rows = rows.iloc[scored]
     if box.regression and target is None:
         truth = setup.training().truth()
         steps = np.where(outputs.predictions < np.median(truth), 1, -1) * truth.std(ddof=1)

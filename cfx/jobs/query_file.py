@@ -1,6 +1,7 @@
 """The rows of `queries.path`, whole or in chunks."""
 
 import math
+from collections import Counter
 from collections.abc import Container, Hashable, Iterator
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from cfx.datasets.dataset import Dataset, fingerprint
 from cfx.datasets.user_queries import QueryBlocks
 from cfx.engine.refusals import FIRST_CHECKED
 from cfx.files.joining import JOINABLE
+from cfx.files.writing import finest_date_units
 from cfx.jobs.settings import Settings
 
 BLOCK_CELLS = 500_000  # read at a time: enough rows to show how a file is written
@@ -29,6 +31,7 @@ class QueryFile:
         options = {"sheet": queries.sheet, "encoding": queries.encoding, "decimal": queries.decimal}
         self._blocks = QueryBlocks(Path(self.name).expanduser(), dataset, block, **options)
         self.count, self.chunk_sizes, self.with_blanks = 0, list[int](), set[Hashable]()
+        self.date_units = Counter[Hashable]()
         notes, heads, digests = dict[str, None](), list[pd.DataFrame](), list[str]()
         for rows, its_notes in self._read():
             if self.count < FIRST_CHECKED:
@@ -36,6 +39,7 @@ class QueryFile:
             self.count += len(rows)
             self.chunk_sizes += map(len, self._split(rows))
             self.with_blanks.update(rows.columns[rows.isna().any()])
+            self.date_units |= Counter(finest_date_units(rows))
             digests.append(fingerprint(rows, rows.index.to_series()))
             notes |= dict.fromkeys(its_notes if len(notes) < MOST_NOTES else ())
         self.head, self.digest = pd.concat(heads), fingerprint(pd.Series(digests))

@@ -191,7 +191,8 @@ def _made_scarce(settings: Settings, dataset: Dataset, train: np.ndarray) -> np.
 
 
 def _scores(box: BlackBox, X: pd.DataFrame, truth: pd.Series, name: str) -> dict[str, float]:
-    predictions = box.labels(box.predict(X))
+    scored, outputs = box.ask_each(X)
+    predictions, truth = box.labels(outputs.predictions), truth.iloc[scored]
     scores = {f"{name}_rows": float(len(truth))}
     if not box.regression:
         codes = pd.factorize(np.array([*truth, *predictions], object))[0].reshape(2, -1)

@@ -18,6 +18,9 @@ RESAMPLE_ROWS = 30_000
 ALL_ROWS = None  # in place of a draw: the refit that should give the model itself again
 # Two fits on unrelated samples lie √2 times as far apart as a resample lies from its sample.
 FURTHEST_FROM_REFIT = 1.5
+# Weights shift all ratings one way, which shows in their mean long before it shows row by row.
+FURTHEST_ON_AVERAGE = 3
+FEWEST_REFITS = 5  # to tell how far chance goes
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,9 +37,12 @@ class RetrainValidity:
             return {}
         rows = case.result.counterfactuals
         try:
-            again, *refits = (_refit(case, draw) for draw in (ALL_ROWS, *range(self.resamples)))
+            draws = range(max(self.resamples, FEWEST_REFITS))
+            again, *refits = (_refit(case, draw) for draw in (ALL_ROWS, *draws))
             _check_reproduced(case, again, refits)
-            still = [case.meets(box, rows, np.arange(len(rows))) for box in refits]
+            still = [
+                case.meets(box, rows, np.arange(len(rows))) for box in refits[: self.resamples]
+            ]
         except CfxError as error:
             case.notes.append(f"retrain_validity is left out: {error}")
             return {}
@@ -74,16 +80,19 @@ def _check_reproduced(case: Case, again: BlackBox, refits: list[BlackBox]) -> No
     try:
         own = _ratings(box, rows)
     except ModelFailure:  # it takes only consistent rows
-        rows = table.iloc[:PROBE_ROWS]
+        rows = table[case.training.scored()].iloc[:PROBE_ROWS]
         own = _ratings(box, rows)
     reference = _ratings(again, rows)
 
-    def squared_distance(ratings: pd.DataFrame) -> float:
-        return float((ratings.sub(reference, fill_value=0) ** 2).to_numpy().mean())
+    def squared_distances(ratings: pd.DataFrame) -> np.ndarray:
+        """Row by row, and between the means."""
+        shifts = ratings.sub(reference, fill_value=0).to_numpy()
+        return np.array([np.mean(shifts**2), np.mean(shifts.mean(axis=0) ** 2)])
 
-    by_chance = np.mean([squared_distance(_ratings(refit, rows)) for refit in refits])
+    by_chance = np.mean([squared_distances(_ratings(refit, rows)) for refit in refits], axis=0)
     rounding = (ROUNDING_NOISE * own.abs().to_numpy().max()) ** 2
-    if squared_distance(own) > FURTHEST_FROM_REFIT**2 * by_chance + rounding:
+    furthest = np.square([FURTHEST_FROM_REFIT, FURTHEST_ON_AVERAGE]) * by_chance + rounding
+    if (squared_distances(own) > furthest).any():
         raise CfxError(
             "a refit on the training rows does not give this model again. It may have been fitted "
             "with sample weights, or on other rows."

@@ -11,7 +11,7 @@ import pandas as pd
 from cfx.blackbox.box import BlackBox, Outputs
 from cfx.constraints.declared import as_list, check_range
 from cfx.errors import CfxError, check_number, listing
-from cfx.table.labels import find, spoken
+from cfx.table.labels import find, spoken, wish_in_words
 
 FEW_GOALS = 4  # with no more than these, judging all rows for each beats judging query by query
 THETA = 1e-12  # keeps S_y finite for a query that lies on a bound
@@ -201,10 +201,13 @@ class ClassGoal:
         return np.log((chance + smoothing) / (np.maximum(1 - chance, 0) + smoothing))
 
     def __str__(self) -> str:
-        if self.probability is None:
-            return spoken(self.label)
-        sign = "≥" if self.sign > 0 else "≤"
-        return f"{spoken(self.label)} with probability {sign} {self.probability}"
+        return wish_in_words(spoken(self.label), self.record)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        """As `Result.targets` holds it."""
+        bound = "least_probability" if self.sign > 0 else "most_probability"
+        return {"label": self.label, "least_probability": 0.0, bound: self.probability or 0.0}
 
 
 @dataclass(frozen=True)
@@ -225,6 +228,10 @@ class RangeGoal:
         s_y = np.clip(1 - np.abs(y - bound) / (np.abs(self.start - bound) + THETA), 0, 1)
         sides = [sign * (y - b) for sign, b in ((1, self.low), (-1, self.high)) if math.isfinite(b)]
         return Outcome(met, np.column_stack(sides or [np.ones(len(y))]), s_y, y)
+
+    @property
+    def record(self) -> dict[str, Any]:
+        return {"low": self.low, "high": self.high}
 
     def __str__(self) -> str:
         if math.isinf(self.high):

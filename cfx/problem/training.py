@@ -79,8 +79,18 @@ class Training:
             self.setup_seconds = before + time.perf_counter() - start
 
     def outputs(self) -> Outputs:
-        """What the model says of the training rows."""
-        return self.shared("outputs", lambda: self._box.ask(self.table))
+        """What the model says of the training rows. It means nothing outside `scored`."""
+        return self.shared("outputs", self._ask_model)[1]
+
+    def scored(self) -> np.ndarray:
+        """Which training rows the model does not fail on."""
+        return self.shared("outputs", self._ask_model)[0]
+
+    def _ask_model(self) -> tuple[np.ndarray, Outputs]:
+        positions, outputs = self._box.ask_each(self.table)
+        scored = np.zeros(len(self.table), bool)
+        scored[positions] = True
+        return scored, outputs[np.maximum(np.cumsum(scored) - 1, 0)]
 
     def form(self) -> Form | None:
         """The model as trees over the features. If it cannot be read, `unreadable` says why."""
@@ -115,7 +125,7 @@ class Training:
 
     def examples(self, goal: Goal) -> np.ndarray:
         """Positions of the rows that meet the goal: for a class, those truly in it, if any."""
-        met = goal.judge(self.outputs()).met
+        met = goal.judge(self.outputs()).met & self.scored()
         if isinstance(goal, ClassGoal):
             confirmed = met & goal.favours(self.truth())
             met = confirmed if confirmed.any() else met

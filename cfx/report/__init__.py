@@ -51,6 +51,7 @@ def render_report(
         data={
             "columns": columns,
             "features": list(features),
+            "units": [about["units"].get(name, "") for name in features],
             "outcome": about.get("outcome", ""),
             "queries": shown,
         },

@@ -1,8 +1,8 @@
-const { columns, features, outcome, queries } = JSON.parse(document.getElementById("data").textContent);
+const { columns, features, units, outcome, queries } = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 10, OPTIONS = 5, TOP_FEATURES = 10;
 const STATUS = {
   found: "found", partial: "fewer than asked", not_found: "none found", already_met: "already met",
-  hidden: "none left by the filters",
+  failed: "the model failed", hidden: "none left by the filters",
 };
 const says = outcome ? `the predicted ${outcome} is` : "the model says";
 let page = 0, shown = [], toPrint = null;
@@ -67,16 +67,18 @@ function queryCard(item, most = OPTIONS) {
   return card;
 }
 
-function howItChanges(changes) {
+function howItChanges(changes, unit) {
   const shifts = changes.map((c) => c.shift).filter((shift) => shift !== null);
   if (!shifts.length) {
     return tally(changes.map((c) => c.after)).slice(0, 2)
-      .map(([level, n]) => `to ${level} (${Math.round(100 * n / changes.length)}%)`).join(", ");
+      .map(([level, n]) => `to ${level} in ${Math.round(100 * n / changes.length)}% of them`).join(", ");
   }
   return [["up", 1], ["down", -1]].flatMap(([word, sign]) => {
     const sizes = shifts.filter((shift) => shift * sign > 0).map(Math.abs);
     const share = Math.round(100 * sizes.length / changes.length);
-    return sizes.length ? [`${word} by about ${Number(median(sizes).toPrecision(3))} (${share}%)`] : [];
+    if (!sizes.length) return [];
+    const size = `${word} by about ${Number(median(sizes).toPrecision(3))} ${unit}`.trim();
+    return [sizes.length === changes.length ? size : `${size} in ${share}% of them`];
   }).join(", ");
 }
 
@@ -86,7 +88,7 @@ function drawFeatures(options) {
     const share = 100 * n / options.length;
     return make("tr", {}, make("td", {}, features[feature]),
       make("td", { class: "share" }, make("span", { class: "bar", style: `width:${0.8 * share}px` }), `${Math.round(share)}%`),
-      make("td", {}, howItChanges(changes.filter((c) => c.feature === feature))));
+      make("td", {}, howItChanges(changes.filter((c) => c.feature === feature), units[feature])));
   });
   byId("features").replaceChildren(make("tr", {}, ...["Feature", "Share of options", "How"].map((t) => make("th", {}, t))), ...rows);
 }
@@ -129,7 +131,7 @@ function drawPage(most = OPTIONS) {
 }
 
 function statusUnderFilters(query, options) {
-  if (options.length === query.options.length) return query.status;
+  if (options.length === query.options.length) return query.failed ? "failed" : query.status;
   return options.length ? "partial" : "hidden";
 }
 

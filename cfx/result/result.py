@@ -50,6 +50,7 @@ class Result(Tables):
             self.about
             | {
                 "outcome": words.outcome if "low" in self.targets else "",
+                "units": {words.feature(name): words.unit(name) for name in shown.queries},
                 "part": text.part_notice(self),
             },
             checks,

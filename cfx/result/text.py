@@ -3,6 +3,7 @@
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfx.result.tables import STATUSES, Detail, Tables, changed_cells
@@ -10,6 +11,7 @@ from cfx.result.wording import Wording
 from cfx.table.labels import plain, printable, spoken
 
 OPTIONS_PRINTED = 10
+EVEN_CHANCE = 0.5
 
 
 def contrast(before: Any, after: Any) -> tuple[str, str]:
@@ -77,12 +79,24 @@ def verdict(words: Wording, prediction: Any, probability: float, target: dict[st
     """Such as "bad (31% good)"."""
     if "label" not in target:
         return words.amount(spoken(prediction, 7))
-    chance = (
-        ""
-        if pd.isna(probability)
-        else f" ({round(100 * probability, 2):.3g}% {words.label(target['label'])})"
+    if pd.isna(probability):
+        return words.label(prediction)
+    bounds = (
+        target.get("most_probability", np.nan),
+        target.get("least_probability") or EVEN_CHANCE,
     )
-    return words.label(prediction) + chance
+    line = next(bound for bound in bounds if pd.notna(bound))
+    return (
+        f"{words.label(prediction)} ({_percent(probability, line)}% {words.label(target['label'])})"
+    )
+
+
+def _percent(chance: float, line: float) -> str:
+    """With as many digits as it takes to show its side of the line."""
+    texts = (spoken(round(100 * chance, digits - 1), digits) for digits in range(3, 13))
+    side = np.sign(chance - line)
+    faithful = (its for its in texts if np.sign(float(its) - round(100 * line, 12)) == side)
+    return next(faithful, spoken(100 * chance))
 
 
 def story(result: Tables) -> list[dict[str, Any]]:
@@ -97,6 +111,7 @@ def story(result: Tables) -> list[dict[str, Any]]:
                 for name, value in zip(result.queries, cells, strict=True)
             ],
             "status": row.status,
+            "failed": bool(failed),
             "reason": row.reason,
             "proof": row.proof if isinstance(row.proof, str) else "",
             "target": _wanted(words, row.target, target),
@@ -104,10 +119,11 @@ def story(result: Tables) -> list[dict[str, Any]]:
             "options": [],
             "miss": None,
         }
-        for row, cells, target in zip(
+        for row, cells, target, failed in zip(
             result.summary.itertuples(),
             result.queries.itertuples(index=False),
             targets,
+            result.failed,
             strict=True,
         )
     ]
@@ -135,7 +151,7 @@ def story(result: Tables) -> list[dict[str, Any]]:
 def _wanted(words: Wording, text: str, target: dict[str, Any]) -> str:
     if not text or "label" not in target:
         return text and words.amount(text)
-    return text.replace(spoken(target["label"]), words.label(target["label"]), 1)
+    return words.wish(target)
 
 
 def _caveats(score: Any) -> list[str]:

@@ -7,7 +7,7 @@ from typing import Any
 import yaml
 
 from cfx.errors import CfxError, cause_of, check_choice
-from cfx.table.labels import find, spoken
+from cfx.table.labels import find, spoken, wish_in_words
 
 
 def read_labels(source: Any, columns: Sequence[Hashable], classes: Sequence[Any]) -> dict[str, Any]:
@@ -65,11 +65,17 @@ class Wording:
     def feature(self, name: Any) -> str:
         return self._features.get(str(name), {}).get("label", str(name))
 
+    def unit(self, name: Any) -> str:
+        return self._features.get(str(name), {}).get("unit", "")
+
     def value(self, name: Any, text: str) -> str:
         return _worded(self._features.get(str(name), {}), text)
 
     def label(self, label: Any) -> str:
         return self._classes.get(spoken(label), spoken(label))
+
+    def wish(self, target: Mapping[str, Any]) -> str:
+        return wish_in_words(self.label(target["label"]), target)
 
     def amount(self, text: str) -> str:
         return _worded(self._outcome, text)

@@ -50,11 +50,15 @@ class Adviser:
             self._setup.X[:2], self.target or any_target, replace(constraints, rules=None)
         )
         self._free, self._schema = batch.limits.free, batch.training.schema
+        names = box.index_names if box.reads_index else []
+        self._index_keys = {str(name or f"index{i or ''}"): name for i, name in enumerate(names)}
         if examples is None:
             self._examples = made_up(self._setup, batch.training, EXAMPLES)
         else:
             given = as_frame(examples, "examples", self._setup.given_columns)[:EXAMPLES]
             self._examples = conform(given, self._schema, "the examples")
+            for level, key in enumerate(self._index_keys):
+                self._examples[key] = given.index.get_level_values(level)
 
     def warm_up(self) -> None:
         """So that no request waits for code to be compiled or loaded."""
@@ -80,7 +84,7 @@ class Adviser:
         has_rules = bool(
             self.constraints.rules or (question.constraints and question.constraints.rules)
         )
-        rows = question.frame(self._schema, with_rules=has_rules)
+        rows = question.frame(self._schema, self._index_keys, with_rules=has_rules)
         result = self.explainer.explain(
             rows, self._target_of(question), constraints=constraints, progress=progress, **options
         )
@@ -92,6 +96,14 @@ class Adviser:
         (asked,) = targets_for(request.wish, 1, self._setup.box.regression)
         return Within(asked=asked, served=self.target) if self.target else asked
 
+    def _may_ask_for(self, label: Any) -> bool:
+        try:
+            if self.target:
+                Within(asked=Target(label), served=self.target).resolve(self._setup.box, 0)
+        except CfxError:
+            return False
+        return True
+
     def table(self, question: Question, progress: Progress) -> dict[str, Any]:
         return {"table": records_of(self.explain(question, progress).table())}
 
@@ -100,7 +112,7 @@ class Adviser:
         return {"queries": story(self.explain(question, progress))}
 
     def predict(self, asked: Rows, progress: Progress) -> dict[str, Any]:
-        rows = asked.frame(self._schema, with_rules=False)
+        rows = asked.frame(self._schema, self._index_keys, with_rules=False)
         batch = self._setup.pose(rows, self._target_of(asked))
         box, reasons = batch.box, {i: without_quote(its) for i, its in batch.refused.items()}
         if len(reasons) == len(rows):
@@ -114,7 +126,7 @@ class Adviser:
         for i, prediction in enumerate(box.labels(batch.predictions)):
             goal, target, chance = batch.goals.get(i), {}, np.nan
             if isinstance(goal, ClassGoal):
-                target = {"label": goal.label}
+                target = goal.record
                 chance = scores[i][goal.position] if scores else np.nan
             text = reasons.get(i) or verdict(self._words, prediction, chance, target)
             texts.append({"prediction": json_value(prediction), "text": text})
@@ -134,14 +146,22 @@ class Adviser:
                 "levels": [[level_in_json(its), words.value(name, spoken(its))] for its in levels],
                 "fixed": not (feature and self._free[j]),
             })  # fmt: skip
+        for level, key in enumerate(self._index_keys):
+            if key not in self._schema.dtypes:
+                number = self._setup.X.index.get_level_values(level).dtype.kind in "fiu"
+                columns.append(
+                    {"name": key, "label": key, "number": number, "levels": [], "fixed": True}
+                )
         wish, target = self.target, ""
         if wish and wish.label is not None:
-            target = str(wish.resolve(box, 0)).replace(
-                spoken(wish.label), words.label(wish.label), 1
-            )
+            target = words.wish(wish.resolve(box, 0).record)
         return {
             "columns": columns,
-            "classes": [[json_value(label), words.label(label)] for label in box.classes],
+            "classes": [
+                [json_value(label), words.label(label)]
+                for label in box.classes
+                if self._may_ask_for(label)
+            ],
             "has_target": self.target is not None,
             "target": target,
             "examples": records_of(self._examples),

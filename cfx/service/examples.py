@@ -8,6 +8,7 @@ from cfx.problem.training import Training
 from cfx.table.columns import columns_of
 from cfx.table.frames import Decoder, conform
 from cfx.table.grid import usual_values
+from cfx.table.kinds import holds_text
 
 DRAWN = 200
 
@@ -37,4 +38,6 @@ def _stand_in(column: pd.Series) -> object:
     """For an ID, a date or free text: a value that says nothing, of a type that a model takes."""
     if column.dtype.kind == "M":
         return pd.Timestamp(column.max().year, 1, 1, tz=column.dt.tz)
-    return 0 if column.dtype.kind in "fiu" else None
+    if column.dtype.kind in "fiu":
+        return 0
+    return "example" if holds_text(column) else None

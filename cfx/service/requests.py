@@ -65,10 +65,11 @@ class Rows(Strict):
         given = self.target
         return Target(**given.model_dump()) if isinstance(given, TargetOptions) else given
 
-    def frame(self, schema: Schema, *, with_rules: bool) -> pd.DataFrame:
+    def frame(self, schema: Schema, index: dict[str, Any], *, with_rules: bool) -> pd.DataFrame:
         """A blank is written null. A missing column, or a value of no use, is refused.
 
         A rule may read any further column, and a row that left it out would escape the rule.
+        For a model that reads its index, `index` has the key and the name of each level.
         """
         names = {str(name): name for name in schema.dtypes}
         keys = list(dict.fromkeys([*names, *(key for row in self.rows for key in row)]))
@@ -80,7 +81,19 @@ class Rows(Strict):
             levels = feature.levels if len(feature.columns) == 1 else []
             for name in feature.columns:
                 columns[name] = _checked(columns[name], name, levels)
-        return as_frame(columns, "rows", list(schema.dtypes))
+        frame = as_frame(columns, "rows", list(schema.dtypes))
+        if index:
+            labels = pd.MultiIndex.from_arrays(
+                list(map(self._labels, index)), names=[*index.values()]
+            )
+            frame.index = labels if len(index) > 1 else labels.get_level_values(0)
+        return frame
+
+    def _labels(self, key: str) -> list[Any]:
+        for number, row in enumerate(self.rows):
+            if row.get(key) is None or isinstance(row[key], list):
+                raise CfxError(f"rows[{number}].{key} needs a value: the model reads its index.")
+        return [row[key] for row in self.rows]
 
 
 def _checked(cells: list[Any], name: Hashable, levels: list[Any]) -> list[Any]:

@@ -1,7 +1,7 @@
 """Matching what a user typed to a column, class or level, and writing values back."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -79,6 +79,14 @@ def spoken(value: Any, digits: int = 12) -> str:
         digits = max(digits, len(f"{abs(value):.0f}"))
         return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
     return "blank" if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
+
+
+def wish_in_words(name: str, target: Mapping[str, Any]) -> str:
+    """A class that is wanted, or avoided, with the bound on its probability."""
+    if pd.notna(most := target.get("most_probability", np.nan)):
+        return f"at most {spoken(100 * most)}% chance of {name}"
+    least = target.get("least_probability")
+    return f"{name} with probability ≥ {least}" if least else name
 
 
 def holds_containers(column: pd.Series) -> bool:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from decimal import ROUND_DOWN, Context
 from os.path import commonprefix
 from typing import Any
 
@@ -11,12 +12,13 @@ from pandas.api import types
 
 from cfx.errors import CfxError, listing
 from cfx.table.columns import Columns, as_floats, columns_of, dense, is_arrow_decimal
-from cfx.table.gaps import few_values, gaps_in
+from cfx.table.gaps import CROWD, few_values, gaps_in
 from cfx.table.kinds import MAX_LEVELS, holds_decimals, holds_numbers
 from cfx.table.labels import find, plain
 
 BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
 MAX_FEATURES = 2_000
+ROUGHLY = Context(prec=2, rounding=ROUND_DOWN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -154,6 +156,8 @@ def _numeric(
     values = values[np.isfinite(values)]
     if not len(values):
         raise CfxError(f"Column {column.name!r} cannot be {kind}: it holds no finite number.")
+    if len(values) < CROWD <= len(column) - len(values):  # its range would show someone's figure
+        values = np.array([float(ROUGHLY.create_decimal(str(its))) for its in values])
     sample = values[:: len(values) // 5000 + 1]
     noise = 1e-7 if str(column.dtype).lower() == "float32" else 1e-9
     exact = (p for p in range(10) if np.allclose(sample.round(p), sample, rtol=noise, atol=0))

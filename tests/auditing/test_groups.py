@@ -166,6 +166,6 @@ def test_a_greatest_probability_decides_who_is_declined():
     explainer = cfx.Explainer(lambda X: 1 - (X["pay"] + 0.5) / 100, X, task="classification")
     audit = cfx.audit(explainer, X, cfx.Target(1, at_most=0.35), actions=1, sample=3)
     assert (audit.declined == (X["pay"] < 65)).all()
-    assert "do not get 1 with probability ≤ 0.35." in audit.findings[0]
+    assert "do not meet the target of at most 35% chance of 1." in audit.findings[0]
     raised = X["pay"][audit.declined] + audit.actions["shift"].item()
     assert audit.curve["covered"].item() == (raised >= 65).mean()

@@ -11,9 +11,12 @@ from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import Array
 from scipy.special import expit
 from sklearn.calibration import CalibratedClassifierCV
+from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier
 
 import cfx
@@ -207,3 +210,22 @@ def test_a_frozen_model_gives_no_figure():
     )
     measured = retrained(CalibratedClassifierCV(frozen).fit(X, NOISY), NOISY)
     assert "retrain_validity" not in measured.overall and "frozen" in measured.notes[0]
+
+
+@pytest.mark.parametrize(
+    "model",
+    [DecisionTreeClassifier(max_depth=4), RandomForestClassifier(30, min_samples_leaf=5)],
+)
+def test_weights_show_through_the_noise_of_trees(model):
+    model.set_params(random_state=0)
+    assert "retrain_validity" in retrained(model.fit(X, NOISY), NOISY).overall
+    model.fit(X, NOISY, sample_weight=5 - 4 * NOISY)
+    assert "retrain_validity" not in retrained(model, NOISY).overall
+
+
+def test_a_search_is_refitted_at_the_rounds_of_its_best_model():
+    model, options = STOPPED["lightgbm"]
+    search = GridSearchCV(model, {"max_depth": [3]}, cv=2)
+    search.fit(X[:300], NOISY[:300], **HELD, **options)
+    again = cfx.blackbox.adapters.adapter_for(search).refitted(X, NOISY)
+    assert again.booster_.num_trees() == search.best_estimator_.best_iteration_ < 100

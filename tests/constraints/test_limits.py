@@ -111,3 +111,12 @@ def test_nothing_to_change_is_a_reason_not_an_error():
         rejected(1), "yes", constraints=Constraints(changeable=[])
     )
     assert "nothing to change" in result.summary["reason"].item()
+
+
+@pytest.mark.parametrize("option", [{"allowed": {"total": [1, 900]}}, {"steps": {"total": 5}}])
+def test_a_formulas_feature_takes_no_list_of_values(option):
+    table = loans().assign(total=lambda rows: 2 * rows["income"])
+    explainer = cfx.Explainer(lambda rows: (rows["total"] > 1e9).astype(int), table)
+    constraints = cfx.Constraints(formulas=["total = 2 * income"], **option)
+    with pytest.raises(cfx.CfxError, match="which a formula sets"):
+        explainer.explain(table[:1], 1, constraints=constraints)

@@ -1,5 +1,7 @@
 """A row on which the model fails costs the others nothing, and an interrupt stays one."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -115,3 +117,33 @@ def test_an_interrupt_that_a_library_wraps_is_still_an_interrupt():
 
     with pytest.raises(KeyboardInterrupt):
         cfx.Explainer(approves, loans(), generator=Wrapping()).explain(rejected(), 1)
+
+
+@pytest.mark.parametrize("way", [raising, giving_nan])
+@pytest.mark.parametrize("bad", [[0, 1, 2], [200], range(0, 400, 5)])
+def test_training_rows_that_the_model_cannot_score_stop_nothing(way, bad, workdir):
+    training = TRAINING.assign(id=[-1 - i if i in bad else i for i in range(400)])
+    explainer = cfx.Explainer(way(FAULTS["its own row"]), training, kinds={"id": "carried"})
+    assert set(explainer.explain(marked(4, {}), 1, k=1).summary["status"]) == {"found"}
+    audit = cfx.audit(explainer, training, 1, sample=10)
+    audit.to_file("reasons.csv")
+    assert pd.read_csv("reasons.csv").query("failed")["query"].tolist() == list(bad)
+
+
+def test_the_table_and_the_report_tell_a_failure_from_no_answer(page, workdir):
+    explainer = cfx.Explainer(raising(FAULTS["its own row"]), TRAINING)
+    result = explainer.explain(marked(3, {1}), 1, k=1)
+    assert result.table()["failed"].tolist() == [False, True, False]
+    result.to_html("report.html")
+    page.goto(Path("report.html").absolute().as_uri())
+    assert page.locator(".status").all_inner_texts() == ["found", "the model failed", "found"]
+
+
+@pytest.mark.parametrize("count", [400, 20_000])
+def test_a_value_that_only_a_failing_row_has_is_out_of_range(count):
+    training = loans(count)
+    training.loc[7, "income"] = -50
+    explainer = cfx.Explainer(raising(lambda rows: rows["income"] < 0), training)
+    result = explainer.explain(rejected(5), 1, k=1)
+    assert set(result.summary["status"]) == {"found"}
+    assert "fails on 1 of the training rows" in result.about["notes"][0]

@@ -74,3 +74,13 @@ def test_an_audit_prints_no_real_figure():
     page = cfx.audit(explainer, X, 1, by=["wealth"], actions=2, sample=60).to_html()
     assert " to under " in page and "whose" in page
     assert not [value for value in X.to_numpy().ravel() if value % 1 and str(value) in page]
+
+
+@pytest.mark.parametrize("bonuses", [[12345.67], [12345.67, 12345.67, 23456.78]])
+def test_a_column_that_hardly_anyone_has_filled_shows_nobodys_figure(bonuses):
+    table = pd.DataFrame({"income": np.arange(300.0)}).assign(bonus=pd.Series(bonuses))
+    explainer = cfx.Explainer(
+        lambda rows: (rows["bonus"] > 0).astype(int), table, task="classification"
+    )
+    result = explainer.explain(table[10:15], 1, k=1)
+    assert len(result.scores) == 5 and not (result.counterfactuals["bonus"] % 10).any()

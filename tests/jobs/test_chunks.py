@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import joblib
+import numpy as np
 import pandas as pd
 import pytest
 from support import Bank, artifact, loans, runs_in
@@ -146,3 +148,32 @@ def test_an_edit_to_any_file_that_a_job_reads_makes_another_job(cli):
     for name, text in files.items():
         Path(name).write_text(text + " ")
         assert "already finished" not in cli(*job), name
+
+
+class Scorecard:
+    def __setstate__(self, state):
+        self.line = int(Path("line.txt").read_text())
+
+    def predict(self, rows):
+        return np.where(rows["income"] > self.line, "yes", "no")
+
+
+def test_a_file_that_a_saved_model_opens_is_part_of_the_job(cli):
+    Path("line.txt").write_text("60")
+    model = Scorecard()
+    model.line = 0
+    joblib.dump(model, "card.joblib")
+    job = (*NIGHT, "model=saved", "model.path=card.joblib", "resume=true")
+    cli(*job)
+    assert "already finished" in cli(*job)
+    Path("line.txt").write_text("70")
+    assert "already finished" not in cli(*job)
+
+
+def test_all_chunks_write_dates_alike(cli):
+    days = pd.to_datetime(["2020-01-01 00:00"] * 20 + ["2020-01-02 10:30"] * 4 + [None])
+    pd.read_parquet("all.parquet").assign(applied=days).to_parquet("all.parquet")
+    cli(*JOB, "queries.path=all.parquet", "out=whole.csv")
+    cli(*JOB, "queries.path=all.parquet", "out=parts.csv", "queries.chunk=4")
+    whole, parts = (pd.read_csv(f"{name}.csv")["applied"] for name in ("whole", "parts"))
+    assert parts.equals(whole) and parts[0] == "2020-01-01 00:00:00"

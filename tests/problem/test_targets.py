@@ -14,6 +14,8 @@ from support import (
 
 import cfx
 from cfx.metrics import measure, overshoot
+from cfx.result.text import verdict
+from cfx.result.wording import Wording
 
 
 def applicants(**columns):
@@ -84,3 +86,17 @@ def test_a_greatest_probability_holds_across_each_range(kind, classes, name):
     assert result.summary["found"].all()
     assert model.predict_proba(pd.concat([result.counterfactuals, far]))[:, 0].max() <= 0.1
     assert measure(result, explainer, [overshoot]).overall["overshoot_validity"] > 0
+
+
+@pytest.mark.parametrize(
+    ("chance", "target", "said"),
+    [
+        (0.35017, {"most_probability": 0.35}, "35.02%"),
+        (0.35, {"most_probability": 0.35}, "35%"),
+        (0.649996, {"least_probability": 0.65}, "64.9996%"),
+        (0.4999, {"least_probability": 0}, "49.99%"),
+        (0.31234, {"least_probability": 0}, "31.2%"),
+    ],
+)
+def test_a_chance_is_never_rounded_onto_its_cut_off(chance, target, said):
+    assert verdict(Wording({}), "a", chance, {"label": "a", **target}) == f"a ({said} a)"

@@ -123,3 +123,34 @@ def test_a_row_cannot_leave_out_a_column_that_a_rule_reads():
         "/explain", json={"rows": [row | {"cap": 99}, row]}
     )
     assert reply.status_code == 422 and "rows[1].cap is missing" in reply.text
+
+
+def flagged_client(rule):
+    X, score = table()
+    explainer = cfx.Explainer(lambda rows: (rows["paid"] > 50).astype(int), X, (score > 0) * 1)
+    app = create_app(explainer, 1, constraints=cfx.Constraints(rules=[rule]))
+    return TestClient(app, "http://127.0.0.1"), records_of(X[X["paid"] < 40][:1])[0]
+
+
+def test_no_spelling_of_a_flag_escapes_a_rule():
+    client, row = flagged_client("if flagged == True then paid <= old(paid)")
+
+    def status(flag):
+        reply = client.post("/explain", json={"rows": [row | {"flagged": flag}], "k": 1})
+        return reply.json()["table"][0]["status"] if reply.is_success else reply.status_code
+
+    assert {status(flag) for flag in (True, 1, 1.0, "Yes", "true")} == {"not_found"}
+    assert {status(flag) for flag in (False, 0, "no")} == {"found"}
+    assert {status(flag) for flag in (2, "perhaps", [True])} == {422}
+
+
+def test_a_model_that_reads_its_index_gets_the_rows_own_label():
+    X = table()[0].rename_axis("customer")
+    explainer = cfx.Explainer(lambda rows: ((rows["paid"] > 50) | (rows.index % 2 == 0)) * 1, X)
+    client = TestClient(create_app(explainer, 1), "http://127.0.0.1")
+    row = records_of(X[X["paid"] < 40][:1])[0]
+    rows = [row | {"customer": label} for label in (7, 7, 8)]
+    answers = client.post("/explain", json={"rows": rows, "k": 1}).json()["table"]
+    assert [its["status"] for its in answers] == ["found", "found", "already_met"]
+    assert "customer needs a value" in client.post("/explain", json={"rows": [row]}).text
+    assert client.get("/columns").json()["columns"][-1]["name"] == "customer"

@@ -100,7 +100,11 @@ class ScikitLearn(Adapter):
     def unfitted(self) -> tuple[Any, dict[str, Any]]:
         if _is_frozen(self.model):
             raise CfxError("it wraps a frozen model, which fitting leaves as it is")
+        if hasattr(self.model, "best_estimator_"):  # a search's choice is part of the settings
+            return self.adapt(self.model.best_estimator_).unfitted()
         model, options = super().unfitted()
+        if hasattr(self.model, "regressor_"):
+            model.regressor, options = self.adapt(self.model.regressor_).unfitted()
         if isinstance(model, Pipeline):
             name, last = self.model.steps[-1]
             unfitted, its_options = self.adapt(last).unfitted()

@@ -106,6 +106,7 @@ def _read(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) 
     drawn = np.random.default_rng(0).permutation(len(rows))[:CHECKED_ROWS]
     blank = np.isnan(rows) | (schema.categorical & (rows < 0))
     sample = table.iloc[np.union1d(drawn, blank.argmax(axis=0))].astype(schema.dtypes)
+    sample = sample.iloc[box.ask_each(sample)[0]]
     decoder = Decoder(schema, columns_of(sample), sample.index)
 
     def encode(probes: np.ndarray, starts: np.ndarray) -> np.ndarray:

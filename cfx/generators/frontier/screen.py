@@ -4,8 +4,8 @@ import numpy as np
 
 from cfx.problem.problem import Problem
 
-ALL_OUTLIERS = "every row that met the target was an outlier (plausible=false allows those)"
-ALL_RECORDS = "every row that met the target would show a training row (robustness=0 allows those)"
+ALL_OUTLIERS = "every row that met the target was an outlier, too unlike the real ones"
+ALL_RECORDS = "every row that met the target would show a training row"
 STEPS_ASIDE = 2
 
 
