@@ -13,14 +13,14 @@ from cfx import generators
 from cfx.constraints.declared import Constraints
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
+from cfx.engine.ranges import with_ranges
 from cfx.engine.refusals import FIRST_CHECKED, Tally, refuse_contradictory_rules
 from cfx.engine.rounding import with_round_values
 from cfx.engine.run import run
 from cfx.engine.setup import Setup
 from cfx.engine.workers import spread
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
-from cfx.generators.ranges import with_ranges
-from cfx.problem.problem import Problem, Search
+from cfx.problem.problem import IMPOSSIBLE, Problem, Search
 from cfx.result import Result
 from cfx.secrets import public_repr
 
@@ -101,8 +101,9 @@ class Call:
         generator = self.generator
         if objection := generator.objection(problem):
             raise Unsupported(objection)
-        if not problem.space.can_move:
-            problem.proof = "impossible"
+        if not problem.space.can_move and not isinstance(generator, generators.Exact):
+            # There is no round value to move to, but there may be a finer one.
+            problem.proof = "" if any(map(len, problem.space.every_value(1))) else IMPOSSIBLE
             return
         search = generator.search(problem)
         if generator.needs_rounding if self.round_values is None else self.round_values:

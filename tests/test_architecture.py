@@ -3,9 +3,11 @@
 import ast
 import sys
 import tomllib
+from graphlib import TopologicalSorter
 from importlib.metadata import packages_distributions
 from itertools import chain
 
+import pytest
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 from support import ROOT
@@ -13,7 +15,7 @@ from support import ROOT
 # Each part may import the parts before it.
 LAYERS = [
     "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "table", "blackbox",
-    "constraints", "problem", "generators",
+    "constraints", "problem", "solver", "generators",
     "files", "report", "result", "engine", "saving", "call", "explainer", "metrics", "evaluation",
     "testing", "auditing",
     "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli",
@@ -40,6 +42,31 @@ def test_parts_import_only_earlier_parts():
     pairs = {(part, path[1]) for part, path in imports() if path[0] == "cfx"}
     assert not {pair for pair in pairs if LAYERS.index(pair[1]) > LAYERS.index(pair[0])}
     assert not {other for part, other in pairs if part == "engine"} & {"generators"}
+
+
+def module_graph():
+    """For each module of cfx, those that it imports anywhere in its text."""
+    files = {
+        ".".join(file.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): file
+        for file in (ROOT / "cfx").rglob("*.py")
+    }
+    graph = {name: set() for name in files}
+    for name, file in files.items():
+        for node in ast.walk(ast.parse(file.read_text(encoding="utf-8"))):
+            if isinstance(node, ast.ImportFrom):
+                whole = (f"{node.module}.{alias.name}" for alias in node.names)
+                graph[name] |= {its if its in files else node.module for its in whole} & set(files)
+    return graph
+
+
+@pytest.mark.parametrize("depth", [3, 9])
+def test_no_imports_run_in_a_circle(depth):
+    """Neither among modules, nor among the packages inside a part."""
+    sorter = TopologicalSorter()
+    for module, imported in module_graph().items():
+        own, *others = (".".join(name.split(".")[:depth]) for name in (module, *imported))
+        sorter.add(own, *set(others) - {own})
+    assert len(list(sorter.static_order())) > 100  # a circle raises CycleError, which names it
 
 
 def test_few_parts_know_hydra_and_mlflow():

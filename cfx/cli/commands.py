@@ -1,4 +1,4 @@
-"""The commands beside the main one: audit, compare, ui and benchmark."""
+"""The commands beside the main one: audit, compare, ui, benchmark and compile."""
 
 import os
 from pathlib import Path
@@ -9,12 +9,14 @@ import hydra
 from cfx.cli.application import planned
 from cfx.cli.application import run as run_application
 from cfx.cli.parsing import Parser
+from cfx.cli.warming import run_every_kernel
 from cfx.jobs.config import resolved
 from cfx.jobs.job import Job
 from cfx.studies import hydra_setup
 from cfx.studies.checking import checked_jobs
 from cfx.studies.launch import Launch
 from cfx.studies.overrides import explained, parse
+from cfx.terminal import say
 
 
 def _store_options(parser: Parser, arguments: list[str]) -> tuple[Any, Path, str | None]:
@@ -72,6 +74,13 @@ def benchmark(arguments: list[str]) -> None:
     from cfx.studies.benchmark import benchmark as run
 
     run(jobs, given.batch, given.out, given.quick)
+
+
+def compile_all(arguments: list[str]) -> None:
+    about = "Compile all of cfx's searches now, such as before an install is made read-only."
+    Parser(prog="cfx compile", description=about).parse_args(arguments)
+    run_every_kernel()
+    say("All of cfx's compiled code is in its cache.")
 
 
 def jobs_of(overrides: list[str]) -> list[Job]:

@@ -19,6 +19,7 @@ COMMANDS = {
     "compare": commands.compare,
     "ui": commands.ui,
     "benchmark": commands.benchmark,
+    "compile": commands.compile_all,
 }
 INTERRUPTED = 130
 COLLECT_AFTER = 100_000  # new objects; at the default, loading the libraries is a fifth slower

@@ -6,13 +6,16 @@ from graphlib import CycleError, TopologicalSorter
 
 import numpy as np
 
-from cfx.constraints.expressions import Cell, Fact, Node, Program, Rule
+from cfx.constraints.expressions import Cell, Fact, Node, Rule
+from cfx.constraints.machine import values_of
+from cfx.constraints.program import Program
 from cfx.errors import CfxError, listing
-from cfx.table.distance import differs
+from cfx.table.distance import as_rows, differs
 from cfx.table.grid import finest_step, round_values, to_multiple
 from cfx.table.schema import Schema
 
 FIT_ROWS = 10_000
+EFFECT_DIGITS = 10
 CURVE_MUST_GAIN = 0.8  # a line is kept unless trees leave less than this share of its error
 
 Predict = Callable[[np.ndarray], np.ndarray]
@@ -23,16 +26,37 @@ class Mechanism:
     effect: int
     causes: list[int]
     predict: Predict  # of whole rows
-    fitted: bool  # a fitted one keeps each row's own residual; a formula leaves none
+    formula: Node | None = None
+    digits: int = EFFECT_DIGITS  # the decimal places of its results
+
+    @property
+    def fitted(self) -> bool:
+        """A fitted one keeps each row's own residual; a formula leaves none."""
+        return self.formula is None
 
     @classmethod
-    def of_formula(cls, effect: int, tree: Node, schema: Schema) -> "Mechanism":
+    def of_formula(cls, effect: int, tree: Node, schema: Schema, rows: np.ndarray) -> "Mechanism":
+        """Its results are rounded as the training `rows` round them, if they do."""
         causes = sorted({node.feature for node in tree.walk() if isinstance(node, Cell)})
         if any(isinstance(node, Fact) for node in tree.walk()):
             raise CfxError(
                 f"The formula of {schema.names[effect]} may use only the model's features."
             )
-        return cls(effect, causes, Program.of([Rule("", tree)]).value, False)
+        program, feature, rows = (
+            Program.of([Rule("", tree)]),
+            schema.features[effect],
+            rows[:FIT_ROWS],
+        )
+
+        def predict(rows: np.ndarray) -> np.ndarray:
+            return values_of(program, as_rows(rows), np.empty(0))
+
+        noise = (1e-6 if schema.single_precision.any() else 1e-9) * np.abs(rows[:, effect])
+        is_rounded = (np.abs(predict(rows) - rows[:, effect]) > noise).any()
+        most = EFFECT_DIGITS + max(0, -round(np.log10(schema.span[effect])))
+        counted = is_rounded or feature.kind == "whole"
+        places = round(-np.log10(feature.resolution)) if counted else most
+        return cls(effect, causes, predict, tree, min(places, most))
 
     @classmethod
     def from_rows(
@@ -62,7 +86,7 @@ class Mechanism:
         model = (trees if errors[1] < CURVE_MUST_GAIN * errors[0] else line).fit(
             inputs(rows), rows[:, effect]
         )
-        return cls(effect, causes, lambda rows: model.predict(inputs(rows)), True)
+        return cls(effect, causes, lambda rows: model.predict(inputs(rows)))
 
 
 class Consequences:
@@ -100,7 +124,7 @@ class Consequences:
                 )
                 ends = round_values(feature, feature.low, feature.high)
                 values = np.clip(values, np.fmin(ends[0], own), np.fmax(ends[-1], own))
-            values = np.round(values) if feature.kind == "whole" else np.round(values, 10)
+            values = np.round(values, 0 if feature.kind == "whole" else mechanism.digits)
             values = np.clip(values, *feature.dtype_bounds)
             values = values.astype(np.float32) if feature.single_precision else values
             rows[moved, j] = np.where(np.isfinite(values), values, own)

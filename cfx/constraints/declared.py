@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from cfx.errors import CfxError, check_number
+from cfx.errors import CfxError, check_flag, check_number
 
 Names = Iterable[Any]
 # Pairs serve YAML, where a column's name is not always a legal key.
@@ -34,6 +34,7 @@ class Constraints:
     formulas: Iterable[str] | None = None
     causes: PerFeature | None = None
     drop_relations: Names | None = None
+    sensible: bool | None = None
 
     def __post_init__(self) -> None:
         for name in (
@@ -51,6 +52,8 @@ class Constraints:
         for name in ("order", "ranges", "allowed", "steps", "costs", "special_codes", "causes"):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
+        if self.sensible is not None:
+            check_flag("sensible", self.sensible)
         if self.max_changes is not None:
             check_number("max_changes", self.max_changes, 1, whole=True)
         for name in ("steps", "costs"):

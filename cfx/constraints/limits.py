@@ -8,14 +8,26 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfx.constraints.allowed import DOMAIN, Allowed
 from cfx.constraints.consequences import Consequences, Mechanism
 from cfx.constraints.declared import Constraints, Narrowed, as_list
-from cfx.constraints.expressions import Program, Rule
+from cfx.constraints.expressions import Cell, Comparison, Fact, Junction, Node, Number, Rule
+from cfx.constraints.machine import all_hold
+from cfx.constraints.program import Program
 from cfx.constraints.rules import Vocabulary, parse_formula, parse_rule
 from cfx.errors import CfxError, check_number
+from cfx.table.distance import as_rows
 from cfx.table.gaps import in_gaps
+from cfx.table.grid import finest_step
 from cfx.table.labels import find
 from cfx.table.schema import Schema
+
+EVERYTHING = np.array([[-np.inf, np.inf]])
+
+
+def step_digits(step: float) -> int:
+    """The decimal places to which multiples of a user's step are rounded."""
+    return 10 - int(np.log10(step))
 
 
 @dataclass(frozen=True)
@@ -26,17 +38,10 @@ class Context:
     unused: Sequence[Any]  # the user's columns that the model does not take, which never change
     queries: pd.DataFrame
     matrix: np.ndarray  # the queries, encoded
+    training_rows: np.ndarray
     relations: Sequence[str]
     mechanism: Callable[..., Mechanism]  # fits an effect to its causes
     keep_to_data: bool  # if not, a number may take values that it has never had
-
-
-def end_to_end(
-    lists: dict[int, np.ndarray], count: int, nothing: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """For compiled code: the features' lists as one, and where each feature's starts."""
-    parts = [lists.get(j, nothing) for j in range(count)]
-    return np.ascontiguousarray(np.concatenate(parts), float), np.cumsum([0, *map(len, parts)])
 
 
 class Limits:
@@ -78,12 +83,12 @@ class Limits:
         if isinstance(constraints, Narrowed):
             self._narrow(constraints.by)
         self.weights, self.has_costs = self.costs / self.costs.sum(), bool(np.ptp(self.costs))
+        self.rules += self._rules_of_effects()
         self.program = Program.of(
             self.rules, self.consequences.effects if self.consequences else ()
         )
         self.own_program = Program.of(self.own_rules)
         self.grids: dict[bytes, Any] = {}  # the values of all features, by how far a query reaches
-        self.solver_terms: dict[Any, Any] = {}  # these limits as the exact search has restated them
 
     @cached_property
     def loosened(self) -> list[tuple[str, "Limits"]]:
@@ -110,16 +115,53 @@ class Limits:
         return np.flatnonzero(self.schema.categorical & (self.direction != 0)).tolist()
 
     @cached_property
-    def all_steps(self) -> np.ndarray:
-        return np.array([self.steps.get(j, 0.0) for j in range(len(self.schema))])
+    def allowed(self) -> Allowed:
+        """As far as it is the same for all queries."""
+        return self.allowed_with(self.choices)
+
+    def allowed_with(self, choices: dict[int, np.ndarray]) -> Allowed:
+        schema, pieces = self.schema, [EVERYTHING] * len(self.schema)
+        for j, gaps in self.gaps.items():
+            pieces[j] = np.reshape([-np.inf, *gaps.flat, np.inf], (-1, 2))
+        for j, listed in choices.items():
+            listed = listed[~in_gaps(listed, self.gaps[j])] if j in self.gaps else listed
+            pieces[j] = listed[:, None].repeat(2, axis=1)
+        grains = np.array([finest_step(feature) for feature in schema.features])
+        digits, domains = np.round(-np.log10(grains)), np.zeros(len(schema), DOMAIN)
+        grains[list(choices)] = 0
+        for j, step in self.steps.items():
+            domains["step"][j], grains[j], digits[j] = step, step, step_digits(step)
+        for mechanism in (its for its in self._mechanisms if its.formula):
+            digits[mechanism.effect] = mechanism.digits
+        domains["grain"], domains["scale"] = grains, 10.0**digits
+        domains["end_piece"] = ends = np.cumsum([len(its) for its in pieces])
+        domains["first_piece"][1:] = ends[:-1]
+        domains["span"], domains["weight"] = schema.span, self.weights
+        domains["categorical"], domains["whole"] = schema.categorical, schema.whole
+        domains["single"] = schema.single_precision
+        return Allowed(domains, np.concatenate(pieces))
 
     @cached_property
-    def all_choices(self) -> tuple[np.ndarray, np.ndarray]:
-        return end_to_end(self.choices, len(self.schema), np.empty(0))
+    def has_fitted_effects(self) -> bool:
+        return any(its.fitted for its in self._mechanisms)
 
     @cached_property
-    def all_gaps(self) -> tuple[np.ndarray, np.ndarray]:
-        return end_to_end(self.gaps, len(self.schema), np.empty((0, 2)))
+    def formulas(self) -> Program:
+        return Program.of([Rule("", its.formula) for its in self._mechanisms if its.formula])
+
+    @cached_property
+    def formula_effects(self) -> np.ndarray:
+        return np.array([its.effect for its in self._mechanisms if its.formula], np.int64)
+
+    @cached_property
+    def in_rules(self) -> np.ndarray:
+        """Which features a written rule or a formula reads."""
+        read = [j for rule in self.rules for j in rule.features]
+        return np.isin(np.arange(len(self.schema)), [*read, *self.formulas.features])
+
+    @property
+    def _mechanisms(self) -> list[Mechanism]:
+        return self.consequences.mechanisms if self.consequences else []
 
     @cached_property
     def without_relations(self) -> "Limits":
@@ -129,7 +171,7 @@ class Limits:
         """Whatever is allowed afterwards was allowed before. With no room left, a feature stays."""
         alone = replace(by, order=self.constraints.order, rules=None)
         other = Limits(alone, replace(self._table, relations=(), keep_to_data=False))
-        other._refuse_lists_for_formulas(self.consequences.mechanisms if self.consequences else [])
+        other._refuse_lists_for_formulas(self._mechanisms)
         pinned = self.direction * other.direction < 0
         pinned[other._named("fixed")] = True
         self.free &= other.free & ~pinned
@@ -152,7 +194,10 @@ class Limits:
         formulas = (
             parse_formula(str(text), vocabulary) for text in self.constraints.formulas or ()
         )
-        mechanisms = [Mechanism.of_formula(*formula, self.schema) for formula in formulas]
+        mechanisms = [
+            Mechanism.of_formula(*formula, self.schema, self._table.training_rows)
+            for formula in formulas
+        ]
         self.free[[mechanism.effect for mechanism in mechanisms]] = False
         self._refuse_lists_for_formulas(mechanisms)
         for j, names in self._each("causes", categorical=False):
@@ -169,6 +214,16 @@ class Limits:
                 "from other features. To rule out acting on it, leave it out of `changeable`."
             )
         return Consequences(self.schema, mechanisms) if mechanisms else None
+
+    def _rules_of_effects(self) -> Iterator[Rule]:
+        """A feature that follows from others stays, or else keeps to its range and direction."""
+        for j in self.consequences.effects if self.consequences else ():
+            low, high = np.fmax(self.low[j], self.floor[j]), np.fmin(self.high[j], self.ceiling[j])
+            bounds: list[tuple[str, Node]] = [(">=", Number(low)), ("<=", Number(high))]
+            bounds += [(">=" if self.direction[j] > 0 else "<=", Fact(j))] * abs(self.direction[j])
+            inside = Junction(True, tuple(Comparison(sign, Cell(j), its) for sign, its in bounds))
+            stays = Comparison("==", Cell(j), Fact(j))
+            yield Rule("", stays if self.pinned[j] else Junction(False, (stays, inside)))
 
     def _refuse_lists_for_formulas(self, mechanisms: list[Mechanism]) -> None:
         """Nobody chooses the value of a formula's feature."""
@@ -197,7 +252,7 @@ class Limits:
             except CfxError:  # such as a level with a backtick in it
                 continue
             if not columns & {j for rule in rules for j in rule.features}:
-                kept = Program.of(rules).holds(self._table.matrix, np.empty(0))
+                kept = all_hold(Program.of(rules), as_rows(self._table.matrix), np.empty(0))
                 excuse = len(self.schema) + len(vocabulary.constants)
                 vocabulary.constants.append(1.0 - kept)
                 yield from (replace(rule, excuse=excuse) for rule in rules)
@@ -271,6 +326,9 @@ class Limits:
             bounds[j] = [np.nan if b is None or np.isinf(b) else b for b in pair]
             if self.schema.whole[j] and np.ceil(bounds[j, 0]) > np.floor(bounds[j, 1]):
                 raise CfxError(f"The range of {self.schema.names[j]!r} holds no whole number.")
+        with np.errstate(over="ignore"):  # as the column stores them, or 2.2 would exceed 2.2
+            single = self.schema.single_precision
+            bounds[single] = bounds[single].astype(np.float32)
         return bounds[:, 0], bounds[:, 1]
 
     def _read_steps(self) -> Iterator[tuple[int, float]]:
@@ -311,7 +369,8 @@ class Limits:
                 continue
             for value in as_list(values):
                 check_number(f"Each allowed value of {name!r}", value)
-            numbers = np.unique(as_list(values)).astype(float)
+            stored = np.float32 if self.schema.single_precision[j] else float
+            numbers = np.unique(np.array(as_list(values), stored)).astype(float)
             if ((numbers < self.low[j]) | (numbers > self.high[j])).all():
                 raise CfxError(
                     f"Contradictory constraints: {name!r} has no allowed value in range."

@@ -5,15 +5,31 @@ from typing import NamedTuple
 import numpy as np
 
 from cfx.compiling import compiled, helper, inlined, lean
-from cfx.constraints.cells import is_change
-from cfx.constraints.expressions import EQUAL_WITHIN, READ_BITS, UNDECIDED, Program, Step
+from cfx.constraints.expressions import UNDECIDED
+from cfx.constraints.program import (
+    ADD,
+    AND,
+    AT_LEAST,
+    AT_MOST,
+    CELL,
+    DIVIDE,
+    EQUAL,
+    FACT,
+    LEVEL,
+    MULTIPLY,
+    NOT,
+    NUMBER,
+    OR,
+    READ_BITS,
+    SUBTRACT,
+    WRITTEN,
+    Program,
+)
+from cfx.table.distance import differs
 
+EQUAL_WITHIN = 1e-12  # of a number's size, so that 0.1 + 0.2 == 0.3
 SPREAD = 16  # values tried in a feature whose rule has no root to aim at
 ROOT_DIGITS = 13
-NUMBER, CELL, FACT, LEVEL, NOT, AND, OR, ADD, SUBTRACT, MULTIPLY, DIVIDE, *_ = map(int, Step)
-LESS, AT_MOST, MORE, AT_LEAST, EQUAL = (
-    int(Step[n]) for n in ("LESS", "AT_MOST", "MORE", "AT_LEAST", "EQUAL")
-)
 
 
 class Room(NamedTuple):
@@ -30,7 +46,7 @@ class Room(NamedTuple):
 
 
 @inlined
-def _joined(step: int, left: float, right: float) -> float:
+def joined(step: int, left: float, right: float) -> float:
     if step == AND:
         return min(left, right)
     if step == OR:
@@ -48,6 +64,12 @@ def _joined(step: int, left: float, right: float) -> float:
     return 1.0 * (step != EQUAL)
 
 
+@inlined
+def as_written(stored: float, scale: float) -> float:
+    decimal = np.rint(stored * scale) / scale
+    return decimal if np.float32(decimal) == stored else stored
+
+
 @lean
 def _value(
     program: Program, first: int, last: int, row: np.ndarray, facts: np.ndarray, stack: np.ndarray
@@ -63,11 +85,13 @@ def _value(
                 stack[top] = program.numbers[place] if step == NUMBER else facts[place]
         elif step == LEVEL:
             stack[top] = program.numbers[place + int(stack[top])]
+        elif step == WRITTEN:
+            stack[top] = as_written(stack[top], program.numbers[place])
         elif step == NOT:
             stack[top] = 1 - stack[top]
         else:
             top -= 1
-            stack[top] = _joined(step, stack[top], stack[top + 1])
+            stack[top] = joined(step, stack[top], stack[top + 1])
     return stack[0] if top == 0 else stack[0] - stack[1]  # a comparison cut short gives its slack
 
 
@@ -107,7 +131,7 @@ def _changes(row: np.ndarray, facts: np.ndarray) -> int:
     """A bit for each changed feature, and the sign bit, which is always set."""
     bits = -1 << READ_BITS
     for j in range(min(len(row), len(facts))):
-        if is_change(row[j], facts[j]):
+        if differs(row[j], facts[j]):
             bits |= 1 << j % READ_BITS
     return bits
 
@@ -202,12 +226,12 @@ def mend(program: Program, room: Room, rows: np.ndarray, facts: np.ndarray) -> N
                 continue
             changes = 0
             for j in range(len(row)):
-                changes += is_change(row[j], facts[j])
+                changes += differs(row[j], facts[j])
             first, count = program.feature_starts[rule], program.feature_starts[rule + 1]
             count -= first
             for attempt in range(2 * count):
                 j, changed = program.features[first + attempt % count], attempt >= count
-                if is_change(row[j], facts[j]) != changed or room.starts[j] == room.starts[j + 1]:
+                if differs(row[j], facts[j]) != changed or room.starts[j] == room.starts[j + 1]:
                     continue
                 spare = changes + (not changed) <= room.most_changes
                 if _repair(program, rule, j, room, spare, row, facts, stack):

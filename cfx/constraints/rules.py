@@ -11,6 +11,7 @@ from cfx.constraints.expressions import (
     SPARE_CODES,
     UNDECIDED,
     Arithmetic,
+    AsWritten,
     Cell,
     Comparison,
     Fact,
@@ -25,6 +26,7 @@ from cfx.errors import CfxError
 from cfx.table.labels import find, folded, spoken, truth_of
 from cfx.table.schema import NEW_LEVEL, Schema
 
+FINEST_WRITTEN = 1e-9  # a column with more decimal places was never rounded
 _ARITHMETIC: dict[type, str] = {ast.Add: "+", ast.Sub: "-", ast.Mult: "*", ast.Div: "/"}
 _COMPARISONS: dict[type, str] = {
     ast.Lt: "<", ast.LtE: "<=", ast.Gt: ">", ast.GtE: ">=", ast.Eq: "==", ast.NotEq: "!=",
@@ -177,7 +179,9 @@ class _Parser:
             return self.constant(numbers.to_numpy(float))
         if j is None or self.schema.categorical[j]:
             raise self.error(f"`{ast.unparse(node)}` is not a number or a numeric column")
-        return self.cells(node, j)
+        cells, feature = self.cells(node, j), self.schema.features[j]
+        is_decimal = feature.single_precision and FINEST_WRITTEN <= feature.resolution < 1
+        return AsWritten(cells, round(1 / feature.resolution)) if is_decimal else cells
 
 
 def _joined(every: bool, parts: list[Node]) -> Node:
@@ -189,6 +193,8 @@ def parse_formula(text: str, vocabulary: Vocabulary) -> tuple[int, Node]:
     parser = _Parser(text, vocabulary)
     match parser.parsed(re.sub(r"(?<![=<>!])=(?!=)", "==", text)):
         case ast.Compare(left=left, ops=[ast.Eq()], comparators=[right]):
-            if isinstance(effect := parser.number(left), Cell):
+            effect = parser.number(left)
+            effect = effect.stored if isinstance(effect, AsWritten) else effect
+            if isinstance(effect, Cell):
                 return effect.feature, parser.number(right)
     raise parser.error("a formula is written `feature = a * b`")

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.limits import Limits, end_to_end
+from cfx.constraints.allowed import OFF_STEP, Allowed, first_values, reachable, within
+from cfx.constraints.limits import Limits, step_digits
+from cfx.constraints.machine import Room, all_hold, mend
+from cfx.constraints.program import Program
 from cfx.errors import CfxError, quoting
 from cfx.table.distance import as_rows, differs
 from cfx.table.gaps import in_gaps, out_of_gaps
@@ -86,7 +88,7 @@ class Space:
 
     def release(self) -> None:
         """Forget the value lists, which would add up over thousands of finished queries."""
-        for name in ("all_values", "values", "_room", "_cells"):
+        for name in ("all_values", "values", "_room", "allowed"):
             self.__dict__.pop(name, None)
 
     def _grids(self) -> tuple[np.ndarray, np.ndarray]:
@@ -127,12 +129,18 @@ class Space:
         return values[~in_gaps(values, self.limits.gaps[j])] if j in self.limits.gaps else values
 
     def _to_step(self, j: int, values: np.ndarray) -> np.ndarray:
-        step, origin = self.limits.steps[j], self._origin[j]
-        fewest = np.ceil((self.low[j] - origin) / step - 1e-9)
-        most = np.floor((self.high[j] - origin) / step + 1e-9)
+        step, origin = self.limits.steps[j], self._anchor(j)
+        nearly = OFF_STEP if self.limits.single_precision[j] else 1e-9
+        fewest = np.ceil((self.low[j] - origin) / step - nearly)
+        most = np.floor((self.high[j] - origin) / step + nearly)
         count = np.clip(np.round((values - origin) / step), fewest, most)
-        moved = np.round(origin + count * step, 10 - int(np.log10(step)))
-        return np.where(count == 0, origin, moved)
+        moved = np.round(origin + count * step, step_digits(step))
+        return np.where(count == 0, self._origin[j], moved)
+
+    def _anchor(self, j: int) -> float:
+        """From which steps count: the query's value, as a person would write it."""
+        own = self._origin[j]
+        return float(str(np.float32(own))) if self.limits.single_precision[j] else own
 
     def changed(self, rows: np.ndarray) -> np.ndarray:
         return differs(rows, self.x)
@@ -145,39 +153,42 @@ class Space:
 
     def allows(self, rows: np.ndarray) -> np.ndarray:
         """Row by row: does every constraint hold?"""
-        from cfx.constraints.cells import within  # Numba is slow to import
-
-        fine = within(self._cells, as_rows(rows), int(self.max_changes))
+        fine = within(self.allowed, as_rows(rows), int(self.max_changes))
         if self.has_rules:
             fine[fine] = self.obeys_rules(rows if fine.all() else rows[fine])
         return fine
 
     def reachable(self, rows: np.ndarray) -> np.ndarray:
         """Cell by cell: is it a change that the feature may make?"""
-        from cfx.constraints.cells import reachable
+        return reachable(self.allowed, as_rows(rows))
 
-        return reachable(self._cells, as_rows(rows))
+    def every_value(self, most: int) -> list[np.ndarray]:
+        """Like `values`, but down to the last digit, as a proof counts them. A feature that has
+        more than `most` gives only one more than that."""
+        return [first_values(self.allowed, j, most + 1) for j in range(len(self.x))]
 
     @cached_property
-    def _cells(self) -> Any:
-        from cfx.constraints.cells import Cells
+    def allowed(self) -> Allowed:
+        limits, x = self.limits, self.x
+        shared = (
+            limits.allowed if self.choices is limits.choices else limits.allowed_with(self.choices)
+        )
+        domains = shared.domains.copy()
+        domains["start"], domains["origin"] = x, np.where(np.isfinite(x), x, self.schema.median)
+        domains["low"], domains["high"], domains["free"] = self.low, self.high, self.free
+        for j in limits.steps:
+            domains["anchor"][j] = self._anchor(j)
+        return Allowed(domains, shared.pieces)
 
-        limits, free = self.limits, self.free.copy()
-        for j, its in self.choices.items():
-            free[j] &= len(its) > 0
-        own = self.choices is not limits.choices
-        choices = end_to_end(self.choices, len(free), np.empty(0)) if own else limits.all_choices
-        bounds = self.x, free, self.low, self.high, self.schema.whole
-        return Cells(*bounds, limits.all_steps, self._origin, *choices, *limits.all_gaps)
+    def keeps(self, program: Program, rows: np.ndarray) -> np.ndarray:
+        """Row by row: do these written rules hold?"""
+        if not len(program.steps):
+            return np.ones(len(rows), bool)
+        return all_hold(program, as_rows(rows), self.facts)
 
     def obeys_rules(self, rows: np.ndarray) -> np.ndarray:
         rows = self.completed(rows)
-        fine = self.limits.program.holds(rows, self.facts)
-        for j in self.limits.consequences.effects if self.limits.consequences else ():
-            move, limits = np.nan_to_num(rows[:, j] - self.x[j]), self.limits
-            low, high = np.fmax(limits.low, limits.floor), np.fmin(limits.high, limits.ceiling)
-            outside = (rows[:, j] < low[j]) | (rows[:, j] > high[j]) | limits.pinned[j]
-            fine &= (move == 0) | (~outside & (move * limits.direction[j] >= 0))
+        fine = self.keeps(self.limits.program, rows)
         for function in self.limits.functions if len(rows) else ():
             try:
                 fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
@@ -225,16 +236,12 @@ class Space:
         """Rows that break a rule, with one more of its features moved so that it holds."""
         rows = np.array(rows, float, order="C")
         if self.limits.rules:
-            from cfx.constraints.machine import mend  # Numba is slow to import
-
             mend(self.limits.program, self._room, rows, self.facts)
         return rows
 
     @cached_property
-    def _room(self) -> Any:
-        from cfx.constraints.machine import Room
-
+    def _room(self) -> Room:
         between = ~self.schema.categorical & ~self.limits.single_precision
         between[[*self.choices, *self.limits.steps]] = False
         bounds = self.schema.whole, self.low, self.high, self.schema.span
-        return Room(*self.all_values, between, *bounds, self.max_changes)
+        return Room(*self.all_values, between, *bounds, int(self.max_changes))

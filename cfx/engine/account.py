@@ -21,6 +21,7 @@ class Account:
     seconds: float = 0.0
     hits: int = 0  # scored candidates that met the target
     stopped_by: str = ""
+    left_unscored: bool = False  # some rows, which the search then took for misses
     # Model rows, seconds and F, each time a scored candidate was the best valid one yet.
     trace: list[tuple[int, float, float]] = field(default_factory=list)
     nearest_miss: np.ndarray | None = None

@@ -7,13 +7,13 @@ import numpy as np
 import pandas as pd
 
 from cfx.engine.batch import Batch
+from cfx.engine.ranges import reach_the_edge
 from cfx.engine.verify import Graded
-from cfx.problem.problem import Problem
+from cfx.problem.problem import CLOSEST, Problem
 from cfx.result import Result
 from cfx.result.tables import Pending, copy_notes
 from cfx.table.columns import Columns, frame_of, rows_at, texts
 from cfx.table.distance import differs
-from cfx.table.grid import GRID_STEPS
 
 INDEX = ["query", "rank"]
 
@@ -125,8 +125,6 @@ def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> Columns:
     row, j = np.nonzero(differs(whole, starts) & ~schema.categorical)
     follows = ~differs(actions, starts)[row, j]
     ends = whole[row, j], np.where(follows, whole[row, j], graded.far[kept][row, j])
-    edge = np.where(ends[1] > ends[0], schema.high[j], schema.low[j])
-    at_edge = np.abs(edge - ends[1]) <= 2 * schema.span[j] / GRID_STEPS
     names = np.empty(len(schema), object)
     names[:] = schema.names
     return {
@@ -134,7 +132,7 @@ def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> Columns:
         "feature": names[j],
         "low": np.minimum(*ends),
         "high": np.maximum(*ends),
-        "open": (ends[1] != ends[0]) & at_edge,
+        "open": reach_the_edge(schema, actions, graded.far[kept])[row, j],
         "consequence": follows,
     }
 
@@ -156,7 +154,7 @@ def _summary_row(
         "model_rows": account.rows,
         "model_calls": account.calls,
         "rejected": rejected + counts.get("broke_constraints", 0) + counts.get("repeated", 0),
-        "proof": _proof(problem, found, rejected),
+        "proof": _proof(problem, found, rejected) if found or not account.left_unscored else "",
         "gap": round(np.maximum(problem.merit_bound - merit, 0), 8) if problem else np.nan,
         "cut_short": bool(account.stopped_by),
         "outliers_checked": counts.get("outliers_checked", 0),
@@ -168,7 +166,7 @@ def _proof(problem: Problem | None, found: int, rejected: int) -> str:
     """A search's claim stands only if the model itself bore out all that it stated."""
     if problem is None or rejected or problem.counts["broke_constraints"]:
         return ""
-    return problem.proof if bool(found) == (problem.proof == "closest") else ""
+    return problem.proof if bool(found) == (problem.proof == CLOSEST) else ""
 
 
 def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
@@ -178,7 +176,10 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
         return "already_met", "The model already gives the target."
     if found >= (batch.k or 1):
         stop = batch.accounts[i].stopped_by
-        which = "closer answers after the first" if batch.problems[i].proof else "closer answers"
+        proof, unproved = batch.problems[i].proof, batch.problems[i].unproved
+        if unproved and not proof and not stop:
+            return "found", f"Not proved to be the closest: {unproved}."
+        which = "closer answers after the first" if proof else "closer answers"
         return "found", stop and f"Cut short: {stop}, so {which} may exist."
     problem = batch.problems[i]
     broke = problem.counts["broke_constraints"]

@@ -80,9 +80,9 @@ class Batch:
         """Outputs to steer a search. The model's form gives the same ones, far sooner."""
         rows = self.completed(rows, owners)
         form = self.training.form() if on_form else None
-        if form and form.scores_any_value:
+        if form:
             changed = differs(rows, self.decoder.matrix[owners])
-            if form.covers(rows, changed) and form.knows(self.form_inputs[np.unique(owners)]):
+            if form.covers(rows, changed):
                 return form.outputs(self.form_inputs, rows, changed, owners)
         return self.box.ask(self.decoder.decode(rows, owners))
 

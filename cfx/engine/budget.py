@@ -21,3 +21,7 @@ class Budget:
             check_number("budget.rows", self.rows, 2, whole=True)
         if self.seconds is not None:
             check_number("budget.seconds", self.seconds, 0, above=True)
+
+    @property
+    def rows_ran_out(self) -> str:
+        return f"the budget of {self.rows} model rows ran out"

@@ -12,7 +12,7 @@ from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.engine.threads import one_thread
 from cfx.errors import CfxError
-from cfx.problem.problem import Problem, Search
+from cfx.problem.problem import OnTheModel, Problem, Search
 from cfx.problem.target import Outcome, judge_each
 
 MAX_CONCURRENT = 256
@@ -61,7 +61,7 @@ class _Scorer:
         hurried = [s for s in searches if len(s.pending) > self._rows_in_time(s)]
         at_leisure = [s for s in searches if s not in hurried]
         calls = [
-            (self._together, [s for s in at_leisure if s.problem.on_the_model == on_the_model])
+            (self._together, [s for s in at_leisure if s.on_the_model == on_the_model])
             for on_the_model in (False, True)
         ] + [(self._in_slices, [running]) for running in hurried]
         scored = list[tuple[_Running, Outcome]]()
@@ -89,7 +89,7 @@ class _Scorer:
         batch, began = self.batch, clock.now()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
-        on_form = self.on_form and not searches[0].problem.on_the_model
+        on_form = self.on_form and not searches[0].on_the_model
         outputs = batch.ask(np.concatenate(parts), owners, on_form=on_form)
         pace = (clock.now() - began) / len(owners)
         # A small call is mostly fixed cost, and says little of what more rows would take.
@@ -117,7 +117,7 @@ class _Running:
         self.problem, self.account = batch.problems[position], batch.accounts[position]
         self.pending = np.empty((0, len(self.problem.x)))
         self.unaffordable = 0
-        self.done = self._late = False
+        self.done = self._late = self.on_the_model = False
 
     @property
     def cells(self) -> int:
@@ -145,10 +145,12 @@ class _Running:
             if outcome is None:
                 candidates = next(self.search)
             else:
+                self.account.left_unscored |= bool(self.unaffordable)
                 self.account.observe(self.problem, self.pending, outcome)
                 candidates = self.search.send(_padded(outcome, self.unaffordable))
             while not len(candidates):
                 candidates = self.search.send(_NOTHING)
+            self.on_the_model = isinstance(candidates, OnTheModel)
             self._accept(np.asarray(candidates, float))
         except StopIteration:
             self.done = True
@@ -175,7 +177,7 @@ class _Running:
         size = int(min(len(candidates), self._affordable()))
         self.pending, self.unaffordable = candidates[:size], len(candidates) - size
         if self.unaffordable:
-            self.account.stopped_by = f"the budget of {self.budget.rows} model rows ran out"
+            self.account.stopped_by = self.budget.rows_ran_out
         if self._late or self.seconds_left <= 0:
             self.run_out_of_time(0)
         self.done = not len(self.pending)

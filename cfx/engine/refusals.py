@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from cfx.constraints.expressions import Fact, Program, Rule
+from cfx.constraints.expressions import Fact, Rule
+from cfx.constraints.program import Program
+from cfx.constraints.space import Space
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError, listing
 from cfx.result import Result
@@ -26,10 +28,10 @@ def refuse_contradictory_rules(batch: Batch, total: int) -> None:
         return
     program, queries = Program.of(rules), batch.decoder.matrix[:FIRST_CHECKED]
 
-    def met_by(rows: np.ndarray, facts: np.ndarray) -> bool:
-        return bool(program.holds(rows[~np.isnan(rows).any(axis=1)], facts).any())
+    def met_by(rows: np.ndarray, space: Space) -> bool:
+        return bool(space.keeps(program, rows[~np.isnan(rows).any(axis=1)]).any())
 
-    if met_by(queries, batch.space(0).facts):
+    if met_by(queries, batch.space(0)):
         return
     facts = np.hstack([queries, batch.limits.constants[:FIRST_CHECKED]])
     unlike = np.column_stack([np.zeros(len(queries)), facts[:, _facts_in(rules)]])
@@ -38,7 +40,7 @@ def refuse_contradictory_rules(batch: Batch, total: int) -> None:
         space = batch.space(i)
         random = rng.uniform(space.low, np.maximum(space.low, space.high), (ROWS_TRIED, width))
         random = np.where(space.schema.whole, random.round(), random)
-        if met_by(np.vstack([queries, real, space.mend(random)]), space.facts):
+        if met_by(np.vstack([queries, real, space.mend(random)]), space):
             return
     texts = listing(dict.fromkeys(repr(rule.text) for rule in rules))
     raise CfxError(f"Contradictory rules: no row within the ranges meets {texts}.")

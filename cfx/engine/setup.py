@@ -86,7 +86,7 @@ class Setup:
         given, targets = self.questions(queries, target)
         training = self.training(constraints.blocks, constraints.codes)
         unused = [*self.given_columns, *given.columns]
-        relations = training.relations() if keep_relations else ()
+        relations = training.relations() if keep_relations or constraints.sensible else ()
 
         def read_limits(matrix: np.ndarray) -> Limits:
             return Limits(
@@ -96,6 +96,7 @@ class Setup:
                     unused,
                     given,
                     matrix,
+                    training.rows,
                     relations,
                     training.mechanism,
                     keep_to_data,
@@ -144,6 +145,7 @@ class Setup:
                 for f in batch.training.schema.features
                 if len(f.cells) > 1
             },
+            "effects": [str(batch.training.schema.names[j]) for j in batch.limits.formula_effects],
             "outcome": self.outcome_name,
             "one_hot": [list(block) for block in constraints.blocks],
             "special_codes": constraints.codes,

@@ -79,6 +79,9 @@ def _verified(batch: Batch, queries: Sequence[int], budget: Budget) -> Graded:
             if budget.rows is None
             else min(len(rows), max(0, budget.rows - account.rows) // cost)
         )
+        if count < len(kept):
+            account.stopped_by = account.stopped_by or budget.rows_ran_out
+            problem.obstacle = ""
         parts.append(rows[:count])
         ends.append(far[:count])
         owners += [i] * count

@@ -7,7 +7,7 @@ from cfx.errors import check_choice
 from cfx.generators.base import Generator
 from cfx.generators.baycon.search import BayCon
 from cfx.generators.dice import DiCE
-from cfx.generators.exact.search import Exact
+from cfx.generators.exact import Exact
 from cfx.generators.exhaustive import Exhaustive
 from cfx.generators.frontier.search import Frontier
 from cfx.generators.glt.search import GLT

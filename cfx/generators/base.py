@@ -92,6 +92,12 @@ def pick_varied(problem: Problem, rows: np.ndarray) -> np.ndarray:
     return rows[sorted(picked)]
 
 
+def best_of_each_set(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    """Of the rows that change the same features, the best; best first."""
+    rows = problem.best_first(rows)
+    return rows[first_occurrences(problem.space.changed(rows).astype(float))]
+
+
 def rows_to_gather(problem: Problem) -> float:
     """Where a method that stops at k stops. Under costs it gathers more, to choose cheap ones."""
     if problem.k is None:

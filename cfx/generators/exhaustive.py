@@ -2,12 +2,12 @@
 
 import math
 from dataclasses import dataclass
-from itertools import combinations
 
 import numpy as np
 
 from cfx.errors import check_counts
 from cfx.generators.base import Generator, pick_varied
+from cfx.generators.every_row import count_rows, rows_changing, sets_of_features
 from cfx.problem.problem import Problem, Search
 from cfx.table.distance import merit_of
 
@@ -28,7 +28,7 @@ class Exhaustive(Generator):
 
     def objection(self, problem: Problem) -> str:
         space = problem.space
-        size = _count_rows([len(values) for values in space.values], space.max_changes)
+        size = count_rows(space.values, space.max_changes)
         if size <= self.max_rows:
             return ""
         return (
@@ -39,11 +39,7 @@ class Exhaustive(Generator):
 
     def search(self, problem: Problem) -> Search:
         space = problem.space
-        subsets = [
-            list(subset)
-            for count in range(1, space.max_changes + 1)
-            for subset in combinations(space.movable.tolist(), count)
-        ]
+        subsets = sets_of_features(space.values, space.max_changes)
         subsets.sort(key=lambda subset: problem.weights[subset].sum())
         found, bests = [np.empty((0, len(problem.x)))], [-math.inf] * (problem.k or 1)
         try:
@@ -51,7 +47,7 @@ class Exhaustive(Generator):
                 bar = bests[0] if problem.k else -math.inf
                 if merit_of(np.zeros(1), problem.weights[subset].sum()) <= bar:
                     return
-                rows = _every_row(problem, subset, bar)
+                rows = _rows_above(problem, subset, bar)
                 for start in range(0, len(rows), ROWS_PER_CALL):
                     part = rows[start : start + ROWS_PER_CALL]
                     found.append(part[(yield part).met])
@@ -62,17 +58,8 @@ class Exhaustive(Generator):
             problem.answer(pick_varied(problem, np.concatenate(found)))
 
 
-def _count_rows(sizes: list[int], max_changes: int) -> int:
-    ways = [1] + [0] * max_changes  # by number of features changed
-    for size in sizes:
-        ways = [1] + [ways[n] + ways[n - 1] * size for n in range(1, len(ways))]
-    return sum(ways) - 1
-
-
-def _every_row(problem: Problem, subset: list[int], bar: float) -> np.ndarray:
+def _rows_above(problem: Problem, subset: list[int], bar: float) -> np.ndarray:
     """Allowed rows that change exactly `subset` and beat `bar`, best first."""
-    grids = np.meshgrid(*(problem.space.values[j] for j in subset), indexing="ij")
-    rows = np.tile(problem.x, (grids[0].size, 1))
-    rows[:, subset] = np.column_stack([grid.ravel() for grid in grids])
+    rows = rows_changing(problem.x, problem.space.values, subset)
     rows = rows[problem.merit(rows) > bar]
     return problem.best_first(rows[problem.space.obeys_rules(rows)])

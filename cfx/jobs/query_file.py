@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Container, Hashable, Iterator
 from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
@@ -28,7 +29,11 @@ class QueryFile:
         self._most, block = queries.n, None
         if self._chunk:  # a block is a whole number of chunks
             block = self._chunk * math.ceil(BLOCK_CELLS / (self._chunk * dataset.X.shape[1]))
-        options = {"sheet": queries.sheet, "encoding": queries.encoding, "decimal": queries.decimal}
+        options: dict[str, Any] = {
+            "sheet": queries.sheet,
+            "encoding": queries.encoding,
+            "decimal": queries.decimal,
+        }
         self._blocks = QueryBlocks(Path(self.name).expanduser(), dataset, block, **options)
         self.count, self.chunk_sizes, self.with_blanks = 0, list[int](), set[Hashable]()
         self.date_units = Counter[Hashable]()

@@ -2,176 +2,122 @@
 
 import inspect
 from contextlib import suppress
-from dataclasses import dataclass, fields
 from fnmatch import fnmatch
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
+from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
 from cfx.constraints.declared import Constraints, as_list, check_range
-from cfx.datasets.user_file import DECIMAL_MARKS
 from cfx.engine.budget import Budget
 from cfx.engine.workers import check_jobs
-from cfx.errors import CfxError, check_choice, check_flag, check_number, listing, unknown
+from cfx.errors import CfxError, listing, unknown
 from cfx.files.writing import check_format
 from cfx.generators import Generator
 from cfx.jobs.code import texts_in
 from cfx.jobs.config import build, check_options, constructor_of
-from cfx.metrics.case import Metric
 from cfx.problem.target import Target
 
 FEWEST_ROWS = 10
 ABOUT_A_TABLE = ("outcome", "task")
 
+Count = Annotated[int, Field(ge=1)]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Name = str | int | float | None  # YAML reads a name such as 2024 as a number
 
-@dataclass(frozen=True, kw_only=True)
-class Queries:
-    n: int | None
-    path: str | None
-    id: str | None
-    sheet: str | None
-    decimal: str | None
-    encoding: str | None
-    pick: str
-    test_share: float
+
+class Section(BaseModel):
+    model_config = ConfigDict(strict=True, frozen=True, arbitrary_types_allowed=True)
+
+
+class Queries(Section):
+    n: Count | None
+    path: Name
+    id: Name
+    sheet: Name
+    decimal: Literal["point", "comma"] | None
+    encoding: Name
+    pick: Literal["held_out", "training", "thesis"]
+    test_share: Annotated[float, Field(gt=0, le=0.9)]
     together: bool
-    chunk: int
-
-    def __post_init__(self) -> None:
-        if self.n is not None:
-            check_number("queries.n", self.n, 1, whole=True)
-        check_choice("queries.decimal", self.decimal, DECIMAL_MARKS)
-        check_choice("queries.pick", self.pick, ("held_out", "training", "thesis"))
-        check_number("queries.test_share", self.test_share, 0, 0.9, above=True)
-        check_number("queries.chunk", self.chunk, 1, whole=True)
-        check_flag("queries.together", self.together)
+    chunk: Count
 
 
-@dataclass(frozen=True, kw_only=True)
-class Scarcity:
-    rows: int | None
-    target_share: float | None
-
-    def __post_init__(self) -> None:
-        if self.rows is not None or self.target_share is not None:
-            check_number("training.rows", self.rows, FEWEST_ROWS, whole=True)
-        if self.target_share is not None:
-            check_number("training.target_share", self.target_share, 0, 1, above=True)
+class Scarcity(Section):
+    rows: Annotated[int, Field(ge=FEWEST_ROWS)] | None
+    target_share: Annotated[float, Field(gt=0, le=1)] | None
 
 
-@dataclass(frozen=True, kw_only=True)
-class AuditOptions:
+class AuditOptions(Section):
     by: Any
     bands: Any
-    actions: int
-    sample: int | None
+    actions: Count
+    sample: Count | None
     rows: bool
 
-    def __post_init__(self) -> None:
-        check_flag("audit.rows", self.rows)
 
-
-@dataclass(frozen=True, kw_only=True)
-class Tracking:
+class Tracking(Section):
     uri: str | None
     folder: str
-    experiment: str | None
+    experiment: Name
     rows: bool
 
-    def __post_init__(self) -> None:
-        check_flag("tracking.rows", self.rows)
-        if not isinstance(self.folder, str):
-            raise CfxError(f"tracking.folder must be a path such as ./runs, got {self.folder!r}.")
+
+SECTIONS: dict[str, Any] = {
+    "queries": Queries, "training": Scarcity, "tracking": Tracking, "audit": AuditOptions,
+    "budget": Budget, "target": Target,
+}  # fmt: skip
 
 
-@dataclass(frozen=True, kw_only=True)
-class Settings:
+class Settings(Section):
     dataset: dict[str, Any]
     model: dict[str, Any]
     generator: Generator
-    metrics: list[Metric]
-    constraints: Constraints
-    k: int | None
-    seed: int
-    split_seed: int | None
+    metrics: list[Any]
+    constraints: InstanceOf[Constraints]
+    k: Count | None
+    seed: Seed
+    split_seed: Seed | None
     target: Any
     round_values: bool | None
     ranges: bool | None
     labels: Any
     queries: Queries
     training: Scarcity
-    budget: Budget
+    budget: InstanceOf[Budget]
     out: str | None
     report: str | None
     keep_columns: Any
     resume: bool
     objective: Any
     tracking: Tracking
-    n_jobs: int | str
-    command: str
+    n_jobs: Any
+    command: Literal["explain", "audit", "serve"]
     audit: AuditOptions
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> "Settings":
-        names = [field.name for field in fields(cls)]
-        if missing := [name for name in names if name not in config]:
+        if missing := [name for name in cls.model_fields if name not in config]:
             raise CfxError(
                 f"The config lacks {listing(missing)}. Is the primary config meant for cfx?"
             )
-        if extra := [key for key in config if key not in names]:
-            raise unknown("option", extra[0], names)
+        if extra := [key for key in config if key not in cls.model_fields]:
+            raise unknown("option", extra[0], cls.model_fields)
         for option in ("out", "report"):
             refuse_to_overwrite(option, config[option], [config])
-        check_options("dataset", *own_options(config["dataset"]))
-        # A function may train a model or load one, which is for the job itself to do.
-        if isinstance(constructor_of("model", config["model"]), type):
-            build("model", config["model"])
-        built = {"generator": build("generator", config["generator"])}
-        if isinstance(stated := config["constraints"], dict):
-            built["constraints"] = build("constraints", {"_target_": "cfx.Constraints"} | stated)
-        built["metrics"] = [
-            build(f"metrics.{name}", node) for name, node in config["metrics"].items() if node
-        ]
-        sections: dict[str, Any] = {
-            "queries": Queries,
-            "training": Scarcity,
-            "budget": Budget,
-            "tracking": Tracking,
-            "audit": AuditOptions,
-            "target": Target,
-        }
-        for name, kind in sections.items():
-            if isinstance(config[name], dict):
-                check_options(name, config[name], kind)
-                built[name] = kind(**config[name])
-        if isinstance(config["target"], list):
-            check_range("target", config["target"])
-            built["target"] = tuple(config["target"])
-        return cls(**config | built)
+        try:
+            return cls.model_validate(config | _objects(config))
+        except ValidationError as error:
+            raise CfxError(_first_problem(error)) from None
 
-    def __post_init__(self) -> None:
-        kinds: dict[str, Any] = {
-            "generator": Generator, "constraints": Constraints,
-            "queries": Queries, "training": Scarcity, "budget": Budget, "tracking": Tracking,
-            "audit": AuditOptions,
-        }  # fmt: skip
-        for name, kind in kinds.items():
-            if not isinstance(getattr(self, name), kind):
-                raise CfxError(f"{name} cannot be {getattr(self, name)!r}. See --help.")
-        if self.k is not None:
-            check_number("k", self.k, 1, whole=True)
-        check_number("seed", self.seed, 0, 2**32 - 1, whole=True)
-        check_number("split_seed", self.model_seed, 0, 2**32 - 1, whole=True)
+    def model_post_init(self, _: Any) -> None:
         check_jobs(self.n_jobs)
-        check_choice("command", self.command, ("explain", "audit", "serve"))
-        check_flag("resume", self.resume)
-        for name in ("round_values", "ranges"):
-            if getattr(self, name) is not None:
-                check_flag(name, getattr(self, name))
+        if self.training.rows is None and self.training.target_share is not None:
+            raise CfxError("training.target_share needs training.rows.")
         if self.out is not None:
-            check_format(Path(str(self.out)))
-        if self.report is not None and not str(self.report).endswith(".html"):
+            check_format(Path(self.out))
+        if self.report is not None and not self.report.endswith(".html"):
             raise CfxError(f"report must name an .html file, got {self.report!r}.")
 
     @property
@@ -188,6 +134,35 @@ class Settings:
             if self.keep_columns in ("all", True)
             else as_list(self.keep_columns or ())
         )
+
+
+def _objects(config: dict[str, Any]) -> dict[str, Any]:
+    """The parts of a config that their own classes check."""
+    check_options("dataset", *own_options(config["dataset"]))
+    # A function may train a model or load one, which is for the job itself to do.
+    if isinstance(constructor_of("model", config["model"]), type):
+        build("model", config["model"])
+    built = {"generator": build("generator", config["generator"])}
+    if isinstance(stated := config["constraints"], dict):
+        built["constraints"] = build("constraints", {"_target_": "cfx.Constraints"} | stated)
+    metrics = config["metrics"].items()
+    built["metrics"] = [build(f"metrics.{name}", node) for name, node in metrics if node]
+    for name, kind in SECTIONS.items():
+        if isinstance(config[name], dict):
+            check_options(name, config[name], kind)
+            built |= {} if issubclass(kind, Section) else {name: kind(**config[name])}
+    if isinstance(config["target"], list):
+        check_range("target", config["target"])
+        built["target"] = tuple(config["target"])
+    return built
+
+
+def _first_problem(error: ValidationError) -> str:
+    problem = error.errors()[0]
+    name = ".".join(map(str, problem["loc"][:2]))
+    if problem["type"] in ("is_instance_of", "model_type"):
+        return f"{name} cannot be {problem['input']!r}. See --help."
+    return f"{problem['msg'].replace('Input should', f'{name} must')}, got {problem['input']!r}."
 
 
 def own_options(dataset: dict[str, Any]) -> tuple[dict[str, Any], Any]:

@@ -14,6 +14,11 @@ from cfx.table.distance import gower_terms, merit_of, ranking_terms
 
 # A search hands out candidates and receives their outcome: `outcome = yield candidates`.
 Search = Generator[np.ndarray, Outcome, None]
+CLOSEST, IMPOSSIBLE = "closest", "impossible"  # what can be proved
+
+
+class OnTheModel(np.ndarray):
+    """`yield rows.view(OnTheModel)` has them scored by the model itself, never by its form."""
 
 
 @dataclass
@@ -27,11 +32,11 @@ class Problem:
     answers: np.ndarray = field(init=False)
     seconds_left: Callable[[], float] = lambda: math.inf  # for work that yields nothing for long
     out_of_time: bool = False  # set by a search that has stopped for that reason
-    on_the_model: bool = False  # set while rows must go to the model itself, never to its form
     robust: bool | None = None  # whether the answers are as robust as was asked, if any was
     ranges: np.ndarray | None = None  # for each answer, how far each of its numbers may go on
     range_check: str = ""  # "proved" or "sampled"
     proof: str = ""  # "closest" or "impossible", where the search has shown it
+    unproved: str = ""  # why an exact search has no proof, if not for want of time
     merit_bound: float = math.nan  # no answer has more merit than this, where that is known
     obstacle: str = ""  # what kept the search from more answers, where it knows
     counts: Counter[str] = field(default_factory=Counter)

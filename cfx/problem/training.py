@@ -9,12 +9,14 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
-from cfx.blackbox.forms.ensemble import Unreadable
-from cfx.blackbox.forms.form import Form, read_form
+from cfx.blackbox.forms.form import Form
+from cfx.blackbox.forms.reading import read_form
+from cfx.blackbox.forms.trust import Unreadable
 from cfx.clock import clock
 from cfx.constraints.consequences import Mechanism
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import as_rows, row_hashes
+from cfx.table.embedding import embedded
 from cfx.table.gaps import CROWD
 from cfx.table.outliers import OutlierModel
 from cfx.table.relations import find_relations
@@ -23,6 +25,7 @@ from cfx.table.schema import Schema
 MAX_ROWS = 30_000
 MAX_CELLS = 5_000_000
 MAX_ONE_HOT_LEVELS = 50
+KEPT_FOR_GOALS = 64
 SHUFFLED_ROWS = 1_000
 
 T = TypeVar("T")
@@ -71,6 +74,23 @@ class Training:
                 clock.resume()
         return self._shared[key]
 
+    def for_goal(self, goal: Goal, key: Hashable, build: Callable[[], T]) -> T:
+        """Like `shared`, for what depends on the goal. Only the latest few goals' are kept.
+
+        A server's requests can bring any number of goals, and a range is often one query's alone.
+        """
+        if not isinstance(goal, ClassGoal):
+            return build()
+        with self._building:
+            name = "for goal", goal.position, goal.probability, goal.sign, goal.needs_decision, key
+            if name not in self._shared:
+                kept = [
+                    its for its in self._shared if isinstance(its, tuple) and its[:1] == name[:1]
+                ]
+                for old in kept[:-KEPT_FOR_GOALS]:
+                    del self._shared[old]
+            return self.shared(name, build)
+
     def _build(self, key: Hashable, build: Callable[[], Any]) -> None:
         with self._building:
             before, start = self.setup_seconds, time.perf_counter()
@@ -93,7 +113,7 @@ class Training:
         return scored, outputs[np.maximum(np.cumsum(scored) - 1, 0)]
 
     def form(self) -> Form | None:
-        """The model as trees over the features. If it cannot be read, `unreadable` says why."""
+        """The model in terms of the features. If it cannot be read, `unreadable` says why."""
         reading = self.shared("form", self._read_form)
         return None if isinstance(reading, str) else reading
 
@@ -177,8 +197,6 @@ class Training:
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
         """Numbers scaled to their range and categories one-hot; blanks take the usual value."""
-        from cfx.table.embedding import embedded  # Numba is slow to import
-
         places = self.shared("levels", self._common_levels)
         return embedded(as_rows(rows), *places, self.schema.low, self.schema.span)
 

@@ -25,6 +25,7 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
     rows = result.nearest_misses if misses else result.counterfactuals
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
     details = [Detail()] * len(cells) if misses else result.details_of(cells)
+    checks = result.scores["range_check"].fillna("").tolist()
     words = Wording(result.about)
     levels = set(result.about["levels"])
     blocks = {
@@ -39,7 +40,7 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
             "feature": words.feature(name),
             "shift": None,
             "onward": "",
-            "follows": follows,
+            "follows": follows or str(name) in result.about.get("effects", ()),
         }
         if name in blocks:
             empty = {
@@ -59,13 +60,19 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
             type(plain(v)) in (int, float) and v == v for v in (before, after)
         ):
             change["shift"] = shift = float(after - before)
-            if low < high and is_open:
-                change["onward"] = " or more" if shift > 0 else " or less"
-            elif low < high:
-                end = spoken(high if shift > 0 else low, 7)
-                change["onward"] = f" ({'up' if shift > 0 else 'down'} to {words.value(name, end)})"
+            if low < high:
+                end = words.value(name, spoken(high if shift > 0 else low, 7))
+                change["onward"] = _onward(
+                    shift > 0, None if is_open else end, checks[row] == "proved"
+                )
         changes[row][name] = change
     return [sorted(its.values(), key=lambda change: change["follows"]) for its in changes]
+
+
+def _onward(rising: bool, end: str | None, proved: bool) -> str:
+    if end is None:
+        return (" or more" if rising else " or less") + ("" if proved else " (range not proved)")
+    return f" ({'up' if rising else 'down'} to {end}{'' if proved else ', not proved'})"
 
 
 def arrows(changes: list[dict[str, Any]]) -> str:
@@ -93,10 +100,11 @@ def verdict(words: Wording, prediction: Any, probability: float, target: dict[st
 
 def _percent(chance: float, line: float) -> str:
     """With as many digits as it takes to show its side of the line."""
-    texts = (spoken(round(100 * chance, digits - 1), digits) for digits in range(3, 13))
+    percent = 100 * chance
+    texts = (spoken(percent if percent >= 1 else round(percent, n - 1), n) for n in range(3, 13))
     side = np.sign(chance - line)
     faithful = (its for its in texts if np.sign(float(its) - round(100 * line, 12)) == side)
-    return next(faithful, spoken(100 * chance))
+    return next(faithful, spoken(percent))
 
 
 def story(result: Tables) -> list[dict[str, Any]]:

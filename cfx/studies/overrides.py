@@ -97,4 +97,6 @@ def _no_such_option(key: str, arguments: Sequence[str]) -> CfxError:
     near += [] if group else [*GROUPS, "experiment"]
     picked = config.hydra.runtime.choices.get(group)
     others = [name for name in known if not re.search(r"^hydra|\._|^metrics", name)]
+    if meant := [name for name in others if name.endswith(f".{key}")]:
+        return CfxError(f"Unknown option {key!r}. Did you mean {' or '.join(meant)}?")
     return unknown(f"option of {group}={picked}:" if picked else "option", key, near or others)

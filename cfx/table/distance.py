@@ -1,14 +1,14 @@
 """Gower distance and the scores built on it."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
-if TYPE_CHECKING:
-    from cfx.table.schema import Schema
+from cfx.compiling import inlined
+from cfx.table.schema import Schema
 
-PAST_THE_CAP = 1e-6  # the most by which terms beyond the cap differ
+PAST_THE_CAP = 1e-9  # the most by which terms beyond the cap differ
 
 
 def as_rows(rows: np.ndarray) -> np.ndarray:
@@ -17,14 +17,13 @@ def as_rows(rows: np.ndarray) -> np.ndarray:
     return rows if rows.flags.writeable else rows.copy()
 
 
-def differs(rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Cell by cell; two blanks are equal."""
-    unequal = rows != others
-    blank = np.isnan(others)
-    return unequal & ~(blank & np.isnan(rows)) if blank.any() else unequal
+@inlined
+def differs(values: Any, others: Any) -> Any:
+    """Cell by cell, or for one value: is it a change? Two blanks are equal."""
+    return (values != others) & ((values == values) | (others == others))
 
 
-def gower_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+def gower_terms(schema: Schema, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     """Each feature's distance in [0, 1]. Filling a blank counts as 1."""
     if np.isfinite(others).all():
         moved = rows - others
@@ -35,16 +34,26 @@ def gower_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.nd
         return np.fmin(np.abs(rows - others) / schema.gower_scale, differs(rows, others))
 
 
-def ranking_term(ranges: np.ndarray) -> np.ndarray:
-    """A number's Gower term, except that of two moves beyond the cap, the shorter still wins."""
-    return np.where(ranges > 1, 1 - PAST_THE_CAP / np.maximum(ranges, 1), ranges)
+@inlined
+def ranking_term(share: Any) -> Any:
+    """The Gower term of a move by this share of a range. Past the cap, the shorter still wins."""
+    return np.minimum(share, 1.0) + PAST_THE_CAP * (1 - 1 / np.maximum(share, 1.0))
 
 
-def ranking_terms(schema: "Schema", rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+def ranking_terms(schema: Schema, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
     with np.errstate(invalid="ignore"):
-        ranges = np.abs(rows - others) / schema.span
-    far = ~schema.categorical & (ranges > 1)
-    return np.where(far, ranking_term(ranges), gower_terms(schema, rows, others))
+        shares = np.abs(rows - others) / schema.span
+    far = ~schema.categorical & (shares > 1)
+    return np.where(far, ranking_term(shares), gower_terms(schema, rows, others))
+
+
+@inlined
+def term_of(feature: Any, distance: float) -> float:
+    """The same for one change, of a record with the query's value as `start`."""
+    if feature.categorical or not np.isfinite(feature.start):
+        return 1.0
+    share = distance / feature.span
+    return share if share <= 1 else ranking_term(share)
 
 
 def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -52,6 +61,7 @@ def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return 1 - terms.mean(axis=-1), 1 - (terms > 0).mean(axis=-1)
 
 
+@inlined
 def merit_of(distance: Any, changed: Any) -> Any:
     """S_x · S_f from the cost-weighted shares moved and changed; S_x breaks ties at zero."""
     return (1 - distance) * (1 - changed + 1e-9)

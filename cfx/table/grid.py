@@ -91,6 +91,7 @@ def nearest_of(grid: np.ndarray, values: np.ndarray) -> np.ndarray:
     return grid[np.searchsorted((grid[1:] + grid[:-1]) / 2, values)] if len(grid) else values
 
 
+@lru_cache(maxsize=8192)
 def finest_step(feature: Feature) -> float:
     """The data's last decimal place or, where it has too many, five digits of its range."""
     span = feature.high - feature.low or 1.0

@@ -7,6 +7,7 @@ from sklearn.neighbors import NearestNeighbors
 
 from cfx.table.distance import first_occurrences
 from cfx.table.kdtree import KDTree
+from cfx.table.nearest import factor_bounds
 
 NEIGHBOURS = 20
 THRESHOLD = 1.5
@@ -43,8 +44,6 @@ class OutlierModel:
             return np.ones(len(points), bool)
         if len(points) > FEW_ROWS:
             return self._factor(*self._index.kneighbors(points)) <= THRESHOLD
-        from cfx.table.nearest import factor_bounds  # Numba is slow to import
-
         points = np.ascontiguousarray(points)
         low, high = factor_bounds(self._tree, self._radius, self._density, points, self._count)
         unsure = (low <= THRESHOLD + ROUNDING) & (high >= THRESHOLD - ROUNDING)

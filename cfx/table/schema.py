@@ -117,6 +117,7 @@ class Schema:
         self.whole = np.array([f.kind != "numeric" for f in self.features])
         self.low = np.array([f.low for f in self.features], float)
         self.high = np.array([f.high for f in self.features], float)
+        self.most_levels = max(len(f.levels) for f in self.features)
         self.span = np.where(self.high > self.low, self.high - self.low, 1.0)
         # Codes differ by at least 1, so leaving them unscaled gives a Gower term of 0 or 1.
         self.gower_scale = np.where(self.categorical, 1.0, self.span)
@@ -160,7 +161,7 @@ def _numeric(
         values = np.array([float(ROUGHLY.create_decimal(str(its))) for its in values])
     sample = values[:: len(values) // 5000 + 1]
     noise = 1e-7 if str(column.dtype).lower() == "float32" else 1e-9
-    exact = (p for p in range(10) if np.allclose(sample.round(p), sample, rtol=noise, atol=0))
+    exact = (p for p in range(10) if all(_has_places(its, p, noise) for its in (sample, values)))
     whole = kind == "whole" or types.is_integer_dtype(column)
     resolution = 1.0 if whole else 10.0 ** -max(next(exact, 300), 1)
     few = None if continuous else few_values(values, whole)
@@ -177,6 +178,15 @@ def _numeric(
         special_codes=special_codes,
         decimal=holds_decimals(column),
     )
+
+
+def _has_places(values: np.ndarray, places: int, noise: float) -> bool:
+    """Whether they have no more decimal places than these, apart from a relative `noise`."""
+    sizes = np.abs(values)
+    # Near 1e9 that noise would pass for cents, so it counts only as far as precision demands.
+    stored = noise if noise > 1e-8 else 1e-15
+    within = np.minimum(noise * sizes, np.maximum(1e-3 * 10.0**-places, stored * sizes))
+    return bool((np.abs(values.round(places) - values) <= within).all())
 
 
 def _categorical(column: pd.Series) -> Feature:

@@ -15,3 +15,4 @@ special_codes: null
 formulas: null
 causes: null
 drop_relations: null
+sensible: null

@@ -10,6 +10,7 @@ from sklearn.svm import SVC
 
 import cfx
 from cfx.explainer import setup_of
+from cfx.table.distance import differs
 
 
 @pytest.mark.parametrize("name", MODELS)
@@ -19,13 +20,15 @@ def test_a_form_scores_any_row_as_the_model_does(name):
     assert setup.training().unreadable == ""
     batch = setup.pose(X.head(20), (1e9, None) if setup.box.regression else setup.box.classes[0])
     rng, owners = np.random.default_rng(0), np.repeat(np.arange(20), 50)
-    rows = batch.decoder.matrix[owners]
+    rows, form = batch.decoder.matrix[owners], setup.training().form()
     for j, feature in enumerate(batch.training.schema.features):
-        values = rng.uniform(feature.low, feature.high, len(rows)).round(
-            2 * (feature.kind == "numeric")
-        )
+        places = (feature.kind == "numeric") * (1 if form.grains[j] else 2)
+        values = rng.uniform(feature.low, feature.high, len(rows)).round(places)
         rows[:, j] = np.where(rng.random(len(rows)) < 0.5, values, rows[:, j])
-    ours, theirs = (batch.ask(rows, owners, on_form=on_form) for on_form in (True, False))
+    changed = differs(rows, batch.decoder.matrix[owners])
+    assert form.covers(rows, changed)
+    ours = form.outputs(batch.form_inputs, rows, changed, owners)
+    theirs = setup.box.ask(batch.decoder.decode(rows, owners))
     assert ours.predictions == pytest.approx(theirs.predictions, abs=1e-4)
     assert ours.scores == pytest.approx(theirs.scores, abs=1e-5)
 
@@ -34,7 +37,7 @@ def test_a_form_scores_any_row_as_the_model_does(name):
     ("model", "reason"),
     [
         (SVC(), "SVC is neither a tree ensemble nor a linear model"),
-        (make_pipeline(PCA(), LogisticRegression()), r"mixes columns \(pay, years\)"),
+        (make_pipeline(PCA(), LogisticRegression()), "PCA gets pay and years"),
     ],
 )
 def test_an_unreadable_model_is_refused_with_the_reason(model, reason):

@@ -28,7 +28,7 @@ def test_a_range_ends_where_the_answer_stops_holding():
     explainer = cfx.Explainer(lambda X: X["dose"].between(30, 45).astype(int), X, generator=CLOSEST)
     result = explainer.explain(X.iloc[[10]], 1, k=1)
     assert result.changes[["after", "low", "high"]].values.tolist() == [[30, 30, 45]]
-    assert result.table()["changes"][0] == "dose: 10 → 30 (up to 45)"
+    assert result.table()["changes"][0] == "dose: 10 → 30 (up to 45, not proved)"
     assert list(result.scores["range_check"]) == ["sampled"]
 
 
@@ -117,4 +117,7 @@ def test_labels_and_units_reach_the_sentences(tmp_path):
     explainer = cfx.Explainer(Bank(), loans(), generator=CLOSEST, labels=tmp_path / "labels.yaml")
     row = {"income": 70.0, "hours": 25, "education": "school", "owner": False}
     text = repr(explainer.explain(row, "yes", constraints=cfx.Constraints(changeable=["hours"])))
-    assert "weekly work: 25 h → 30 h or more  ⇒ approved" in text and "now declined" in text
+    assert (
+        "weekly work: 25 h → 30 h or more (range not proved)  ⇒ approved" in text
+        and "now declined" in text
+    )

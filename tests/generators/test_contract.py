@@ -2,7 +2,8 @@
 
 import numpy as np
 import pytest
-from support import GENERATORS, Bank, every_generator, explainer_for, points, rejected
+from sklearn.linear_model import LinearRegression
+from support import GENERATORS, Bank, every_generator, explainer_for, loans, points, rejected
 
 import cfx
 
@@ -30,9 +31,9 @@ def test_solves_an_easy_mixed_task_and_a_spy_sees_the_rows_reported(name):
     assert result.scores.groupby("query")["F"].is_monotonic_decreasing.all()
 
 
-@every_generator
+@pytest.mark.parametrize("name", [*GENERATORS, "exact"])
 def test_the_public_contract(name):
-    cfx.testing.check_generator(GENERATORS[name])
+    cfx.testing.check_generator(GENERATORS.get(name) or cfx.generators.Exact())
 
 
 class Idle(cfx.generators.Generator):
@@ -63,3 +64,11 @@ def test_an_impossible_task_ends_within_its_budget(name, rows):
     assert (result.summary["status"] == "not_found").all()
     assert (result.summary["model_rows"] <= rows).all()
     assert result.counterfactuals.empty
+
+
+@pytest.mark.parametrize("rows", [2, 7, 300])
+def test_exact_ends_an_impossible_task_within_its_budget(rows):
+    X = loans()[["income", "hours"]]
+    explainer = cfx.Explainer(LinearRegression().fit(X, X.sum(axis=1)), X, generator="exact")
+    summary = explainer.explain(X[:2], (900, 901), budget=cfx.Budget(rows=rows)).summary
+    assert set(summary["proof"]) == {"impossible"} and (summary["model_rows"] <= rows).all()

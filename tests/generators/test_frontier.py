@@ -69,3 +69,21 @@ def test_robustness_moves_answers_away_from_the_boundary():
     predictions = explainer.explain(rejected(), (110, 130)).scores["prediction"]
     assert len(predictions) >= 3
     assert predictions.between(115, 125).all()
+
+
+@pytest.mark.parametrize("plan", ["p3", "none"])
+def test_few_rows_are_all_tried_on_any_model(plan):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"branch": rng.integers(60, size=900), "plan": rng.integers(30, size=900)})
+    X = ("p" + X.astype(str)).assign(score=rng.integers(0, 40, 900))
+
+    def policy(rows):
+        return 1 * ((rows["score"] > 35) | ((rows["branch"] == "p7") & (rows["plan"] == plan)))
+
+    explainer, limits = cfx.Explainer(policy, X), cfx.Constraints(fixed=["score"])
+    queries = X[policy(X) == 0][:5]
+    summary = explainer.explain(queries, 1, k=1, constraints=limits).summary
+    outcome = {"p3": ("found", ""), "none": ("not_found", "impossible")}[plan]
+    assert set(zip(summary["status"], summary["proof"], strict=True)) == {outcome}
+    hurried = explainer.explain(queries, 1, constraints=limits, budget=cfx.Budget(rows=1700))
+    assert set(hurried.summary["proof"]) == {""}

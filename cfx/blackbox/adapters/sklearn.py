@@ -118,7 +118,7 @@ class ScikitLearn(Adapter):
             return self._pipeline_codings(columns)
         if isinstance(model, ColumnTransformer):
             parts = [
-                self.adapt(part).codings(its) for _, part, its in _parts(model, columns) if its
+                self.adapt(part).codings(its) for _, part, its in parts_of(model, columns) if its
             ]
         elif len(getattr(model, "categories_", ())) == len(columns):
             levels = ([v for v in its.tolist() if pd.notna(v)] for its in model.categories_)
@@ -144,7 +144,7 @@ class ScikitLearn(Adapter):
         return found
 
 
-def _parts(transformer: ColumnTransformer, columns: Names) -> list[tuple[str, Any, Names]]:
+def parts_of(transformer: ColumnTransformer, columns: Sequence[Any]) -> list[tuple[str, Any, Any]]:
     """Each part's name, its fitted step, and the table's columns that it gets."""
     if getattr(transformer, "n_features_in_", None) != len(columns):
         return []
@@ -166,7 +166,7 @@ def _outputs(step: Any, inputs: Names) -> Names:
     if isinstance(step, OneToOneFeatureMixin | SimpleImputer):
         return inputs
     outputs: list[Hashable] = []
-    for name, _, its in _parts(step, inputs) if isinstance(step, ColumnTransformer) else ():
+    for name, _, its in parts_of(step, inputs) if isinstance(step, ColumnTransformer) else ():
         width = step.output_indices_[name].stop - step.output_indices_[name].start
         outputs += its if width == len(its) else [None] * width
     return outputs

@@ -1,4 +1,4 @@
-"""What every readable model comes to: sums over its own inputs, before any link function."""
+"""What every readable model comes to: sums over its own inputs, and a link function."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -6,13 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from cfx.errors import CfxError
+from cfx.blackbox.forms.link import Link
+from cfx.blackbox.forms.origins import Origin
 
 LEAF = -1
-
-
-class Unreadable(CfxError):
-    """The message completes "The model cannot be read: …"."""
+# How far rounding may take a library's own sums from ours, as a share of their terms' sizes.
+SINGLE_PRECISION, DOUBLE_PRECISION = 1e-6, 1e-12
 
 
 @dataclass(frozen=True)
@@ -30,14 +29,15 @@ class Tree:
 
 @dataclass(frozen=True)
 class Ensemble:
-    """Trees, or else coefficients. Each output's offset is found from the model's own answers."""
+    """Trees, or else coefficients."""
 
     encode: Callable[[Any], np.ndarray]  # from what the model is given to what its sums read
+    origins: list[Origin]  # of those inputs
+    link: Link
     trees: Sequence[Tree] = ()
     coefficients: np.ndarray | None = None  # inputs by outputs
-    offsets: np.ndarray | float = 0.0
-    cutoff: tuple[int, float] | None = None  # a class, and the score from which it is chosen
-    noise: float = 1e-11  # how far rounding may take the model's own sums from these, relatively
+    precision: float = DOUBLE_PRECISION
+    takes_new_levels: bool = True  # False where it is not known what the library makes of one
 
 
 def in_double_precision(thresholds: np.ndarray, *, strict: bool = False) -> np.ndarray:

@@ -1,14 +1,12 @@
-"""From a model's sums to its outputs, found by trying the usual ways against the model itself."""
+"""From a model's sums to its outputs."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from scipy.special import expit, logit, softmax
 
-from cfx.blackbox.box import BlackBox, Outputs
-from cfx.blackbox.forms.ensemble import Ensemble
+from cfx.blackbox.box import Outputs
 
 # For each, the function and its inverse.
 FUNCTIONS: dict[str, tuple[Any, Any]] = {
@@ -18,17 +16,19 @@ FUNCTIONS: dict[str, tuple[Any, Any]] = {
     "exponential less one": (np.expm1, np.log1p),
 }
 VOTE_DIGITS = 12  # rounding to these lets a forest's tie be a tie
-UNSATURATED = 8  # log-odds beyond this lose digits in single precision
 
 
 @dataclass(frozen=True)
 class Link:
-    name: str  # one of FUNCTIONS, or "softmax"
-    scale: float
-    offsets: np.ndarray
-    classifies: bool
-    has_probabilities: bool
-    cutoff: tuple[int, float] | None
+    """The raw scores are scale · sums + offsets, and the outputs are a function of those."""
+
+    name: str = "identity"  # one of FUNCTIONS, or "softmax"
+    offsets: np.ndarray = field(default_factory=lambda: np.zeros(1))
+    scale: float = 1.0
+    voters: int = 0  # in a forest whose trees' votes are averaged
+    cutoff: tuple[int, float] | None = None  # a class, and the score from which it is chosen
+    classifies: bool = False
+    has_probabilities: bool = False
 
     def outputs(self, sums: np.ndarray) -> Outputs:
         raw = self.scale * sums + self.offsets
@@ -37,7 +37,7 @@ class Link:
             return Outputs(values[:, 0])
         if values.shape[1] == 1:
             values = np.hstack([self.has_probabilities - values, values])
-        elif self.name == "identity":
+        elif self.voters:
             values = values.round(VOTE_DIGITS)
         if self.cutoff is None:
             return Outputs(values.argmax(axis=1), values)
@@ -51,34 +51,5 @@ class Link:
         return raw if raw == raw else np.copysign(np.inf, value)
 
 
-def likely_links(
-    ensemble: Ensemble, box: BlackBox, sums: np.ndarray, actual: Outputs
-) -> Iterator[Link]:
-    """The offsets that the reader gave come first, then fitted ones, then a fitted scale too."""
-    observed = (
-        actual.predictions[:, None] if actual.scores is None else actual.scores[:, -sums.shape[1] :]
-    )
-    if observed.shape != sums.shape:
-        return
-    names = ["identity", "softmax"] if sums.shape[1] > 1 else list(FUNCTIONS)
-    for name in names:
-        with np.errstate(all="ignore"):
-            raw = (
-                np.log(observed / observed[:, :1])
-                if name == "softmax"
-                else FUNCTIONS[name][1](observed)
-            )
-        own = sums - sums[:, :1] if name == "softmax" else sums
-        usable = np.isfinite(raw).all(axis=1)
-        sharp = usable & (np.abs(raw) < UNSATURATED).all(axis=1)
-        usable = sharp if name in ("logistic", "softmax") and sharp.any() else usable
-        fits = [(1.0, np.broadcast_to(ensemble.offsets, sums.shape[1]))]
-        if usable.any():
-            raw, own = raw[usable], own[usable]
-            spread = own[:, -1].std()
-            for scale in (1.0, raw[:, -1].std() / spread if spread else 1.0):
-                fits.append((scale, np.median(raw - scale * own, axis=0)))
-        for scale, offsets in fits:
-            yield Link(
-                name, scale, offsets, not box.regression, box.has_probabilities, ensemble.cutoff
-            )
+def class_link(outputs: int) -> str:
+    return "logistic" if outputs == 1 else "softmax"

@@ -8,27 +8,29 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfx.blackbox.forms.ensemble import LEAF, Tree, Unreadable
-from cfx.blackbox.forms.tracing import NO_FEATURE, Tracer, goes_left
+from cfx.blackbox.forms.boxes import as_words
+from cfx.blackbox.forms.ensemble import LEAF, Tree
+from cfx.blackbox.forms.origins import NO_FEATURE
+from cfx.blackbox.forms.tracing import Tracer, goes_left
+from cfx.blackbox.forms.trust import Unreadable
+from cfx.compiling import record_type
 from cfx.table.schema import Schema
 
-LEVELS_PER_WORD = 62  # bit 0 is kept for "stays", and the sign bit is left alone
+MOST_TURNS = 10_000  # of one test, along its feature
+MOST_VERDICTS = 50_000_000  # of one input's tests on its feature's values
 TESTS = ("left", "right", "column", "threshold", "blank_left")
-NODE = np.dtype(
-    [
-        ("threshold", "f8"),  # for a test of codes, the number of its list
-        ("left", "i4"),  # LEAF for a leaf
-        ("right", "i4"),  # a leaf's row in `values`
-        ("column", "i4"),
-        ("first", "i4"),  # of its cuts, or of its words in `level_bits`
-        ("cut_count", "i2"),  # the way turns after each cut
-        ("feature", "i2"),
-        ("blank_left", "?"),
-        ("tests_codes", "?"),
-        ("low_left", "?"),  # the way of values up to the first cut
-        ("categorical", "?"),
-    ],
-    align=True,
+NODE = record_type(
+    ("threshold", "f8"),  # for a test of codes, the number of its list
+    ("left", "i4"),  # LEAF for a leaf
+    ("right", "i4"),  # a leaf's row in `values`
+    ("column", "i4"),
+    ("first", "i4"),  # of its cuts, or of its words in `level_bits`
+    ("cut_count", "i2"),  # the way turns after each cut
+    ("feature", "i2"),
+    ("blank_left", "?"),
+    ("tests_codes", "?"),
+    ("low_left", "?"),  # the way of values up to the first cut
+    ("categorical", "?"),
 )
 
 
@@ -41,15 +43,14 @@ class Forest(NamedTuple):
     codes: np.ndarray
 
 
-def as_words(levels: np.ndarray) -> np.ndarray:
-    """Flags for levels, along the last axis, as words of bits."""
-    padded = np.pad(
-        levels, [(0, 0)] * (levels.ndim - 1) + [(0, -levels.shape[-1] % LEVELS_PER_WORD)]
-    )
-    grouped = padded.reshape(
-        *levels.shape[:-1], padded.shape[-1] // LEVELS_PER_WORD, LEVELS_PER_WORD
-    )
-    return grouped @ (2 << np.arange(LEVELS_PER_WORD, dtype=np.int64))
+NO_TREES = Forest(
+    np.zeros(0, NODE),
+    np.zeros(0, int),
+    np.zeros(0),
+    np.zeros(0, int),
+    np.zeros(1, int),
+    np.zeros(0),
+)
 
 
 def arrays_of(forest: Forest) -> dict[str, np.ndarray]:
@@ -58,11 +59,11 @@ def arrays_of(forest: Forest) -> dict[str, np.ndarray]:
 
 
 def forest_of(arrays: dict[str, np.ndarray]) -> Forest:
-    nodes, none = np.zeros(len(arrays["left"]), NODE), np.empty(0)
+    nodes = np.zeros(len(arrays["left"]), NODE)
     for name in TESTS:
         nodes[name] = arrays[name]
     nodes["feature"] = NO_FEATURE
-    return Forest(nodes, arrays["roots"], none, np.empty(0, np.int64), np.zeros(1, np.int64), none)
+    return NO_TREES._replace(nodes=nodes, roots=arrays["roots"])
 
 
 def joined(trees: list[Tree]) -> tuple[Forest, np.ndarray]:
@@ -88,6 +89,13 @@ def joined(trees: list[Tree]) -> tuple[Forest, np.ndarray]:
     return Forest(nodes, roots, np.empty(0), np.empty(0, np.int64), code_starts, codes), values
 
 
+def depth_of(forest: Forest) -> int:
+    depth, level = 0, forest.nodes[forest.roots]
+    while len(level := level[level["left"] != LEAF]):
+        depth, level = depth + 1, forest.nodes[np.append(level["left"], level["right"])]
+    return depth
+
+
 def traced(forest: Forest, schema: Schema, tracer: Tracer) -> Forest:
     """With each test also stated in terms of the feature behind its input."""
     nodes, inner = forest.nodes, np.flatnonzero(forest.nodes["left"] != LEAF)
@@ -104,6 +112,8 @@ def traced(forest: Forest, schema: Schema, tracer: Tracer) -> Forest:
         )
         thresholds, blank_left = tests.real, tests.imag > 0
         landings = tracer.landings_of(column)
+        if len(tests) * len(landings) > MOST_VERDICTS:
+            raise Unreadable(f"it tests {schema.names[j]} in too many ways, on too many values")
         nodes["feature"][group], nodes["categorical"][group] = j, schema.categorical[j]
         if nodes["tests_codes"][group[0]]:
             if not schema.categorical[j]:
@@ -124,6 +134,8 @@ def traced(forest: Forest, schema: Schema, tracer: Tracer) -> Forest:
             continue
         test, below = np.nonzero(left[:, 1:] != left[:, :-1])
         counts = np.bincount(test, minlength=len(tests))
+        if counts.max() > MOST_TURNS:
+            raise Unreadable(f"a step of its pipeline turns {schema.names[j]} to and fro too often")
         nodes["first"][group] = cut_count + (np.cumsum(counts) - counts)[which]
         nodes["cut_count"][group], nodes["low_left"][group] = counts[which], left[which, 0]
         turns.append(
@@ -131,5 +143,6 @@ def traced(forest: Forest, schema: Schema, tracer: Tracer) -> Forest:
         )
         cut_count += len(test)
     column, threshold, below, blank = np.concatenate(turns).T
-    cuts = tracer.sharpened(column.astype(int), threshold, below.astype(int), blank > 0)
+    low, high = tracer.sharpened(column.astype(int), threshold, below.astype(int), blank > 0)
+    cuts = np.where((low + high) / 2 < high, (low + high) / 2, low)
     return forest._replace(cuts=cuts, level_bits=np.concatenate(words))

@@ -10,8 +10,9 @@ import numpy as np
 
 from cfx.blackbox.forms.ensemble import LEAF
 from cfx.blackbox.forms.nodes import Forest
+from cfx.compiling import record_type
 
-STEP = np.dtype([("test", "u4"), ("left", "u4"), ("right", "u4")])
+STEP = record_type(("test", "u4"), ("left", "u4"), ("right", "u4"))
 NO_TEST = 2**32 - 1  # of a leaf, whose `right` is its number
 
 
@@ -21,25 +22,11 @@ class Ranked(NamedTuple):
     steps: np.ndarray  # one for each node
     values: np.ndarray  # leaves by outputs
 
-    def sums(
-        self, inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray
-    ) -> np.ndarray:
-        """For rows that differ, where `changed` says, from the queries with these `inputs`."""
-        from cfx.blackbox.forms.scoring import sums_of  # Numba is slow to import
 
-        rows, changed = np.ascontiguousarray(rows), np.ascontiguousarray(changed)
-        return sums_of(self, np.ascontiguousarray(inputs), rows, changed, owners)
-
-    def sums_at(self, inputs: np.ndarray) -> np.ndarray:
-        """For rows that are given as the trees' own inputs."""
-        nothing = np.empty((len(inputs), 0))
-        return self.sums(inputs, nothing, nothing.astype(bool), np.arange(len(inputs)))
-
-
-def ranked(forest: Forest, values: np.ndarray, *, ordered: bool = True) -> Ranked:
-    """Unless tests are `ordered` by their thresholds, each is a scale of its own."""
+def ranked(forest: Forest, values: np.ndarray) -> Ranked:
+    """A test of codes is a scale of its own."""
     nodes, inner = forest.nodes, np.flatnonzero(forest.nodes["left"] != LEAF)
-    alone = nodes["tests_codes"][inner] | (not ordered)
+    alone = nodes["tests_codes"][inner]
     scales = np.where(alone, -1 - inner, 2 * nodes["column"][inner] + nodes["blank_left"][inner])
     order = np.lexsort((nodes["threshold"][inner], scales))
     inner, scales = inner[order], scales[order]

@@ -7,13 +7,10 @@ A query's candidates are much alike, so they share most of their way.
 from typing import Any
 
 import numpy as np
-from numba.cpython.unsafe import numbers
 
 from cfx.blackbox.forms.ranks import NO_TEST, Ranked
 from cfx.blackbox.forms.walking import moves_left, stays_left
-from cfx.compiling import compiled, inlined, lean
-
-trailing_zeros: Any = numbers.trailing_zeros
+from cfx.compiling import compiled, inlined, lean, trailing_zeros
 
 GROUP = 64
 WORTH_FETCHING = 16  # groups
@@ -23,11 +20,20 @@ BLOCK_WORDS = (
 )
 
 
+def sums_at(trees: Ranked, inputs: np.ndarray) -> np.ndarray:
+    """For rows that are given as the trees' own inputs."""
+    nothing = np.empty((len(inputs), 0))
+    return sums_of(trees, inputs, nothing, nothing.astype(bool), np.arange(len(inputs)))
+
+
 @compiled
 def sums_of(
     trees: Ranked, inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray
 ) -> np.ndarray:
-    """It is quickest where each query's rows come together."""
+    """For rows that differ, where `changed` says, from the queries with these `inputs`.
+
+    It is quickest where each query's rows come together.
+    """
     tests, sums = len(trees.tests.nodes), np.zeros((len(rows), trees.values.shape[1]))
     groups = min(BLOCK_WORDS // (tests + 1), len(rows) // GROUP) + 1
     going_right, roots = np.empty((groups, tests), np.uint64), trees.tests.roots

@@ -1,100 +1,105 @@
-"""Which feature lies behind each of a model's inputs, and where its values land.
+"""Where a feature's values land among a model's inputs.
 
-A pipeline is never parsed. Values go through its own `transform`, which settles rounding too.
+Values go through the pipeline's own `transform`, which settles rounding too. The origins say which
+values are enough: between two neighbouring probes, each input is monotone or no value is allowed.
 """
 
-import warnings
 from collections.abc import Callable
-from itertools import islice
 
 import numpy as np
 
-from cfx.blackbox.forms.ensemble import Unreadable
-from cfx.errors import listing
+from cfx.blackbox.forms.origins import NO_FEATURE, Origin, Shape
 from cfx.table.distance import differs
-from cfx.table.grid import finest_step, round_values, to_multiple
+from cfx.table.grid import finest_step, to_multiple
 from cfx.table.schema import Feature, Schema
 
-NO_FEATURE = -1
-EVEN_PROBES, MOST_SEEN_PROBES = 256, 1024
+EVEN_PROBES = 256
 BEYOND = 4.0 ** np.arange(-3, 11)  # spans past the training range, where a user's range may reach
+MOST_TABULATED, MOST_CELLS = 500_000, 20_000_000  # values of a feature, and of all inputs
+WIDER_TABLE = 50_000  # a table that stays this small also covers three spans on either side
 MOST_HALVINGS = 70
 SPARE_DIGITS = 1000  # generators also try values with more decimals than the data has
 FINE = 2e-15  # of a value's size: about ten steps of double precision
 
-# From rows of features to the model's inputs. Each row starts from the real row that is named.
-Encode = Callable[[np.ndarray, np.ndarray], np.ndarray]
-
 
 class Tracer:
+    """`low` and `high` bound the values that it knows. Of a `tabulated` one, it knows only those
+    on its grain."""
+
     def __init__(
-        self, schema: Schema, rows: np.ndarray, real: np.ndarray, encode: Encode, used: np.ndarray
+        self,
+        schema: Schema,
+        origins: list[Origin],
+        used: np.ndarray,
+        encode: Callable[[np.ndarray], np.ndarray],
+        enough: tuple[Shape, ...],
     ) -> None:
-        """`real` are the few of the training `rows` that `encode` knows. The model reads `used`."""
-        self.schema, self._real, self._encode = schema, real, encode
-        inner = [_inner_probes(feature, rows[:, j]) for j, feature in enumerate(schema.features)]
-        self.owners = self._find_owners(inner, used)
-        self.inner = inner
-        self.probes, self.landings = self._widest(inner)
+        """The model reads the `used` inputs. Any that has no shape in `enough` is tabulated."""
+        self.schema, self.origins, self._encode = schema, origins, encode
+        self.owners = np.full(len(origins), NO_FEATURE)
+        self.owners[used] = [origins[column].feature for column in used]
+        self.low, self.high = np.full(len(schema), -np.inf), np.full(len(schema), np.inf)
+        self.tabulated = np.zeros(len(schema), bool)
+        behind: list[list[Origin]] = [[] for _ in range(len(schema) + 1)]
+        for origin in origins:
+            behind[origin.feature].append(origin)
+        self.probes = [self._probes(j, behind[j], enough) for j in range(len(schema))]
+        self.landings = self.land(self.probes)
+
+    def _probes(self, j: int, origins: list[Origin], enough: tuple[Shape, ...]) -> np.ndarray:
+        feature = self.schema.features[j]
+        if feature.levels:
+            return np.arange(len(feature.levels), dtype=float)
+        if j not in self.owners:
+            return np.array(
+                [self.schema.median[j].round() if feature.kind == "whole" else feature.low]
+            )
+        low, high = max(its.low for its in origins), min(its.high for its in origins)
+        is_read = low <= feature.low and feature.high <= high
+        is_read &= all(its.shape is not Shape.ANY for its in origins)
+        if is_read and all(its.shape in enough for its in origins):
+            probes = _spread(feature, sorted({mark for its in origins for mark in its.marks}))
+        else:
+            self.tabulated[j] = True
+            probes = _every_value(
+                feature, min(MOST_TABULATED, MOST_CELLS // len(self.origins)), is_read
+            )
+        if is_read:
+            probes = probes[(low <= probes) & (probes <= high)]
+        self.low[j], self.high[j] = probes.min(initial=np.inf), probes.max(initial=-np.inf)
+        return probes if len(probes) else np.array([feature.high])
 
     def land(self, values: list[np.ndarray]) -> np.ndarray:
         """Row i holds where the i-th value of every feature lands, since none affects another."""
         count = max(map(len, values))
-        columns = [
-            np.resize(its if len(its) else self.inner[j], count) for j, its in enumerate(values)
-        ]
-        with warnings.catch_warnings(action="ignore"):
-            return self._encode(np.column_stack(columns), np.zeros(count, int))
-
-    def _find_owners(self, probes: list[np.ndarray], used: np.ndarray) -> np.ndarray:
-        """Shuffle the features whose number has a given bit, then the others: which inputs move?"""
-        rng, numbers = np.random.default_rng(0), np.arange(len(probes))
-        count = 2 * max(map(len, probes))
-        rows = np.column_stack([rng.permutation(np.resize(its, count)) for its in probes])
-        # Real rows join in, since some inputs move only when a blank is filled.
-        starts = np.concatenate([np.zeros(count, int), np.arange(len(self._real))])
-        shuffled = np.vstack([rng.permuted(rows, axis=0), np.resize(rows, self._real.shape)])
-        rows = np.vstack([rows, self._real])
-        before = self._encode(rows, starts)
-
-        def moved_by(chosen: np.ndarray) -> np.ndarray:
-            moved = differs(self._encode(np.where(chosen, shuffled, rows), starts), before)
-            return np.asarray(moved.any(axis=0))
-
-        owners, moves = np.zeros(before.shape[1], int), np.zeros(before.shape[1], bool)
-        for bit in range(max(1, int(numbers[-1]).bit_length())):
-            has_bit = numbers >> bit & 1 == 1
-            ones, zeros = moved_by(has_bit), moved_by(~has_bit)
-            if len(mixed := np.intersect1d(np.flatnonzero(ones & zeros), used)):
-                names = (
-                    n for j, n in enumerate(self.schema.names) if moved_by(numbers == j)[mixed[0]]
-                )
-                raise Unreadable(
-                    f"a step of its pipeline mixes columns ({listing(islice(names, 3))})"
-                )
-            owners, moves = owners | ones << bit, moves | ones | zeros
-        return np.where(moves & (owners < len(probes)), owners, NO_FEATURE)
-
-    def _widest(self, inner: list[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
-        """Probes past the training range too, on the sides where the pipeline takes them."""
-        for sides in ((-1, 1), (1,)):
-            probes = [
-                _with_outer(feature, its, sides)
-                for feature, its in zip(self.schema.features, inner, strict=True)
-            ]
-            try:
-                return probes, self.land(probes)
-            except Exception:  # such as a logarithm, or an encoder that knows its values
-                continue
-        return inner, self.land(inner)
+        filled = (its if len(its) else self.probes[j][:1] for j, its in enumerate(values))
+        return self._encode(np.column_stack([np.resize(its, count) for its in filled]))
 
     def landings_of(self, column: int) -> np.ndarray:
         return self.landings[: len(self.probes[self.owners[column]]), column]
 
+    def probe_at_steps(self) -> None:
+        """Adds the values on either side of each step, so that each stair's ends are probes."""
+        turns = [np.empty((0, 3))]
+        for column in np.flatnonzero(self.owners != NO_FEATURE).tolist():
+            j, landings = self.owners[column], self.landings_of(column)
+            exact = self.schema.categorical[j] or self.tabulated[j]
+            if self.origins[column].shape is Shape.STEPS and not exact:
+                below = np.flatnonzero(differs(landings[:-1], landings[1:]))
+                between = np.fmin(landings[below], landings[below + 1])
+                turns.append(np.column_stack([np.full(len(below), column), between, below]))
+        columns, thresholds, below = np.concatenate(turns).T
+        if len(columns):
+            columns, never = columns.astype(int), np.zeros(len(columns), bool)
+            ends = np.array(self.sharpened(columns, thresholds, below.astype(int), never))
+            for j in np.unique(self.owners[columns]).tolist():
+                self.probes[j] = np.union1d(self.probes[j], ends[:, self.owners[columns] == j])
+            self.landings = self.land(self.probes)
+
     def sharpened(
         self, columns: np.ndarray, thresholds: np.ndarray, below: np.ndarray, blank_left: np.ndarray
-    ) -> np.ndarray:
-        """For tests that turn after probe `below`, the last value that goes that probe's way."""
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """For tests that turn after probe `below`, the last value before and the first after."""
         features = self.owners[columns]
         order = [np.flatnonzero(features == j) for j in range(len(self.schema))]
         place, low, high, step = np.zeros(len(columns), int), *np.empty((3, len(columns)))
@@ -114,7 +119,7 @@ class Tracer:
             # A value that an answer may take is tried as it is, so that its side is certain.
             sayable = np.round(middle / step) / np.round(1 / step)
             inside = (low < sayable) & (sayable < high)
-            open_ = inside | ((high - low > 3 * fine) & ~whole)
+            open_ = (inside | ((high - low > 3 * fine) & ~whole)) & ~self.tabulated[features]
             if not open_.any():
                 break
             # Most transforms are straight lines, for which two tries are enough.
@@ -134,38 +139,40 @@ class Tracer:
                 np.where(open_ & like_low, middle, low),
                 np.where(open_ & ~like_low, middle, high),
             )
-        return np.where(whole, (low + high) / 2, low)
+        return low, high
 
 
 def goes_left(inputs: np.ndarray, thresholds: np.ndarray, blank_left: np.ndarray) -> np.ndarray:
     return np.where(np.isnan(inputs), blank_left, inputs <= thresholds)
 
 
-def _inner_probes(feature: Feature, seen: np.ndarray) -> np.ndarray:
-    if feature.kind == "categorical":
-        return np.arange(len(feature.levels), dtype=float)
-    seen = np.unique(seen[~np.isnan(seen)])
-    even = to_multiple(np.linspace(feature.low, feature.high, EVEN_PROBES), finest_step(feature))
-    probes = [
-        *seen[:: len(seen) // MOST_SEEN_PROBES + 1],
-        *even,
-        *round_values(feature, feature.low, feature.high),
-    ]
+def _spread(feature: Feature, marks: list[float]) -> np.ndarray:
+    """Even steps, longer and longer ones beyond the range, and values at and between the marks."""
+    grain, at = finest_step(feature), np.array(marks)
+    span = max(feature.high - feature.low, grain)
+    even = to_multiple(np.linspace(feature.low, feature.high, EVEN_PROBES), grain)
+    beside = grain * np.array([[-1], [-1 / SPARE_DIGITS], [0], [1 / SPARE_DIGITS], [1]])
+    return _storable(feature, [
+        [feature.low, feature.high, 0], even,
+        feature.low - span * BEYOND, feature.high + span * BEYOND,
+        (at[:-1] + at[1:]) / 2, (at + beside).ravel(), (to_multiple(at, grain) + beside).ravel(),
+    ])  # fmt: skip
+
+
+def _every_value(feature: Feature, most: int, is_read: bool) -> np.ndarray:
+    """All on its grain, or none if they are too many. Unread steps get only the training range."""
+    grain = finest_step(feature)
+    first, last = np.ceil(feature.low / grain - 0.01), np.floor(feature.high / grain + 0.01)
+    if last - first >= most:
+        return np.empty(0)
+    more = 3 * (last - first) if is_read and 7 * (last - first) < min(WIDER_TABLE, most) else 0
     return _storable(
-        feature, np.clip([feature.low, *probes, feature.high], feature.low, feature.high)
+        feature, [to_multiple(np.arange(first - more, last + more + 1) * grain, grain)]
     )
 
 
-def _with_outer(feature: Feature, inner: np.ndarray, sides: tuple[int, ...]) -> np.ndarray:
-    if feature.kind == "categorical":
-        return inner
-    span = max(feature.high - feature.low, finest_step(feature))
-    outer = [(feature.high if side > 0 else feature.low) + side * span * BEYOND for side in sides]
-    return _storable(feature, np.concatenate([inner, *outer]))
-
-
-def _storable(feature: Feature, values: np.ndarray) -> np.ndarray:
-    values = np.clip(values, *feature.dtype_bounds)
+def _storable(feature: Feature, parts: list) -> np.ndarray:
+    values = np.clip(np.concatenate(parts), *feature.dtype_bounds)
     if feature.single_precision:
         values = values.astype(np.float32).astype(float)
     return np.unique(np.round(values) if feature.kind == "whole" else values)

@@ -1,11 +1,12 @@
-"""Compiled: one row's walk down a Forest."""
+"""Compiled: which way a row goes in a Forest."""
 
 from typing import Any
 
 import numpy as np
 
+from cfx.blackbox.forms.boxes import LEVELS_PER_WORD
 from cfx.blackbox.forms.ensemble import LEAF
-from cfx.blackbox.forms.nodes import LEVELS_PER_WORD, Forest
+from cfx.blackbox.forms.nodes import Forest
 from cfx.compiling import inlined
 
 
@@ -38,12 +39,12 @@ def moves_left(forest: Forest, node: Any, value: float) -> bool:
 
 @inlined
 def leaf_of(forest: Forest, root: int, inputs: np.ndarray, changes: np.ndarray) -> int:
-    """`changes` has each changed feature's new value, and NaN for the rest and at its end."""
+    """`changes` has NaN for each feature that stays, and a spare NaN at its end."""
     node = forest.nodes[root]
     while node.left != LEAF:
         value = changes[node.feature]
         left = (
-            stays_left(forest, node, inputs) if value != value else moves_left(forest, node, value)
+            moves_left(forest, node, value) if value == value else stays_left(forest, node, inputs)
         )
         node = forest.nodes[node.left if left else node.right]
     return node.right

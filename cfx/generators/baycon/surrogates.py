@@ -7,6 +7,8 @@ from scipy.spatial.distance import pdist
 from scipy.special import ndtr
 from sklearn.exceptions import ConvergenceWarning
 
+from cfx.generators.baycon.forest import tree_votes
+
 Belief = tuple[np.ndarray, np.ndarray]  # mean and standard deviation
 
 
@@ -29,8 +31,6 @@ def forest_belief(
     feature_share: float,
 ) -> Belief:
     """The mean and spread across the trees of a random forest."""
-    from cfx.generators.baycon.forest import tree_votes  # Numba is slow to import
-
     resamples = rng.integers(len(known), size=(trees, len(known)))
     tried = max(1, int(feature_share * known.shape[1]))
     votes = tree_votes(known.T.copy(), values, asked.T.copy(), resamples, tried, rng)

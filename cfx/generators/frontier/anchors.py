@@ -6,7 +6,6 @@ import numpy as np
 
 from cfx.generators.frontier.board import Board
 from cfx.generators.frontier.keeping import nearest
-from cfx.problem.target import ClassGoal
 from cfx.problem.training import Training
 from cfx.table.grid import usual_values
 
@@ -44,8 +43,7 @@ class Anchors:
             margins = committee(rows, goal.judge(training.outputs()[examples]).margins)
             return rows, -margins.min(axis=1).clip(max=0)
 
-        key = "anchors", goal, self.board.robustness
-        return training.shared(key, sample) if isinstance(goal, ClassGoal) else sample()
+        return training.for_goal(goal, ("anchors", self.board.robustness), sample)
 
 
 def _at_round_values(training: Training) -> np.ndarray:

@@ -124,7 +124,7 @@ class Board:
         notes["overshot"][new] = True
         rows, owners = overshot(space.schema, rows[new], space.x, *space.reach)
         # The model may take only rows that keep the user's rules.
-        possible = space.limits.own_program.holds(space.completed(rows), space.facts)
+        possible = space.keeps(space.limits.own_program, space.completed(rows))
         self._overshoot_owners = new[owners[possible]]
         return rows[possible]
 

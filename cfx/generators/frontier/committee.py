@@ -11,9 +11,11 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from threadpoolctl import threadpool_limits
 
 from cfx.blackbox.adapters import adapter_for
+from cfx.blackbox.forms import estimators
 from cfx.blackbox.forms.nodes import arrays_of, forest_of, joined
+from cfx.blackbox.forms.origins import Origin
 from cfx.blackbox.forms.ranks import ranked
-from cfx.blackbox.forms.readers import read_ensemble
+from cfx.blackbox.forms.scoring import sums_at
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, RangeGoal
 from cfx.problem.training import Training
@@ -70,15 +72,16 @@ class Committee:
         slopes = np.ravel(linear.fit((points - mean) / scale, truth).coef_) / scale
         kind = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
         with threadpool_limits(1):
-            trees = read_ensemble(adapter_for(kind(**TREES).fit(points, truth)))
-        levels = np.append(np.ravel(linear.intercept_) - slopes @ mean, trees.offsets)
+            model = kind(**TREES).fit(points, truth)
+        trees = estimators.read(adapter_for(model), [Origin(j) for j in range(points.shape[1])])
+        levels = np.append(np.ravel(linear.intercept_) - slopes @ mean, trees.link.offsets)
         forest, values = joined(list(trees.trees))
         return {"slopes": slopes, "levels": levels, "values": values, **arrays_of(forest)}
 
     def rate(self, rows: np.ndarray) -> np.ndarray:
         """Each member's log-odds, or prediction."""
         points = self.training.embed(rows)
-        ratings = np.column_stack([points @ self.fitted["slopes"], self._trees.sums_at(points)])
+        ratings = np.column_stack([points @ self.fitted["slopes"], sums_at(self._trees, points)])
         return ratings + self.fitted["levels"]
 
     def bar(self, sign: int, robustness: float) -> np.ndarray:
@@ -104,7 +107,7 @@ def robust_margins(problem: Problem, robustness: float) -> Margins | None:
     # Of two classes, one's ratings are the other's with the sign turned.
     side, sign = (1, 2 * goal.position - 1) if len(training.classes) == 2 else (goal.position, 1)
     committee, sign = committee_for(training, side), sign * goal.sign
-    lead = robustness * training.shared(("usual lead", goal), lambda: _usual_lead(training, goal))
+    lead = robustness * training.for_goal(goal, "usual lead", lambda: _usual_lead(training, goal))
     if not committee.has_learnt:
         return lambda rows, margins: margins - lead
     bar = training.shared(("bar", side, sign, robustness), lambda: committee.bar(sign, robustness))

@@ -7,9 +7,10 @@ import numpy as np
 
 from cfx.compiling import compiled, helper, inlined
 from cfx.generators.frontier.layout import OUTLIER, ROW_COUNT, Sheet
-from cfx.generators.frontier.measures import copy_row, drawn, is_change, merit_of, mixed, term_of
+from cfx.generators.frontier.measures import copy_row, drawn, is_change, mixed, term_to
 from cfx.generators.frontier.moves import useful_moves
 from cfx.generators.frontier.ranking import spread
+from cfx.table.distance import merit_of
 
 USEFUL_MOVES = 300
 ROWS_PER_SET = 6
@@ -34,7 +35,7 @@ def grown(
     gains, moved = np.empty((len(moves), sheet.margins.shape[1])), np.empty(len(moves))
     for i, move in enumerate(moves):
         feature = sheet.features[features[i]]
-        moved[i] = feature.weight * term_of(feature, sheet.values[move])
+        moved[i] = feature.weight * term_to(feature, sheet.values[move])
         for condition in range(gains.shape[1]):
             alone = sheet.margins[sheet.move_rows[move], condition]
             gains[i, condition] = alone - sheet.margins[0, condition]
@@ -69,7 +70,8 @@ def _parents(sheet: Sheet, bar: float, width: int) -> np.ndarray:
     for position in range(total):
         note = sheet.notes[position]
         room = (
-            0 < note.size < min(sheet.most_changes, movable) and note.merit * (1 - lightest) > bar
+            0 < note.changes < min(sheet.most_changes, movable)
+            and note.merit * (1 - lightest) > bar
         )
         if room and note.scored and not note.good and not note.grown:
             outlook = _outlook(sheet, note.moved + note.touched, note.shortfall, 0.0)

@@ -9,13 +9,13 @@ from cfx.generators.frontier.measures import (
     copy_row,
     is_change,
     key_of,
-    merit_of,
     mixed,
     slot_of,
-    term_of,
+    term_to,
     without,
 )
 from cfx.generators.frontier.ranking import lowest, ranked
+from cfx.table.distance import merit_of
 
 
 @compiled
@@ -31,14 +31,14 @@ def enter(
         sheet.slots[slot_of(sheet, sheet.notes[position].key)] = position
     for i in range(len(rows)):
         note = sheet.notes[count]
-        note.key, note.set, note.size, note.moved, note.touched = 0, 0, 0, 0.0, 0.0
+        note.key, note.set, note.changes, note.moved, note.touched = 0, 0, 0, 0.0, 0.0
         for j in range(rows.shape[1]):
             feature = sheet.features[j]
             if is_change(feature, rows[i, j]):
                 note.key += key_of(j, rows[i, j])
                 note.set += mixed(j)
-                note.size += 1
-                note.moved += feature.weight * term_of(feature, rows[i, j])
+                note.changes += 1
+                note.moved += feature.weight * term_to(feature, rows[i, j])
                 note.touched += feature.weight
         slot = slot_of(sheet, note.key)
         if sheet.slots[slot] == NOWHERE:
@@ -57,7 +57,7 @@ def enter(
 def record(sheet: Sheet, positions: np.ndarray, good: np.ndarray, margins: np.ndarray) -> None:
     for i, position in enumerate(positions):
         note = sheet.notes[position]
-        note.scored, note.good = True, good[i] and note.size > 0
+        note.scored, note.good = True, good[i] and note.changes > 0
         copy_row(margins, i, sheet.margins, position)
         for condition in range(margins.shape[1]):
             note.shortfall -= min(margins[i, condition], 0.0)
@@ -129,6 +129,6 @@ def nearest(sheet: Sheet, rows: np.ndarray, frailties: np.ndarray, count: int) -
         feature = sheet.features[j]
         for i in range(len(rows)):
             distances[i] += (
-                is_change(feature, rows[i, j]) * feature.weight * term_of(feature, rows[i, j])
+                is_change(feature, rows[i, j]) * feature.weight * term_to(feature, rows[i, j])
             )
     return lowest(frailties, distances, count)

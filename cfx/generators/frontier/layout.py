@@ -4,41 +4,37 @@ from typing import NamedTuple
 
 import numpy as np
 
-FEATURE = np.dtype(
-    [
-        ("start", "f8"),  # the query's value
-        ("origin", "f8"),  # the same or, for a blank, the usual one
-        ("span", "f8"),
-        ("weight", "f8"),
-        ("usefulness", "f8"),  # what a long row last lost without its change
-        ("first", "i8"),  # its stretch of `Sheet.values`
-        ("end", "i8"),
-        ("categorical", "?"),
-    ],
-    align=True,
+from cfx.compiling import record_type
+
+FEATURE = record_type(
+    ("start", "f8"),  # the query's value
+    ("origin", "f8"),  # the same or, for a blank, the usual one
+    ("span", "f8"),
+    ("weight", "f8"),
+    ("usefulness", "f8"),  # what a long row last lost without its change
+    ("first", "i8"),  # its stretch of `Sheet.values`
+    ("end", "i8"),
+    ("categorical", "?"),
 )
 
 # What is known of each row.
-NOTE = np.dtype(
-    [
-        ("key", "i8"),  # a hash of its changes
-        ("set", "i8"),  # a hash of the features that it changes
-        ("size", "i8"),  # how many they are
-        ("moved", "f8"),  # the cost-weighted distance
-        ("touched", "f8"),  # the weight of its features
-        ("merit", "f8"),
-        ("shortfall", "f8"),  # what is still missing over all conditions
-        ("density", "i1"),
-        ("scored", "?"),
-        ("barred", "?"),  # against a rule, so it never will be
-        ("good", "?"),  # while nothing is known against it
-        ("needless", "?"),  # holds a change that it can do without
-        ("grown", "?"),
-        ("polished", "?"),
-        ("overshot", "?"),  # was tried with its numbers moved further, or need not be
-        ("checked", "?"),  # that, and without each of its changes
-    ],
-    align=True,
+NOTE = record_type(
+    ("key", "i8"),  # a hash of its changes
+    ("set", "i8"),  # a hash of the features that it changes
+    ("changes", "i8"),  # how many they are
+    ("moved", "f8"),  # the cost-weighted distance
+    ("touched", "f8"),  # the weight of its features
+    ("merit", "f8"),
+    ("shortfall", "f8"),  # what is still missing over all conditions
+    ("density", "i1"),
+    ("scored", "?"),
+    ("barred", "?"),  # against a rule, so it never will be
+    ("good", "?"),  # while nothing is known against it
+    ("needless", "?"),  # holds a change that it can do without
+    ("grown", "?"),
+    ("polished", "?"),
+    ("overshot", "?"),  # was tried with its numbers moved further, or need not be
+    ("checked", "?"),  # that, and without each of its changes
 )
 UNCHECKED, INLIER, OUTLIER = range(3)  # densities
 NOWHERE, UNASKED = -1, -2  # in place of a position

@@ -6,26 +6,21 @@ import numpy as np
 
 from cfx.compiling import helper, inlined
 from cfx.generators.frontier.layout import NOWHERE, RANDOM_STATE, Sheet
-from cfx.table import distance
+from cfx.table.distance import differs, term_of
 
 # The constants of the SplitMix64 generator.
 STRIDE, FIRST_MIX, SECOND_MIX = 0x9E3779B97F4A7C15, 0xBF58476D1CE4E5B9, 0x94D049BB133111EB
 
-merit_of = inlined(distance.merit_of)
-
 
 @inlined
 def is_change(feature: Any, value: float) -> bool:
-    return value != feature.start and (value == value or feature.start == feature.start)
+    return differs(value, feature.start)
 
 
 @inlined
-def term_of(feature: Any, value: float) -> float:
-    """The ranking term of a change."""
-    ranges = abs(value - feature.start) / feature.span
-    if feature.categorical or ranges != ranges:
-        return 1.0
-    return 1 - distance.PAST_THE_CAP / ranges if ranges > 1 else ranges
+def term_to(feature: Any, value: float) -> float:
+    """The ranking term of a change to this value."""
+    return term_of(feature, abs(value - feature.start))
 
 
 @inlined
@@ -74,7 +69,7 @@ def copy_row(source: np.ndarray, origin: int, rows: np.ndarray, position: int) -
 
 @helper
 def changes_of(sheet: Sheet, position: int) -> np.ndarray:
-    changes, count = np.empty(sheet.notes[position].size, np.int64), 0
+    changes, count = np.empty(sheet.notes[position].changes, np.int64), 0
     for j in range(len(sheet.features)):
         if is_change(sheet.features[j], sheet.rows[position, j]):
             changes[count] = j

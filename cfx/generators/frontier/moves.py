@@ -6,8 +6,9 @@ import numpy as np
 
 from cfx.compiling import compiled, helper, inlined
 from cfx.generators.frontier.layout import NOWHERE, UNASKED, Sheet
-from cfx.generators.frontier.measures import merit_of, term_of
+from cfx.generators.frontier.measures import term_to
 from cfx.generators.frontier.ranking import lowest, ranked
+from cfx.table.distance import merit_of
 
 MOST_LEVELS = 64
 FEWEST_POINTS, MOST_POINTS = 6, 64  # of one number, in the coarse scan
@@ -58,7 +59,7 @@ def fine(sheet: Sheet, bar: float, best: float, rows: int) -> tuple[np.ndarray, 
             if position < 0:
                 continue
             if sheet.notes[position].good:
-                moved = feature.weight * term_of(feature, sheet.values[move])
+                moved = feature.weight * term_to(feature, sheet.values[move])
                 beaten = max(beaten, merit_of(moved, feature.weight))
             for condition in range(sheet.margins.shape[1] if before >= 0 else 0):
                 jump = sheet.margins[position, condition] - sheet.margins[before, condition]
@@ -71,7 +72,7 @@ def fine(sheet: Sheet, bar: float, best: float, rows: int) -> tuple[np.ndarray, 
                 continue
             doubt = _least_shortfall(sheet, before, after) / jagged
             for move in range(gap_start, gap_end):
-                moved = feature.weight * term_of(feature, sheet.values[move])
+                moved = feature.weight * term_to(feature, sheet.values[move])
                 merit = merit_of(moved, feature.weight)
                 if (
                     sheet.move_rows[move] == UNASKED
@@ -125,7 +126,7 @@ def useful_moves(sheet: Sheet, most: int) -> tuple[np.ndarray, np.ndarray]:
     shortfalls, terms, losses = np.empty(size), np.empty(size), np.empty(size)
     for i in range(size):
         shortfalls[i] = sheet.notes[sheet.move_rows[moves[i]]].shortfall
-        terms[i] = term_of(sheet.features[features[i]], sheet.values[moves[i]])
+        terms[i] = term_to(sheet.features[features[i]], sheet.values[moves[i]])
     order, places = ranked(shortfalls, terms, features, size, size, size)
     for at, i in enumerate(order):
         losses[at] = (shortfalls[i] - sheet.notes[0].shortfall) / (

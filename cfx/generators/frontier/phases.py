@@ -28,12 +28,12 @@ class Phases:
         self.standing, self.anchors = Standing(board, effort), Anchors(board)
         self._being_checked = NONE
 
-    def rounds(self) -> Search:
-        """It opens with the query and a coarse spread of single changes."""
+    def rounds(self, seeds: np.ndarray) -> Search:
+        """It opens with the query, a coarse spread of single changes, and any `seeds`."""
         board, standing = self.board, self.standing
         board.admit_query()
         singles, asked = moves.coarse(board.sheet, COARSE_ROWS * self.effort)
-        rows, overshoots = board.admit([singles], asked, singles[:0]), singles[:0]
+        rows, overshoots = board.admit([singles, seeds], asked, singles[:0]), singles[:0]
         while len(rows) or len(overshoots):
             board.add(rows, (yield np.concatenate([rows, overshoots]) if len(overshoots) else rows))
             standing.update()

@@ -1,14 +1,23 @@
 """The generator."""
 
+from collections import abc
 from dataclasses import dataclass
+
+import numpy as np
 
 from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
+from cfx.generators.frontier.board import Board
 from cfx.generators.frontier.committee import committee_for
+from cfx.generators.frontier.last_resorts import ask_the_solver, try_every_row
+from cfx.generators.frontier.phases import Phases
 from cfx.generators.frontier.screen import Screen
+from cfx.generators.own_values import move_off_real_values
 from cfx.problem.problem import Problem, Search
+from cfx.problem.target import Outcome
 from cfx.problem.training import Training
 
+MOST_SEEDS = 256
 NO_MORE_ROBUST = "no other answer that was found was robust enough"
 
 
@@ -64,20 +73,31 @@ class Frontier(Generator):
             committee_for(training, 1 if training.classes else None)
 
     def search(self, problem: Problem) -> Search:
-        # Numba is slow to import.
-        from cfx.generators.frontier.board import Board
-        from cfx.generators.frontier.phases import Phases
+        screen = yield from self._search_from(problem, problem.answers[:0])
+        if len(problem.answers):
+            return
+        if self.ask_exact and (
+            yield from ask_the_solver(problem, screen, round_only=self.robustness > 0)
+        ):
+            return
+        if len(hits := (yield from try_every_row(problem, screen))):
+            yield from self._search_from(problem, hits[:MOST_SEEDS])
+            if self.robustness:
+                yield from move_off_real_values(problem)
 
+    def _search_from(
+        self, problem: Problem, seeds: np.ndarray
+    ) -> abc.Generator[np.ndarray, Outcome, Screen]:
+        """At less and less robustness, until there is an answer. Gives the last try's screen."""
         for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
             problem.robust = robustness == self.robustness if self.robustness else None
             screen = Screen(problem, self.plausible, self._least_shown(problem, robustness))
-            yield from Phases(Board(problem, robustness, screen), int(self.effort)).rounds()
+            yield from Phases(Board(problem, robustness, screen), int(self.effort)).rounds(seeds)
             if len(problem.answers):
                 problem.obstacle = NO_MORE_ROBUST if robustness else ""
-                return
+                return screen
         problem.obstacle = screen.obstacle
-        if self.ask_exact and problem.training.form() and not problem.space.limits.consequences:
-            yield from self._ask_exact(problem, screen)
+        return screen
 
     def _least_shown(self, problem: Problem, robustness: float) -> float | None:
         """Advice is never a training row's record.
@@ -87,13 +107,3 @@ class Frontier(Generator):
         if not self.robustness:
             return None
         return 0 if robustness else len(problem.x) // 2 + 1
-
-    def _ask_exact(self, problem: Problem, screen: Screen) -> Search:
-        from cfx.generators.exact.proving import last_resort  # it takes a while to compile
-
-        yield from last_resort(problem, round_only=self.robustness > 0)
-        if len(rows := problem.answers):
-            passed = screen.passes(rows)
-            problem.answer(rows[passed])
-            if not passed[0]:
-                problem.proof, problem.obstacle = "", screen.obstacle

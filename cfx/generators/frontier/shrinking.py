@@ -6,7 +6,7 @@ import numpy as np
 
 from cfx.compiling import compiled, helper, inlined
 from cfx.generators.frontier.layout import NOWHERE, Sheet
-from cfx.generators.frontier.measures import changes_of, copy_row, drawn, term_of, without
+from cfx.generators.frontier.measures import changes_of, copy_row, drawn, term_to, without
 from cfx.generators.frontier.ranking import lowest
 
 LONG_ROW = 3  # from more changes than this, several are shed at once
@@ -27,11 +27,11 @@ def shortened(
     The rows that were so treated in the `last_round` show which changes matter least.
     """
     for position in last_round:
-        if sheet.notes[position].size > LONG_ROW:
+        if sheet.notes[position].changes > LONG_ROW:
             _learn_usefulness(sheet, position)
     total, width = 0, len(sheet.features)
     for position in positions:
-        total += sheet.notes[position].size
+        total += sheet.notes[position].changes
     undone, fewer = (
         np.empty((total, width)),
         np.empty((len(positions) * ORDERS * MOST_LENGTHS, width)),
@@ -80,7 +80,7 @@ def _shed(sheet: Sheet, position: int, changes: np.ndarray, rows: np.ndarray, si
     keys, terms, lengths = np.empty(count), np.empty(count), min(MOST_LENGTHS, count - 2)
     for way in range(ORDERS):
         for i, j in enumerate(changes):
-            terms[i] = term_of(sheet.features[j], sheet.rows[position, j])
+            terms[i] = term_to(sheet.features[j], sheet.rows[position, j])
             keys[i] = (sheet.features[j].usefulness, terms[i], drawn(sheet))[way]
         order = lowest(keys, terms, count)
         for step in range(lengths):
@@ -102,11 +102,11 @@ def polished(
     """
     total, size = 0, 0
     for position in leaders:
-        total += 2 * max(best_rungs, FEWEST_RUNGS * sheet.notes[position].size)
+        total += 2 * max(best_rungs, FEWEST_RUNGS * sheet.notes[position].changes)
     rows = np.empty((total, len(sheet.features)))
     for place, position in enumerate(leaders):
         note = sheet.notes[position]
-        if note.polished or not (note.size <= longest or note.checked):
+        if note.polished or not (note.changes <= longest or note.checked):
             continue
         note.polished = True
         numbers, count = changes_of(sheet, position), 0

@@ -16,7 +16,7 @@ def across_the_target(board: Board, count: int) -> np.ndarray:
     """Values between two rows that differ in one number and lie on either side of a range."""
     space, sheet, scored = board.problem.space, board.sheet, board.scored
     schema, rows, notes = space.schema, sheet.rows, sheet.notes
-    sizes, sets = notes["size"][scored], notes["set"][scored]
+    sizes, sets = notes["changes"][scored], notes["set"][scored]
     sides = np.sign(sheet.margins[scored, :2]).clip(max=0) @ [1, -1]
     over = np.flatnonzero(sides == -sides[0])
     over = over[np.lexsort((notes["shortfall"][scored[over]], sizes[over]))]

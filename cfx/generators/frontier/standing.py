@@ -25,7 +25,7 @@ class Standing:
     def update(self) -> None:
         self.round += 1
         self.leaders, notes = self.board.leaders(self.followed), self.board.sheet.notes
-        self._merits, sizes = (notes[name][self.leaders].tolist() for name in ("merit", "size"))
+        self._merits, sizes = (notes[name][self.leaders].tolist() for name in ("merit", "changes"))
         if not sizes:
             self.satisfied, self.overdue = False, 0
             return

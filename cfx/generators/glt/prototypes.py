@@ -16,10 +16,7 @@ CLUSTERS_WITHOUT_K = 10
 
 def prototype_order(rule: str, problem: Problem, encoding: Encoding) -> np.ndarray:
     def once(key: Any, build: Callable[[], Any]) -> Any:
-        """Ranges differ from query to query, so only a class's order is worth keeping."""
-        if not isinstance(problem.goal, ClassGoal):
-            return build()
-        return problem.training.shared((key, problem.goal, encoding), build)
+        return problem.training.for_goal(problem.goal, (key, encoding), build)
 
     examples, doubt = once("glt order", lambda: _by_confidence(problem, encoding))
     if rule == "confident_central" or not len(examples):

@@ -1,7 +1,6 @@
 """`cfx benchmark`: speed and closeness beside other tools, as ratios within one run."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
 from typing import Any
@@ -108,7 +107,7 @@ def _many_queries(
     settings: Settings, inputs: Inputs, task: Task, count: int
 ) -> tuple[pd.DataFrame, Any]:
     """Held-out rows are too few, so a batch draws on the whole table, and repeats it if need be."""
-    many = replace(settings, queries=replace(settings.queries, n=count))
+    many = settings.model_copy(update={"queries": settings.queries.model_copy(update={"n": count})})
     rows = inputs.dataset.X.sample(frac=1, random_state=settings.seed).head(20 * count)
     wanted = inputs.dataset.wanted if settings.target is None else settings.target
     queries, target = held_out_queries(many, setup_of(task.explainer), rows, wanted)

@@ -19,6 +19,7 @@ template: |
     cfx compare [STUDY]                          tables, tests and plots of a sweep
     cfx ui                                       the MLflow UI
     cfx benchmark                                speed and closeness beside other tools
+    cfx compile                                  compile the searches ahead of their first use
 
   groups:
   $APP_CONFIG_GROUPS

@@ -9,7 +9,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from readable import JOBS, MODELS, NUMBERS, behind, fitted
+from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeClassifier
 from support import wait_for
 
@@ -201,3 +204,121 @@ def test_ctrl_c_stops_the_compiled_search(hard_task):
             query, cfx.Target(True, probability=0.85), budget=cfx.Budget(seconds=None)
         )
     wait_for(lambda: threading.active_count() <= threads)
+
+
+def houses():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"above": rng.integers(50, 200, 500), "cellar": rng.integers(0, 80, 500)})
+    X["living"] = X["above"] + X["cellar"]
+    model = DecisionTreeClassifier(max_depth=1).fit(X, X["living"] >= 200)
+    query = pd.DataFrame({"above": [100], "cellar": [20], "living": [120]})
+    return cfx.Explainer(model, X, generator="exact"), query
+
+
+@pytest.mark.parametrize(
+    ("stated", "row", "changed"),
+    [
+        ({}, [100, 20, 200], 1),
+        ({"sensible": True}, [180, 20, 200], 2),
+        ({"formulas": ["living = above + cellar"]}, [180, 20, 200], 1),
+        (
+            {"formulas": ["living = above + cellar"], "ranges": {"above": (0, 150)}},
+            [150, 50, 200],
+            2,
+        ),
+    ],
+)
+def test_relations_and_formulas_are_kept_when_asked(stated, row, changed):
+    explainer, query = houses()
+    result = explainer.explain(query, True, k=1, constraints=cfx.Constraints(**stated))
+    assert result.counterfactuals.to_numpy().tolist() == [row]
+    assert (result.summary["proof"].item(), result.scores["changed"].item()) == ("closest", changed)
+
+
+def test_a_range_on_a_formulas_feature_can_make_a_target_impossible():
+    explainer, query = houses()
+    limits = cfx.Constraints(formulas=["living = above + cellar"], ranges={"living": (0, 199)})
+    assert (
+        explainer.explain(query, True, constraints=limits).summary["proof"].item() == "impossible"
+    )
+
+
+def test_a_proved_range_stops_before_a_narrow_hole_in_a_rule():
+    X = pd.DataFrame({"pay": np.arange(0, 10_000, 7), "age": 30})
+    explainer = cfx.Explainer(
+        DecisionTreeClassifier().fit(X, X["pay"] > 3000), X, generator="exact"
+    )
+    result = explainer.explain(X[:1], True, k=1, constraints=cfx.Constraints(rules=["pay != 6001"]))
+    assert result.scores["range_check"].item() == "proved"
+    assert 5900 < result.changes["high"].item() < 6001
+
+
+def test_a_forests_ties_cost_no_proof():
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 50, (200, 4)))
+    model = RandomForestClassifier(10, random_state=0).fit(X, X.sum(axis=1) > 100)
+    explainer = cfx.Explainer(model, X, generator="exact")
+    assert set(explainer.explain(X[:12], k=1).summary["proof"]) == {"closest"}
+
+
+def test_a_formulas_result_is_rounded_as_the_data_rounds_it():
+    X = pd.DataFrame({"amount": np.arange(100, 900), "term": 7})
+    X["payment"] = (X["amount"] / 7).round(2)
+    model = make_pipeline(
+        make_column_transformer(("passthrough", ["payment"])), DecisionTreeClassifier()
+    )
+    explainer = cfx.Explainer(model.fit(X, X["payment"] < 50), X, generator="exact")
+    limits = cfx.Constraints(formulas=["payment = amount / term"])
+    result = explainer.explain(X.tail(1), True, k=1, constraints=limits)
+    assert result.counterfactuals.to_numpy().tolist() == [[349, 7, 49.86]]
+
+
+@pytest.mark.parametrize(
+    ("stated", "line", "answer"),
+    [
+        ({"ranges": {"a": (0, 2.2)}}, 2.15, 2.2),
+        ({"ranges": {"a": (2.3, 9)}}, 2.15, 2.3),
+        ({"rules": ["a <= 2.2"]}, 2.15, 2.2),
+        ({"rules": ["a == old(a) + 1"]}, 2.15, 2.2),
+        ({"steps": {"a": 0.3}, "ranges": {"a": (0, 1.8)}}, 1.75, 1.8),
+    ],
+)
+def test_single_precision_keeps_a_stated_decimal(stated, line, answer):
+    X = pd.DataFrame({"a": np.float32(np.arange(200) / 10), "b": np.arange(200) % 3})
+    explainer = cfx.Explainer(DecisionTreeClassifier().fit(X, X["a"] > line), X, generator="exact")
+    result = explainer.explain(X.iloc[[12]], True, k=1, constraints=cfx.Constraints(**stated))
+    assert result.counterfactuals["a"].tolist() == [np.float32(answer)]
+
+
+@pytest.mark.parametrize("ranges", [{}, {"a": (0, 9990)}])
+def test_or_more_holds_to_the_very_edge(ranges):
+    X = pd.DataFrame({"a": np.arange(10_001), "b": np.arange(10_001) % 7})
+    model = DecisionTreeClassifier().fit(X, X["a"].between(5000, 9992))
+    explainer = cfx.Explainer(model, X, generator="exact")
+    result = explainer.explain(X[:1], True, k=1, constraints=cfx.Constraints(ranges=ranges))
+    assert "(up to 99" in result.table()["changes"].item()
+
+
+def sums(unit=1):
+    X = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (300, 2)) * unit, columns=["a", "b"])
+    X["t"] = X["a"] + X["b"]
+    return cfx.Explainer(LinearRegression().fit(X, X["t"] / unit), X, generator="exact"), X
+
+
+def test_the_nearest_output_keeps_a_rule_that_the_query_breaks():
+    explainer, X = sums()
+    limits = cfx.Constraints(formulas=["t = a + b"], rules=["a <= 50"])
+    result = explainer.explain(X[:1].assign(a=90, b=99, t=189), (500, None), constraints=limits)
+    assert result.summary["reason"].item().endswith("can get is 149.")
+
+
+def test_a_formula_on_tiny_numbers():
+    explainer, X = sums(1e-12)
+    limits = cfx.Constraints(formulas=["t = a + b"])
+    result = explainer.explain(X[X["t"] < 5e-11][:1], (120.5, 130), k=1, constraints=limits)
+    assert result.summary["proof"].item() == "closest"
+
+
+def test_a_budget_that_cuts_off_answers_is_named():
+    explainer, X = sums()
+    result = explainer.explain(X[X["t"] < 90][:1], (100.1, None), k=3, budget=cfx.Budget(rows=2))
+    assert result.summary["reason"].item() == "Found 1 of 3: the budget of 2 model rows ran out."

@@ -1,10 +1,11 @@
-"""Compiled: for each answer, a box of round values from the answer onwards, away from the query."""
+"""Compiled: for each number that an answer changes, the round values that lie further on."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from cfx.compiling import compiled, inlined
+from cfx.constraints.allowed import Allowed
 from cfx.constraints.space import Space
 
 SAMPLES, MOST_CORNERS = 48, 16
@@ -12,7 +13,7 @@ NEAR_BIAS = 2  # the power that draws half of the samples towards the answer
 HASH_FACTOR = 1_000_003
 
 
-class Boxes(NamedTuple):
+class Ladders(NamedTuple):
     """A changed number's ladder has the answer's value as rung 0, and `lengths` more rungs."""
 
     near: np.ndarray  # the answers; this and the next four have a row for each
@@ -23,26 +24,26 @@ class Boxes(NamedTuple):
     values: np.ndarray
 
     @classmethod
-    def widest(cls, space: Space, answers: np.ndarray) -> "Boxes":
+    def longest(cls, space: Space, answers: np.ndarray) -> "Ladders":
         """As far as the constraints allow, without crossing a gap."""
         values, starts = space.all_values
         firsts, lengths = np.zeros((2, *answers.shape), np.int64)
         moves = np.where(space.schema.categorical, 0, answers - space.x)
-        boxes = cls(answers.copy(), answers.copy(), moves, firsts, lengths, values)
-        _widen(boxes, starts, *space.limits.all_gaps)
-        return boxes
+        ladders = cls(answers.copy(), answers.copy(), moves, firsts, lengths, values)
+        _lengthen(ladders, starts, space.allowed)
+        return ladders
 
     def samples(
         self, wanted: np.ndarray, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Corners, an even spread along the diagonal, and random rows; and the box of each."""
+        """Corners, an even spread along the diagonal, and random rows; and the answer of each."""
         most = int(np.count_nonzero(self.lengths, axis=1).max())
         return _samples(self, wanted, rng.random((SAMPLES, most)))
 
     def cut_off(
         self, failed: np.ndarray, rows: np.ndarray, owners: np.ndarray, held: np.ndarray
     ) -> None:
-        """Shuts out the rows that have not held, and notes in `failed` which boxes had any."""
+        """Shuts out the rows that have not held, and notes in `failed` which answers had any."""
         _cut_off(self, failed, rows, owners, held)
 
     def limit_to(self, far: np.ndarray) -> None:
@@ -50,75 +51,84 @@ class Boxes(NamedTuple):
 
 
 @inlined
-def _rung(boxes: Boxes, box: int, j: int, rung: int) -> float:
+def _rung(ladders: Ladders, answer: int, j: int, rung: int) -> float:
     if not rung:
-        return boxes.near[box, j]
-    return boxes.values[boxes.firsts[box, j] + (rung - 1 if boxes.moves[box, j] > 0 else 1 - rung)]
+        return ladders.near[answer, j]
+    return ladders.values[
+        ladders.firsts[answer, j] + (rung - 1 if ladders.moves[answer, j] > 0 else 1 - rung)
+    ]
 
 
 @inlined
-def _pull_back(boxes: Boxes, box: int, j: int, limit: float) -> None:
+def _pull_back(ladders: Ladders, answer: int, j: int, limit: float) -> None:
     """To the last rung that is not beyond the limit."""
-    sign, length = np.sign(boxes.moves[box, j]), boxes.lengths[box, j]
-    while length and sign * _rung(boxes, box, j, length) > sign * limit:
+    sign, length = np.sign(ladders.moves[answer, j]), ladders.lengths[answer, j]
+    while length and sign * _rung(ladders, answer, j, length) > sign * limit:
         length -= 1
-    boxes.lengths[box, j], boxes.far[box, j] = length, _rung(boxes, box, j, length)
+    ladders.lengths[answer, j], ladders.far[answer, j] = length, _rung(ladders, answer, j, length)
 
 
 @compiled
-def _widen(boxes: Boxes, starts: np.ndarray, gaps: np.ndarray, gap_starts: np.ndarray) -> None:
-    for box in range(len(boxes.near)):
+def _lengthen(ladders: Ladders, starts: np.ndarray, allowed: Allowed) -> None:
+    for answer in range(len(ladders.near)):
         for j in range(len(starts) - 1):
-            near, move = boxes.near[box, j], boxes.moves[box, j]
+            near, move = ladders.near[answer, j], ladders.moves[answer, j]
             if not 0 < abs(move) < np.inf:
                 continue
             sign, length, limit = np.sign(move), 0, np.inf
             for at in range(starts[j], starts[j + 1]):
-                length += sign * boxes.values[at] > sign * near
-            boxes.lengths[box, j] = length
-            boxes.firsts[box, j] = starts[j + 1] - length if move > 0 else starts[j] + length - 1
-            for gap in range(gap_starts[j], gap_starts[j + 1]):
-                edge = sign * gaps[gap, 0 if move > 0 else 1]
+                length += sign * ladders.values[at] > sign * near
+            ladders.lengths[answer, j] = length
+            ladders.firsts[answer, j] = (
+                starts[j + 1] - length if move > 0 else starts[j] + length - 1
+            )
+            pieces = allowed.pieces[allowed.domains[j].first_piece : allowed.domains[j].end_piece]
+            for piece in range(
+                len(pieces) if pieces[0, 0] == -np.inf else 0
+            ):  # else they are listed
+                edge = sign * pieces[piece, 1 if move > 0 else 0]
                 limit = min(limit, edge) if edge >= sign * near else limit
-            _pull_back(boxes, box, j, sign * limit)
+            _pull_back(ladders, answer, j, sign * limit)
 
 
 @compiled
-def _limit_to(boxes: Boxes, far: np.ndarray) -> None:
-    for box in range(len(far)):
+def _limit_to(ladders: Ladders, far: np.ndarray) -> None:
+    for answer in range(len(far)):
         for j in range(far.shape[1]):
-            _pull_back(boxes, box, j, far[box, j])
+            _pull_back(ladders, answer, j, far[answer, j])
 
 
 @compiled
-def _samples(boxes: Boxes, wanted: np.ndarray, draws: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    width, room = boxes.near.shape[1], len(wanted) * (MOST_CORNERS + draws.shape[1] + 2 * SAMPLES)
+def _samples(
+    ladders: Ladders, wanted: np.ndarray, draws: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    width, room = ladders.near.shape[1], len(wanted) * (MOST_CORNERS + draws.shape[1] + 2 * SAMPLES)
     rows, owners, keys = np.empty((room, width)), np.empty(room, np.int64), np.empty(room, np.int64)
     numbers, count = np.empty(width, np.int64), 0
-    for box in range(len(wanted)):
+    for answer in range(len(wanted)):
         size, first = 0, count
         for j in range(width):
             numbers[size] = j
-            size += wanted[box] and boxes.lengths[box, j] > 0
+            size += wanted[answer] and ladders.lengths[answer, j] > 0
         for sample in range(MOST_CORNERS + size + 2 * SAMPLES if size else 0):
             key = 0  # which is the answer's own
             for j in range(width):
-                rows[count, j] = boxes.near[box, j]
+                rows[count, j] = ladders.near[answer, j]
             for place in range(size):
                 j = numbers[place]
-                rung = round(_share(sample, place, size, draws) * boxes.lengths[box, j])
-                rows[count, j], key = _rung(boxes, box, j, rung), key * HASH_FACTOR + rung
+                rung = round(_share(sample, place, size, draws) * ladders.lengths[answer, j])
+                rows[count, j], key = _rung(ladders, answer, j, rung), key * HASH_FACTOR + rung
             fresh = key != 0
             for earlier in range(first, count):
                 fresh &= keys[earlier] != key
-            owners[count], keys[count] = box, key
+            owners[count], keys[count] = answer, key
             count += fresh
     return rows[:count], owners[:count]
 
 
 @inlined
 def _share(sample: int, place: int, size: int, draws: np.ndarray) -> float:
-    """How far along its ladder one of `size` numbers lies, in one of a box's samples."""
+    """How far along its ladder one of `size` numbers lies, in one of an answer's samples."""
     if sample < MOST_CORNERS:
         return 1.0 * (sample >> min(place, MOST_CORNERS) & 1)
     sample -= MOST_CORNERS + size
@@ -133,20 +143,20 @@ def _share(sample: int, place: int, size: int, draws: np.ndarray) -> float:
 
 @compiled
 def _cut_off(
-    boxes: Boxes, failed: np.ndarray, rows: np.ndarray, owners: np.ndarray, held: np.ndarray
+    ladders: Ladders, failed: np.ndarray, rows: np.ndarray, owners: np.ndarray, held: np.ndarray
 ) -> None:
     """The nearest failure goes first, along the number in which it lies furthest out."""
-    for box in range(len(failed)):
-        failed[box] = False
+    for answer in range(len(failed)):
+        failed[answer] = False
         while True:
             nearest, along, least = -1, 0, np.inf
             for i in range(len(rows)):
-                if owners[i] != box or held[i]:
+                if owners[i] != answer or held[i]:
                     continue
                 furthest, most = 0, 0.0
                 for j in range(rows.shape[1]):
-                    out = (rows[i, j] - boxes.near[box, j]) / boxes.moves[box, j]
-                    if (rows[i, j] - boxes.far[box, j]) * boxes.moves[box, j] > 0:
+                    out = (rows[i, j] - ladders.near[answer, j]) / ladders.moves[answer, j]
+                    if (rows[i, j] - ladders.far[answer, j]) * ladders.moves[answer, j] > 0:
                         most = np.inf  # it is shut out already
                         break
                     if out > most:
@@ -155,7 +165,10 @@ def _cut_off(
                     nearest, along, least = i, furthest, most
             if nearest < 0:
                 break
-            failed[box] = True
+            failed[answer] = True
             _pull_back(
-                boxes, box, along, np.nextafter(rows[nearest, along], boxes.near[box, along])
+                ladders,
+                answer,
+                along,
+                np.nextafter(rows[nearest, along], ladders.near[answer, along]),
             )

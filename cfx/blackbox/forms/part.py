@@ -1,0 +1,63 @@
+"""What a form has beside its trees. A new kind of model is one new `Part`.
+
+A part is a NamedTuple of arrays with two methods, which Numba compiles and which allocate nothing.
+Both get `inputs`, the query as the form's `encode` gives it.
+"""
+
+from typing import Protocol
+
+import numpy as np
+
+from cfx.blackbox.forms.boxes import Box
+from cfx.compiling import compiled, method, record_type
+
+# What moving one feature from a point can add: at most rise + slope · (value - the point's value).
+REACH = record_type(
+    ("rise", "f8"),
+    ("slope", "f8"),  # 0 unless the point is at one end of the feature's interval
+    ("split", "f8"),  # the value or level at which to split the box, so that the rise shrinks
+)
+
+
+class Part(Protocol):
+    def score(self, inputs: np.ndarray, changes: np.ndarray, sums: np.ndarray) -> None:
+        """Adds its outputs for one row. `changes` has NaN for each feature that stays."""
+
+    def bound(
+        self,
+        inputs: np.ndarray,
+        box: Box,
+        point: np.ndarray,
+        weights: np.ndarray,
+        reach: np.ndarray,
+    ) -> int:
+        """Fills in a REACH for each place of the box, and returns the steps of work that it took.
+
+        No row of the box may have weights · outputs above the point's, plus the reaches of the
+        features in which it differs from the point. A box of one row has no reach.
+        """
+
+
+@method
+def score(part: Part, inputs: np.ndarray, changes: np.ndarray, sums: np.ndarray) -> None:
+    part.score(inputs, changes, sums)
+
+
+@method
+def bound(
+    part: Part,
+    inputs: np.ndarray,
+    box: Box,
+    point: np.ndarray,
+    weights: np.ndarray,
+    reach: np.ndarray,
+) -> int:
+    return part.bound(inputs, box, point, weights, reach)
+
+
+@compiled
+def add_scores(
+    part: Part, inputs: np.ndarray, changes: np.ndarray, owners: np.ndarray, sums: np.ndarray
+) -> None:
+    for i, owner in enumerate(owners):
+        score(part, inputs[owner], changes[i], sums[i])

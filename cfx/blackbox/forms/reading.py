@@ -1,0 +1,173 @@
+"""Reads a model's form, and then tries to refute it on trial rows."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from cfx.blackbox.box import BlackBox, Outputs
+from cfx.blackbox.forms.additive import additive_of, own_effects
+from cfx.blackbox.forms.ensemble import LEAF, SINGLE_PRECISION, Ensemble, as_matrix
+from cfx.blackbox.forms.form import Form
+from cfx.blackbox.forms.nodes import NO_TREES, joined, traced
+from cfx.blackbox.forms.origins import NO_FEATURE, Origin, Shape
+from cfx.blackbox.forms.readers import read_ensemble
+from cfx.blackbox.forms.tracing import Tracer
+from cfx.blackbox.forms.trust import Unreadable
+from cfx.errors import ModelFailure
+from cfx.interrupts import raise_if_interrupted
+from cfx.table.columns import columns_of
+from cfx.table.distance import differs
+from cfx.table.frames import Decoder
+from cfx.table.grid import finest_step, to_multiple
+from cfx.table.schema import Schema
+
+TRIAL_ROWS = 300  # of each kind: as they are, blended, and at thresholds
+CUTS_TRIED = 50_000
+
+
+def read_form(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) -> Form:
+    """Raises Unreadable, with the reason. Any other exception is a fault of cfx's."""
+    features = {name: j for j, feature in enumerate(schema.features) for name in feature.columns}
+    origins = [Origin(features.get(name, NO_FEATURE)) for name in schema.dtypes]
+    with warnings.catch_warnings(action="ignore"):
+        ensemble = read_ensemble(box.adapter, origins, schema.names)
+        if box.reads_index:
+            raise Unreadable("its pipeline reads the rows' index")
+        drawn = np.random.default_rng(0).permutation(len(rows))[:TRIAL_ROWS]
+        blank = np.isnan(rows) | (schema.categorical & (rows < 0))
+        sample = table.iloc[np.union1d(drawn, blank.argmax(axis=0))].astype(schema.dtypes)
+        sample = sample.iloc[box.ask_each(sample)[0]]
+        decoder = Decoder(schema, columns_of(sample))
+
+        def encode(probes: np.ndarray) -> np.ndarray:
+            return _inputs(ensemble, box, decoder.decode(probes, np.zeros(len(probes), int)))
+
+        link = replace(
+            ensemble.link, classifies=not box.regression, has_probabilities=box.has_probabilities
+        )
+        build = _of_trees if ensemble.coefficients is None else _of_coefficients
+        form = build(replace(ensemble, link=link), schema, encode)
+        _try_to_refute(form, box, decoder, sample)
+    return form
+
+
+def _inputs(ensemble: Ensemble, box: BlackBox, rows: pd.DataFrame) -> np.ndarray:
+    try:
+        inputs = as_matrix(ensemble.encode(box.input_for(rows)))
+    except Exception as error:  # of the user's steps, such as an encoder that knows its values
+        raise_if_interrupted(error)
+        kind = type(error).__name__
+        raise Unreadable(
+            f"its pipeline refuses values that no training row has ({kind})"
+        ) from error
+    assert inputs.shape[1] == len(ensemble.origins)
+    return inputs
+
+
+def _of_trees(ensemble: Ensemble, schema: Schema, encode: Callable[..., Any]) -> Form:
+    forest, values = joined(list(ensemble.trees))
+    used = np.unique(forest.nodes["column"][forest.nodes["left"] != LEAF])
+    enough = (Shape.LINE, Shape.STEPS, Shape.MONOTONE)
+    tracer = Tracer(schema, ensemble.origins, used, encode, enough)
+    size = sum(np.abs(tree.values[tree.left == LEAF]).max() for tree in ensemble.trees)
+    fields = _traced_fields(ensemble, tracer, size)
+    return Form(**fields, forest=traced(forest, schema, tracer), values=values, part=None)
+
+
+def _of_coefficients(ensemble: Ensemble, schema: Schema, encode: Callable[..., Any]) -> Form:
+    coefficients = ensemble.coefficients
+    assert coefficients is not None
+    used = np.flatnonzero(coefficients.any(axis=1))
+    tracer = Tracer(schema, ensemble.origins, used, encode, (Shape.LINE, Shape.STEPS))
+    tracer.probe_at_steps()
+    part, owners = additive_of(coefficients, tracer), tracer.owners
+    size = np.maximum.reduceat(np.abs(part.levels).max(axis=1), part.starts[:-1]).sum()
+    fields: dict[str, Any] = _traced_fields(ensemble, tracer, size)
+    fields |= {
+        "encode": lambda rows: own_effects(
+            as_matrix(ensemble.encode(rows)), coefficients, owners, len(schema)
+        ),
+        "growth": abs(ensemble.link.scale) * np.abs(part.slopes).max(axis=1),
+        "precision": SINGLE_PRECISION if schema.single_precision.any() else ensemble.precision,
+    }
+    return Form(**fields, forest=NO_TREES, values=np.empty((0, coefficients.shape[1])), part=part)
+
+
+def _traced_fields(ensemble: Ensemble, tracer: Tracer, size: float) -> dict[str, Any]:
+    link, features = ensemble.link, tracer.schema.features
+    return {
+        "encode": ensemble.encode,
+        "link": link,
+        "matters": np.isin(np.arange(len(features)), tracer.owners),
+        "low": tracer.low,
+        "high": tracer.high,
+        "grains": tracer.tabulated * np.array([finest_step(feature) for feature in features]),
+        "known_levels_only": np.flatnonzero(
+            tracer.schema.categorical & (not ensemble.takes_new_levels)
+        ),
+        "precision": ensemble.precision,
+        "size": abs(link.scale) * size + np.abs(link.offsets).max(),
+        "growth": np.zeros(len(features)),
+    }
+
+
+def _try_to_refute(form: Form, box: BlackBox, decoder: Decoder, sample: pd.DataFrame) -> None:
+    schema, trials = decoder.schema, _trial_rows(form, decoder.schema, decoder.matrix)
+    owners = np.arange(len(trials)) % len(sample)
+    frame = decoder.decode(trials, owners)
+    try:
+        actual = Outputs(box.predict(frame), box.ask(frame).scores)
+    except ModelFailure as error:
+        raise Unreadable("it refuses rows that blend its training rows") from error
+    changed = differs(trials, decoder.matrix[owners])
+    ours = form.outputs(form.inputs_of(box, sample), trials, changed, owners)
+    size = form.size + form.growth @ np.maximum(-schema.low, schema.high)
+    if not _agree(ours, actual, form.precision * size, form.link.name == "identity"):
+        raise Unreadable(
+            "its trees or coefficients, as cfx reads them, do not give its own outputs, so it must "
+            "have an option that cfx does not know"
+        )
+
+
+def _trial_rows(form: Form, schema: Schema, rows: np.ndarray) -> np.ndarray:
+    """The rows as they are, with some cells at random, and with some on either side of a cut."""
+    rng, forest = np.random.default_rng(0), form.forest
+    drawn = rng.uniform(schema.low, schema.high, rows.shape)
+    at_cuts, nodes = drawn.copy(), forest.nodes[:: len(forest.nodes) // CUTS_TRIED + 1]
+    nodes = nodes[(nodes["cut_count"] > 0) & ~nodes["categorical"]]
+    for j, feature in enumerate(schema.features):
+        step, firsts = finest_step(feature), nodes["first"][nodes["feature"] == j]
+        if len(firsts):
+            cuts = (
+                forest.cuts[rng.choice(firsts, len(rows))]
+                + rng.integers(-1, 2, len(rows)) * step / 2
+            )
+            at_cuts[:, j] = cuts.clip(feature.low, feature.high)
+        for values in (drawn[:, j], at_cuts[:, j]):
+            values[:] = to_multiple(values, step).astype(
+                np.float32 if feature.single_precision else float
+            )
+    trials = [rows]
+    for values in (drawn, at_cuts):
+        chosen = (rng.random(rows.shape) < 0.5) & (form.low <= values) & (values <= form.high)
+        trials.append(np.where(chosen, values, rows))
+    return np.vstack(trials)
+
+
+def _agree(ours: Outputs, actual: Outputs, noise: float, are_raw: bool) -> bool:
+    """`noise` is that of the raw scores. A link turns it into a share of an output, or of 1."""
+    if ours.scores is None or actual.scores is None:
+        within = noise if are_raw else 2 * max(noise, 1e-15) * (1 + np.abs(actual.predictions))
+        return ours.scores is actual.scores and bool(
+            (np.abs(ours.predictions - actual.predictions) <= within).all()
+        )
+    within = 2 * noise + 1e-12
+    top = np.sort(actual.scores, axis=1)
+    same = (ours.predictions == actual.predictions) | (top[:, -1] - top[:, -2] <= within)
+    return ours.scores.shape == actual.scores.shape and bool(
+        np.allclose(ours.scores, actual.scores, 0, within) and same.all()
+    )

@@ -1,0 +1,84 @@
+"""A last step for any search: how far each changed number may go on, with all of them varying.
+
+"duration: 26 or less" can be acted on, where "26" can hardly be hit.
+"""
+
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+from cfx.blackbox.forms.form import Form
+from cfx.engine.ladders import Ladders
+from cfx.problem.problem import Problem, Search
+from cfx.solver.asking import ask
+from cfx.solver.solving import proved_ends
+from cfx.table.grid import GRID_STEPS
+from cfx.table.schema import Schema
+
+MOST_ANSWERS = 20  # the rest keep their single values
+MOST_ROUNDS = 4
+NEAR_THE_EDGE = 2 / GRID_STEPS  # of the training range; a range that ends there reads "or more"
+
+Verdicts = Callable[[np.ndarray], None]
+
+
+def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
+    yield from search
+    space, answers = problem.space, problem.answers
+    if not len(answers) or problem.out_of_time:
+        return
+    ladders = Ladders.longest(space, answers[:MOST_ANSWERS])
+    form = problem.training.form() if on_form else None
+    proved = form is not None and _prove(problem, form, ladders)
+    if space.limits.functions or (space.has_rules and not proved):
+        for rows, hear in _samples(problem, ladders):
+            hear(space.obeys_rules(rows))
+    for rows, hear in () if proved else _samples(problem, ladders):
+        hear((yield rows).met)
+    problem.range_check = "proved" if proved and not space.limits.functions else "sampled"
+    problem.ranges = np.concatenate([ladders.far, answers[MOST_ANSWERS:]])
+
+
+def reach_the_edge(schema: Schema, near: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """Cell by cell: does the range run to the end of the training range?"""
+    edges = np.where(far > near, schema.high, schema.low)
+    return (np.abs(far - near) > 0) & (np.abs(edges - far) <= NEAR_THE_EDGE * schema.span)
+
+
+def _samples(problem: Problem, ladders: Ladders) -> Iterator[tuple[np.ndarray, Verdicts]]:
+    """Rows to try, and whom to tell which held. A range stands once a fresh sample has held."""
+    unsure = np.ones(len(ladders.near), bool)
+    for _ in range(MOST_ROUNDS):
+        rows, owners = ladders.samples(unsure, problem.rng)
+        if not len(rows):
+            return
+        yield rows, partial(ladders.cut_off, unsure, rows, owners)
+        if not unsure.any():
+            return
+    ladders.limit_to(np.where(unsure[:, None], ladders.near, ladders.far))
+
+
+def _prove(problem: Problem, form: Form, ladders: Ladders) -> bool:
+    """Shortens the ladders to what the solver can show, unless it cannot be asked."""
+    space, schema, near = problem.space, problem.space.schema, ladders.near
+    if not ladders.lengths.any():
+        return True
+    asked = ask(form, problem.form_inputs(), problem.goal, space, strict=True)
+    if asked is None or not asked.knows_ranges_of(near):
+        return False
+    far, rising = ladders.far, ladders.far > near
+    edges = np.where(rising, np.maximum(schema.high, far), np.minimum(schema.low, far))
+    allowed = (space.low <= edges) & (edges <= space.high)
+    ends = proved_ends(
+        asked, near, np.where(reach_the_edge(schema, near, far) & allowed, edges, far)
+    )
+    # One that stops just short of the edge must not read "or more".
+    short = reach_the_edge(schema, near, ends) & np.where(
+        rising, ends < schema.high, ends > schema.low
+    )
+    inside = 1.001 * NEAR_THE_EDGE * schema.span
+    ladders.limit_to(
+        np.where(short, np.where(rising, schema.high - inside, schema.low + inside), ends)
+    )
+    return True

@@ -1,0 +1,137 @@
+"""Turns a form, a goal and a query's space into a Question, and says what that leaves out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from cfx.blackbox.forms.additive import NOTHING
+from cfx.blackbox.forms.boxes import ALL_WORDS, LEVELS_PER_WORD, STAY
+from cfx.blackbox.forms.form import Form
+from cfx.compiling import compiled
+from cfx.constraints.allowed import Allowed, may_take
+from cfx.constraints.space import Space
+from cfx.problem.target import Goal
+from cfx.solver.margins import can_state, doubt_of, margins_of
+from cfx.solver.question import CONTROL, Question, Rules
+from cfx.solver.rules import follow_formulas
+from cfx.solver.sides import box_of, next_change, open_sides
+from cfx.table.distance import term_of
+
+
+class Asked(NamedTuple):
+    """A question, with what it was made from."""
+
+    question: Question
+    form: Form
+    goal: Goal
+    space: Space
+    doubt: float  # a row whose margins are below this is a close call
+    unread: np.ndarray  # the features with allowed values of which the form knows nothing
+
+    def knows(self, row: np.ndarray) -> bool:
+        """Whether the form holds for this row."""
+        whole = self.space.completed(row[None])
+        return self.form.covers(whole, self.space.changed(whole))
+
+    def knows_ranges_of(self, rows: np.ndarray) -> bool:
+        """Whether it holds for every allowed value of the features that these rows change."""
+        moved = self.space.changed(rows).any(axis=0) | self.question.allowed.domains["follows"]
+        on_grain = not self.form.grains.any() or all(map(self.knows, rows))
+        return on_grain and not self.unread[moved].any()
+
+    def as_changes(self, rows: np.ndarray) -> np.ndarray:
+        return np.where(self.space.changed(rows), rows, np.nan)
+
+    def as_rows(self, changes: np.ndarray) -> np.ndarray:
+        return np.where(np.isnan(changes), self.space.x, changes)
+
+
+def ask(
+    form: Form, inputs: np.ndarray, goal: Goal, space: Space, *, strict: bool = False
+) -> Asked | None:
+    """None for a goal that margins cannot state, fitted effects, or a level of unknown effect."""
+    limits = space.limits
+    if (
+        not can_state(goal, form)
+        or limits.has_fitted_effects
+        or form.has_unknown_levels(space.x[None])
+    ):
+        return None
+    domains, effects = space.allowed.domains.copy(), limits.formula_effects
+    domains["free"] &= form.matters | limits.in_rules
+    levels = np.zeros((len(domains), space.schema.most_levels // LEVELS_PER_WORD + 1), np.int64)
+    allowed, rules = (
+        Allowed(domains, space.allowed.pieces),
+        Rules(limits.program, limits.formulas, effects, space.facts),
+    )
+    if len(effects):
+        domains["follows"][effects], domains["weight"][effects] = True, 0
+        domains["low"][effects], domains["high"][effects] = space.schema.dtype_bounds[:, effects]
+    unread, sizes = _narrow(allowed, rules, levels, form.low, form.high)
+    for j in np.flatnonzero(form.grains).tolist():
+        unread[j] |= _off_grain(form, allowed, j)
+    noise = form.precision * (form.size + form.growth @ sizes + (form.link.name != "identity"))
+    question = Question(
+        form.forest,
+        form.part or NOTHING,
+        inputs,
+        margins_of(goal, form, noise, strict=strict),
+        allowed,
+        levels,
+        rules,
+        int(space.max_changes),
+        form.most_branches,
+        np.zeros(1, CONTROL),
+    )
+    return Asked(question, form, goal, space, doubt_of(form, noise), unread)
+
+
+def _off_grain(form: Form, allowed: Allowed, j: int) -> bool:
+    """Whether a tabulated feature may take values between those of its table."""
+    domain = allowed.domains[j]
+    if domain.follows:
+        return bool(domain.scale * form.grains[j] > 1.5)  # its results have more places than that
+    listed = allowed.pieces[domain.first_piece : domain.end_piece, 0]
+    values = np.array([domain.anchor, domain.grain]) if domain.grain else listed
+    return bool(domain.free) and not form.on_grain(j, values)
+
+
+@compiled
+def _narrow(
+    allowed: Allowed, rules: Rules, levels: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Ends each domain at allowed values from low to high, and fills in its levels and least term.
+
+    Returns which features could have gone further, and the size of each one's largest value.
+    """
+    domains = allowed.domains
+    unread, sizes = np.zeros(len(domains), np.bool_), np.zeros(len(domains))
+    for j, domain in enumerate(domains):
+        least = np.inf
+        for level in range(int(domain.high) + 1 if domain.categorical else 0):
+            if level != domain.start and may_take(allowed, j, level):
+                levels[j, level // LEVELS_PER_WORD] |= 2 << level % LEVELS_PER_WORD
+                least = 1.0
+        if domain.free and not domain.categorical:
+            first, last = next_change(allowed, j, -np.inf, 1), next_change(allowed, j, np.inf, -1)
+            unread[j] = first <= last and (first < low[j] or last > high[j])
+            domain.low, domain.high = (
+                next_change(allowed, j, low[j], 1),
+                next_change(allowed, j, high[j], -1),
+            )
+            above, below = (
+                next_change(allowed, j, domain.origin, 1),
+                next_change(allowed, j, domain.origin, -1),
+            )
+            if domain.low <= domain.high:
+                least = term_of(domain, min(above - domain.origin, domain.origin - below))
+        domain.free, domain.least = least < np.inf, least if least < np.inf else 0.0
+    box = box_of(np.ones(len(domains), np.bool_), domains, levels)
+    box.words[:] = ALL_WORDS
+    open_sides(domains, box, True)
+    follow_formulas(rules, domains, box, np.empty((len(rules.formulas.steps), 2)))
+    for j, side in enumerate(box.sides):
+        moves = side.mask != STAY and not domains[j].categorical
+        unread[j] |= moves and (side.low < low[j] or side.high > high[j])
+        sizes[j] = max(abs(domains[j].origin), max(-side.low, side.high) if moves else 0.0)
+    return unread, sizes

@@ -1,0 +1,179 @@
+"""What the solver can be asked: the closest rows, any row, the nearest miss, and ranges."""
+
+import math
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor, wait
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+
+from cfx.solver.asking import Asked
+from cfx.solver.boxes import NEARER_BY, Aim, misses_of, search_features
+from cfx.solver.question import CONTROL, INTERRUPTED, OUT_OF_MEMORY, SAME_MERIT, Question
+from cfx.solver.ranges import pull_back
+from cfx.solver.sets import Best, search_above
+from cfx.table.distance import as_rows, merit_of
+
+QUICK_WORK = 4_000_000  # run in the caller's thread; anything longer gets one of its own
+RANGE_WORK = 2_000_000  # for each answer
+WATCH_SECONDS = 0.02
+MOVE_SIZES = (0.1, 0.35, 0.999)  # in Gower terms
+SETS_REMEMBERED = 4093
+
+Found = TypeVar("Found")
+
+
+class Effort(NamedTuple):
+    work: int = QUICK_WORK
+    seconds_left: Callable[[], float] = lambda: math.inf
+
+
+class Findings(NamedTuple):
+    """How far a search for the closest answers has got."""
+
+    best: Best
+    ceiling: float = 1.0  # no answer that is not listed has more merit
+    finished: bool = False
+    out_of_memory: bool = False
+
+    @classmethod
+    def none(cls, count: int, width: int) -> "Findings":
+        settled = np.zeros(SETS_REMEMBERED, np.int64)
+        return cls(Best(np.full(count, -1.0), np.full((count, width), np.nan), settled))
+
+    @property
+    def changes(self) -> np.ndarray:
+        return self.best.changes[self.best.merits > -1]
+
+
+class Attempt(NamedTuple):
+    row: np.ndarray | None
+    finished: bool  # if so, there is no better row; or none at all
+
+
+def closest(asked: Asked, before: Findings, effort: Effort) -> Findings:
+    """Goes on from `before`. A bar of merit is lowered step by step, so close rows come first."""
+    best, ceiling = Best(*(its.copy() for its in before.best)), before.ceiling
+
+    def lower_the_bar(question: Question) -> None:
+        nonlocal ceiling
+        domains, control = question.allowed.domains, question.control[0]
+        for bar in _bars(domains["weight"][domains["free"]].min(initial=1.0)):
+            if bar >= ceiling:
+                continue
+            control.cut_by_cost = False
+            search_above(question, bar, best)
+            if not _finished(control):
+                return
+            ceiling = bar
+            if best.merits[-1] >= bar or not control.cut_by_cost:
+                ceiling = best.merits[-1]
+                return
+
+    _, control = _run(lower_the_bar, asked.question, effort)
+    return Findings(best, ceiling, _finished(control), control.stop == OUT_OF_MEMORY)
+
+
+def with_answers(
+    asked: Asked, before: Findings, rows: np.ndarray, merit: Callable[[np.ndarray], np.ndarray]
+) -> Findings:
+    """Takes in answers from elsewhere. The better they are, the less is left to search."""
+    merits, changes = before.best.merits.copy(), before.best.changes.copy()
+    for row in (_shortened(asked, its) for its in rows[_are_answers(asked, rows)]):
+        its_merit, its_changes = merit(row[None])[0] - SAME_MERIT, asked.as_changes(row)
+        same = np.flatnonzero((np.isnan(changes) == np.isnan(its_changes)).all(axis=1))
+        place = same[0] if len(same) else -1
+        if its_merit > merits[place]:
+            merits[place], changes[place] = its_merit, its_changes
+            order = np.argsort(-merits, kind="stable")
+            merits, changes = merits[order], changes[order]
+    return before._replace(best=before.best._replace(merits=merits, changes=changes))
+
+
+def least_margins(asked: Asked, rows: np.ndarray) -> np.ndarray:
+    return -misses_of(asked.question, as_rows(asked.as_changes(asked.space.completed(rows))))
+
+
+def any_answer(asked: Asked, effort: Effort) -> Attempt:
+    return _nearest(asked, 0.0, effort)
+
+
+def nearest_miss(asked: Asked, effort: Effort) -> Attempt:
+    """Of the rows that keep the rules, the query too, the one that misses the target by least."""
+    query = asked.space.x[None]
+    if not asked.space.keeps(asked.space.limits.program, query)[0]:
+        return _nearest(asked, 1e300, effort)
+    row, finished = _nearest(
+        asked, max(-least_margins(asked, query)[0], 0) * (1 - NEARER_BY), effort
+    )
+    return Attempt(query[0] if row is None and finished else row, finished)
+
+
+def proved_ends(asked: Asked, near: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """`far` pulled back, until every row between it and its answer in `near` is an answer too."""
+    far = np.where(far != near, far.clip(asked.form.low, asked.form.high), near)
+    pull_back(asked.question._replace(control=np.zeros(1, CONTROL)), near, far, RANGE_WORK)
+    return far
+
+
+def _nearest(asked: Asked, slack: float, effort: Effort) -> Attempt:
+    free, changes = asked.question.allowed.domains["free"].copy(), np.empty(len(asked.space.x))
+    aim = Aim(False, -math.inf, float(slack))
+    (found, _), control = _run(
+        lambda its: search_features(its, free, aim, changes), asked.question, effort
+    )
+    return Attempt(asked.as_rows(changes) if found else None, _finished(control))
+
+
+def _are_answers(asked: Asked, rows: np.ndarray) -> np.ndarray:
+    space, known = asked.space, np.array(list(map(asked.knows, rows)), bool)
+    kept = space.keeps(space.limits.program, space.completed(rows))
+    return known & kept & (least_margins(asked, rows) >= 0)
+
+
+def _shortened(asked: Asked, row: np.ndarray) -> np.ndarray:
+    """Without needless changes."""
+    while (changed := np.flatnonzero(asked.space.changed(row))).size > 1:
+        shorter = np.where(np.arange(len(row)) == changed[:, None], asked.space.x, row)
+        if not (fine := _are_answers(asked, shorter)).any():
+            break
+        row = shorter[fine.argmax()]
+    return row
+
+
+def _run(
+    search: Callable[[Question], Found], question: Question, effort: Effort
+) -> tuple[Found, np.record]:
+    question = question._replace(control=np.zeros(1, CONTROL))
+    control = question.control[0]
+    if effort.work <= QUICK_WORK:
+        control.work_left = effort.work
+        return search(question), control
+    control.work_left = -1
+    search(question)  # does nothing but load the code, for which this thread's clock stands still
+    control.work_left = effort.work
+    # Compiled code hears neither signals nor the clock, so this thread listens for it.
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(search, question)
+        try:
+            while not wait([running], WATCH_SECONDS).done and effort.seconds_left() > 0:
+                pass
+        finally:
+            if not running.done():
+                control.stop = INTERRUPTED
+        return running.result(), control
+
+
+def _finished(control: np.record) -> bool:
+    return bool(control.work_left >= 0 and not control.stop)
+
+
+def _bars(unit: float) -> Iterator[float]:
+    """Falling merits: any one change, then for each number of changes, longer and longer moves."""
+    if unit < 1:
+        yield merit_of(1.001 * unit, unit)
+    changes = 2
+    while changes * unit < 1 - 1e-9:
+        yield from (merit_of(size * unit, changes * unit) - 1e-8 for size in MOVE_SIZES)
+        changes += max(1, changes // 4)  # where costs are unequal, a unit is a small step
+    yield -1.0

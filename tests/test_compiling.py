@@ -1,0 +1,62 @@
+"""Machine code is never stale, and an install can hold all of it."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+from support import ROOT
+
+pytestmark = pytest.mark.slow
+
+TERM = """
+import numpy as np
+from cfx.constraints.allowed import DOMAIN, Allowed, within
+domains = np.zeros(1, DOMAIN)
+print(within(Allowed(domains, np.empty((0, 2))), np.ones((1, 1)), 1))
+"""
+
+
+def run(folder, code, **variables):
+    environment = (
+        os.environ | {"PYTHONPATH": str(folder), "XDG_CACHE_HOME": str(folder)} | variables
+    )
+    done = subprocess.run(
+        [sys.executable, "-c", code], cwd=folder, env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip(), "compiling" in done.stderr
+
+
+@pytest.fixture
+def install(tmp_path):
+    shutil.copytree(ROOT / "cfx", tmp_path / "cfx", ignore=shutil.ignore_patterns("__pycache__"))
+    return tmp_path
+
+
+def test_an_edit_to_an_imported_helper_is_noticed(install):
+    assert run(install, TERM) == ("[False]", True)
+    assert run(install, TERM) == ("[False]", False)
+    helper = install / "cfx/table/distance.py"
+    helper.write_text(helper.read_text().replace("(values != others) &", "(values == others) &"))
+    assert run(install, TERM) == ("[ True]", True)
+
+
+def test_a_cache_that_cannot_be_written_is_still_read(install):
+    run(install, TERM)
+    refusing = "import pathlib, tempfile; pathlib.Path.mkdir = tempfile.TemporaryFile = None\n"
+    assert run(install, "import numba, pandas, cfx\n" + refusing + TERM) == ("[False]", False)
+
+
+def test_compile_reaches_every_kernel():
+    code = (
+        "import cfx.compiling as c, cfx.cli.main as m; m.main(['compile']);"
+        "print([k.__name__ for k in c.ENTRY_POINTS if not k.machine_code.signatures])"
+    )
+    assert run(ROOT, code)[0].endswith("[]")
+
+
+def test_the_kernels_run_as_plain_python():
+    code = "import cfx.cli.warming as w, sys; w.run_every_kernel(); print('numba' in sys.modules)"
+    assert run(ROOT, code, NUMBA_DISABLE_JIT="1") == ("False", False)
