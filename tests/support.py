@@ -19,6 +19,7 @@ import cfx
 from cfx.generators import BY_NAME, GLT, MOC, BayCon, DiCE, Frontier
 
 ROOT = Path(__file__).parent.parent
+TABLES = ("queries", "counterfactuals", "scores", "summary", "targets", "nearest_misses", "changes")
 LEVELS = ["school", "college", "degree"]
 QUICK = ("dataset=wine", "model=linear", "metrics=basic", "queries.n=2", "generator=glt")
 
@@ -187,3 +188,14 @@ def write_gated_generator():
 def waiting_process():
     marker = Path("waiting")
     return int(wait_for(lambda: marker.exists() and marker.read_text()))
+
+
+def assert_kept_by_saving(result, folder):
+    """Returns the result as it was loaded again."""
+    result.save(folder / "r.cfx")
+    loaded = cfx.Result.load(folder / "r.cfx")
+    for name in TABLES:
+        pd.testing.assert_frame_equal(
+            getattr(loaded, name), getattr(result, name), check_exact=True
+        )
+    return loaded

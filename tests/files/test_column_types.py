@@ -12,6 +12,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from sklearn.ensemble import RandomForestClassifier
+from support import assert_kept_by_saving
 
 import cfx
 from cfx.datasets import from_file
@@ -44,7 +45,6 @@ CARRIED = {
     "large": (pa.large_string(), "007", "007", "007"),
 }
 X = pd.DataFrame({"income": np.arange(120) % 40 * 2.25 + 10.1, "debt": np.arange(120) % 7})
-TABLES = ("queries", "counterfactuals", "nearest_misses", "summary", "scores")
 
 
 def approves(rows):
@@ -74,15 +74,6 @@ FRAMES = {
     "polars": in_polars,
     "arrow in pandas": lambda table: table.to_pandas(types_mapper=pd.ArrowDtype),
 }
-
-
-def assert_kept_by_saving(result, tmp_path):
-    result.save(tmp_path / "r.cfx")
-    loaded = cfx.Result.load(tmp_path / "r.cfx")
-    for name in TABLES:
-        pd.testing.assert_frame_equal(
-            getattr(loaded, name), getattr(result, name), check_exact=True
-        )
 
 
 @pytest.mark.parametrize("door", [*FRAMES, "parquet", "polars' parquet", "records"])

@@ -9,12 +9,10 @@ import numpy as np
 import openpyxl
 import pandas as pd
 import pytest
-from support import Bank, loans, rejected
+from support import Bank, assert_kept_by_saving, loans, rejected
 
 import cfx
 from cfx.result.storage import read_archive, write_archive
-
-TABLES = ("queries", "counterfactuals", "scores", "summary", "targets", "nearest_misses", "changes")
 
 
 @pytest.fixture(scope="module")
@@ -34,12 +32,7 @@ def result():
 
 
 def test_a_saved_result_loads_whole(result, tmp_path):
-    result.save(tmp_path / "r.cfx")
-    loaded = cfx.Result.load(tmp_path / "r.cfx")
-    for name in TABLES:
-        pd.testing.assert_frame_equal(
-            getattr(loaded, name), getattr(result, name), check_exact=True
-        )
+    loaded = assert_kept_by_saving(result, tmp_path)
     assert loaded.to_html() == result.to_html()
 
 
