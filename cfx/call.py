@@ -101,7 +101,7 @@ class Call:
         generator = self.generator
         if objection := generator.objection(problem):
             raise Unsupported(objection)
-        if not problem.space.can_move and not isinstance(generator, generators.Exact):
+        if not problem.space.can_move and not generator.tries_unround_values:
             # There is no round value to move to, but there may be a finer one.
             problem.proof = "" if any(map(len, problem.space.every_value(1))) else IMPOSSIBLE
             return

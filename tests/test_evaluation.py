@@ -2,12 +2,7 @@
 
 import pandas as pd
 import pytest
-from support import (
-    CLOSEST,
-    Bank,
-    loans,
-    rejected,
-)
+from support import CLOSEST, Bank, loans, rejected
 
 import cfx
 

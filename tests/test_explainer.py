@@ -4,13 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
-from support import (
-    Bank,
-    explainer_for,
-    loans,
-    points,
-    rejected,
-)
+from support import Bank, explainer_for, loans, points, rejected
 
 import cfx
 

@@ -129,10 +129,7 @@ def _by_effort(curve: pd.DataFrame, base: str) -> Figure:
 def _gaps(tested: pd.DataFrame, measure: str, base: str) -> Figure:
     gaps = tested.head(MOST_GAPS_DRAWN)
     which = "" if len(gaps) == len(tested) else f"\n(the first {len(gaps)} of {len(tested)})"
-    axes = _axes(
-        MEASURES[measure] + which,
-        1.3 + LINE_HEIGHT * len(gaps),
-    )
+    axes = _axes(MEASURES[measure] + which, 1.3 + LINE_HEIGHT * len(gaps))
     axes.figure.supxlabel(
         f"Among {base}\nAgainst the largest group (95% interval; red if clear)", size="medium"
     )

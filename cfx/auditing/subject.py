@@ -35,7 +35,8 @@ class Subject:
         seed: int,
     ) -> None:
         self.explainer, self.rows, self.target, self.seed = explainer, rows, target, seed
-        self._setup, self.words = setup_of(explainer), Wording({"labels": labels_of(explainer)})
+        self._setup = setup_of(explainer).for_columns(rows)
+        self.words = Wording({"labels": labels_of(explainer)})
         self.schema = self._setup.training(constraints.blocks, constraints.codes).schema
         self.protected = {name: self.schema.position(name, "by", list(rows)) for name in by}
         codes = {

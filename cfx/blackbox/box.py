@@ -23,13 +23,7 @@ from cfx.blackbox.probing import (
     guess_task,
     unlike_rows,
 )
-from cfx.errors import (
-    MODEL_FAILED,
-    CfxError,
-    ModelFailure,
-    check_choice,
-    listing,
-)
+from cfx.errors import MODEL_FAILED, CfxError, ModelFailure, check_choice, listing
 from cfx.table.columns import cells_of
 
 TASKS = ("classification", "regression")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
-from numba.core import event
+from numba.core import codegen, compiler, event
 from numba.core.registry import cpu_target
 from numba.cpython.unsafe import numbers
 from numba.extending import overload
@@ -29,11 +29,28 @@ def cached(function: Callable[..., Any]) -> Any:
 
 
 def inner(function: Callable[..., Any], **options: bool) -> Any:
-    """It gets no wrapper for Python, which spares much of the time to compile it."""
-    return _dispatcher(function, no_cpython_wrapper=True, **options)
+    """It gets no wrapper for Python and no machine code of its own, which both take long."""
+    return _dispatcher(function, no_cpython_wrapper=True, pipeline_class=_ForLinking, **options)
 
 
-def _dispatcher(function: Callable[..., Any], **options: bool) -> Any:
+class _Unbuilt(codegen.JITCodeLibrary):
+    """Code that is built only as a part of the entry points that link it in."""
+
+    def _finalize_final_module(self) -> None:
+        self._finalize_dynamic_globals()
+        self._finalized = True
+
+
+class _ForLinking(compiler.Compiler):
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        context = self.state.targetctx  # this compilation's own copy
+        self.state.library = _Unbuilt(context.codegen(), "helper")
+        # Numba files a function under a built-in that calls it. Nothing ever calls this one.
+        context.get_executable = lambda *_: [].append
+
+
+def _dispatcher(function: Callable[..., Any], **options: Any) -> Any:
     every: Any = OPTIONS | options
     dispatcher: Any = numba.njit(**every)(function)
     # Numba would compile a function anew for each constant that other compiled code passes it.

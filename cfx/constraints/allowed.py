@@ -61,10 +61,14 @@ def as_stored(domain: Any, value: float) -> float:
 
 
 @inlined
+def after_grains(domain: Any, count: Any) -> Any:
+    """The value, or values, so many grains from the anchor, free of binary noise."""
+    return np.rint((domain.anchor + count * domain.grain) * domain.scale) / domain.scale
+
+
+@inlined
 def _grains(domain: Any, count: float) -> float:
-    return as_stored(
-        domain, np.rint((domain.anchor + count * domain.grain) * domain.scale) / domain.scale
-    )
+    return as_stored(domain, after_grains(domain, count))
 
 
 @inlined

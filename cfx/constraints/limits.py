@@ -23,11 +23,7 @@ from cfx.table.labels import find
 from cfx.table.schema import Schema
 
 EVERYTHING = np.array([[-np.inf, np.inf]])
-
-
-def step_digits(step: float) -> int:
-    """The decimal places to which multiples of a user's step are rounded."""
-    return 10 - int(np.log10(step))
+STEP_DIGITS = 10  # to which the multiples of a user's step are rounded
 
 
 @dataclass(frozen=True)
@@ -130,7 +126,7 @@ class Limits:
         digits, domains = np.round(-np.log10(grains)), np.zeros(len(schema), DOMAIN)
         grains[list(choices)] = 0
         for j, step in self.steps.items():
-            domains["step"][j], grains[j], digits[j] = step, step, step_digits(step)
+            domains["step"][j], grains[j], digits[j] = step, step, STEP_DIGITS - int(np.log10(step))
         for mechanism in (its for its in self._mechanisms if its.formula):
             digits[mechanism.effect] = mechanism.digits
         domains["grain"], domains["scale"] = grains, 10.0**digits

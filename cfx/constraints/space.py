@@ -6,8 +6,8 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.allowed import OFF_STEP, Allowed, first_values, reachable, within
-from cfx.constraints.limits import Limits, step_digits
+from cfx.constraints.allowed import OFF_STEP, Allowed, after_grains, first_values, reachable, within
+from cfx.constraints.limits import Limits
 from cfx.constraints.machine import Room, all_hold, mend
 from cfx.constraints.program import Program
 from cfx.errors import CfxError, quoting
@@ -129,18 +129,12 @@ class Space:
         return values[~in_gaps(values, self.limits.gaps[j])] if j in self.limits.gaps else values
 
     def _to_step(self, j: int, values: np.ndarray) -> np.ndarray:
-        step, origin = self.limits.steps[j], self._anchor(j)
-        nearly = OFF_STEP if self.limits.single_precision[j] else 1e-9
-        fewest = np.ceil((self.low[j] - origin) / step - nearly)
-        most = np.floor((self.high[j] - origin) / step + nearly)
-        count = np.clip(np.round((values - origin) / step), fewest, most)
-        moved = np.round(origin + count * step, step_digits(step))
-        return np.where(count == 0, self._origin[j], moved)
-
-    def _anchor(self, j: int) -> float:
-        """From which steps count: the query's value, as a person would write it."""
-        own = self._origin[j]
-        return float(str(np.float32(own))) if self.limits.single_precision[j] else own
+        domain = self.allowed.domains[j]
+        nearly = OFF_STEP if domain.single else 1e-9
+        fewest = np.ceil((domain.low - domain.anchor) / domain.step - nearly)
+        most = np.floor((domain.high - domain.anchor) / domain.step + nearly)
+        count = np.clip(np.round((values - domain.anchor) / domain.step), fewest, most)
+        return np.where(count == 0, self._origin[j], after_grains(domain, count))
 
     def changed(self, rows: np.ndarray) -> np.ndarray:
         return differs(rows, self.x)
@@ -176,8 +170,11 @@ class Space:
         domains = shared.domains.copy()
         domains["start"], domains["origin"] = x, np.where(np.isfinite(x), x, self.schema.median)
         domains["low"], domains["high"], domains["free"] = self.low, self.high, self.free
-        for j in limits.steps:
-            domains["anchor"][j] = self._anchor(j)
+        for j in limits.steps:  # they count from the query's value, as a person would write it
+            own = self._origin[j]
+            domains["anchor"][j] = (
+                float(str(np.float32(own))) if limits.single_precision[j] else own
+            )
         return Allowed(domains, shared.pieces)
 
     def keeps(self, program: Program, rows: np.ndarray) -> np.ndarray:

@@ -8,10 +8,9 @@ from functools import partial
 
 import numpy as np
 
-from cfx.blackbox.forms.form import Form
 from cfx.engine.ladders import Ladders
 from cfx.problem.problem import Problem, Search
-from cfx.solver.asking import ask
+from cfx.solver.asking import asked_of
 from cfx.solver.solving import proved_ends
 from cfx.table.grid import GRID_STEPS
 from cfx.table.schema import Schema
@@ -29,8 +28,7 @@ def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
     if not len(answers) or problem.out_of_time:
         return
     ladders = Ladders.longest(space, answers[:MOST_ANSWERS])
-    form = problem.training.form() if on_form else None
-    proved = form is not None and _prove(problem, form, ladders)
+    proved = on_form and problem.training.form() is not None and _prove(problem, ladders)
     if space.limits.functions or (space.has_rules and not proved):
         for rows, hear in _samples(problem, ladders):
             hear(space.obeys_rules(rows))
@@ -59,12 +57,12 @@ def _samples(problem: Problem, ladders: Ladders) -> Iterator[tuple[np.ndarray, V
     ladders.limit_to(np.where(unsure[:, None], ladders.near, ladders.far))
 
 
-def _prove(problem: Problem, form: Form, ladders: Ladders) -> bool:
+def _prove(problem: Problem, ladders: Ladders) -> bool:
     """Shortens the ladders to what the solver can show, unless it cannot be asked."""
     space, schema, near = problem.space, problem.space.schema, ladders.near
     if not ladders.lengths.any():
         return True
-    asked = ask(form, problem.form_inputs(), problem.goal, space, strict=True)
+    asked = asked_of(problem, strict=True)
     if asked is None or not asked.knows_ranges_of(near):
         return False
     far, rising = ladders.far, ladders.far > near

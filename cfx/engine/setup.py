@@ -1,7 +1,7 @@
 """What is worked out once from a model and its training table, and shared by every call."""
 
 import time
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -66,7 +66,23 @@ class Setup:
         self._trainings: dict[Any, Training] = {
             ((), ()): Training(schema, self.X, self.y, self.box)
         }
-        self._own_seconds = time.perf_counter() - start
+        self._own_seconds, self._narrower = time.perf_counter() - start, self
+
+    def for_columns(self, columns: Iterable[Hashable]) -> "Setup":
+        """For rows that may lack columns which the model can do without. Absent is not blank."""
+        optional, given = self.box.adapter.optional_columns, set(columns)
+        kept = [name for name in self.X if name in given or str(name) not in optional]
+        if len(kept) == self.X.shape[1]:
+            return self
+        narrower = self._narrower  # only the last is kept, since requests can bring any number
+        if list(narrower.X) != kept:
+            task = "regression" if self.box.regression else "classification"
+            model, kinds = self.box.adapter.model, self.stated_kinds
+            kinds = {name: kinds[name] for name in kinds if name in kept}
+            narrower = Setup(model, self.X[kept], self.y, kinds=kinds, task=task, as_arrays=False)
+            narrower.given_columns, narrower.outcome_name = self.given_columns, self.outcome_name
+            self._narrower = narrower
+        return narrower
 
     def pose(
         self,
@@ -84,6 +100,9 @@ class Setup:
         if not isinstance(constraints, Constraints):
             raise CfxError(f"constraints must be a cfx.Constraints, got {constraints!r}.")
         given, targets = self.questions(queries, target)
+        if (narrower := self.for_columns(given)) is not self:
+            options = {"keep_to_data": keep_to_data, "keep_relations": keep_relations}
+            return narrower.pose(given, targets, constraints, k=k, seed=seed, **options)
         training = self.training(constraints.blocks, constraints.codes)
         unused = [*self.given_columns, *given.columns]
         relations = training.relations() if keep_relations or constraints.sensible else ()

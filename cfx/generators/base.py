@@ -27,6 +27,8 @@ class Generator(ABC):
     scores_on_form: ClassVar[bool] = False
     # True if its answers get ranges unless the user says otherwise.
     states_ranges: ClassVar[bool] = False
+    # True for one that can search even where no feature has a round value to move to.
+    tries_unround_values: ClassVar[bool] = False
 
     @property
     def keeps_relations(self) -> bool:
@@ -78,7 +80,7 @@ def pick_varied(problem: Problem, rows: np.ndarray) -> np.ndarray:
     rows = problem.best_first(rows[first_occurrences(rows)])
     if problem.k is None:
         return rows
-    picked = first_occurrences(problem.space.changed(rows).astype(float))[: problem.k].tolist()
+    picked = _first_of_each_set(problem, rows)[: problem.k].tolist()
     apart = np.ones(len(rows), bool)
     compared = 0
     while len(picked) < problem.k:
@@ -95,7 +97,11 @@ def pick_varied(problem: Problem, rows: np.ndarray) -> np.ndarray:
 def best_of_each_set(problem: Problem, rows: np.ndarray) -> np.ndarray:
     """Of the rows that change the same features, the best; best first."""
     rows = problem.best_first(rows)
-    return rows[first_occurrences(problem.space.changed(rows).astype(float))]
+    return rows[_first_of_each_set(problem, rows)]
+
+
+def _first_of_each_set(problem: Problem, rows: np.ndarray) -> np.ndarray:
+    return first_occurrences(problem.space.changed(rows).astype(float))
 
 
 def rows_to_gather(problem: Problem) -> float:

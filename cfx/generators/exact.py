@@ -7,9 +7,10 @@ import numpy as np
 from cfx.errors import Unsupported
 from cfx.generators.base import Generator, best_of_each_set
 from cfx.generators.frontier.search import Frontier
-from cfx.generators.proofs import asked_of, explain_impossibility, prove
+from cfx.generators.proofs import explain_impossibility, prove
 from cfx.problem.problem import IMPOSSIBLE, Problem, Search
 from cfx.problem.training import Training
+from cfx.solver.asking import asked_of
 
 GUESSER = Frontier(robustness=0, plausible=False, ask_exact=False)
 
@@ -29,6 +30,7 @@ class Exact(Generator):
     """
 
     needs_rounding = False
+    tries_unround_values = True
     states_ranges = True
     scores_on_form = True
 

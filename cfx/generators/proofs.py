@@ -10,7 +10,7 @@ from cfx.generators.own_values import on_round_values
 from cfx.problem.problem import CLOSEST, IMPOSSIBLE, OnTheModel, Problem, Search
 from cfx.problem.target import ClassGoal, Outcome
 from cfx.solver import solving
-from cfx.solver.asking import Asked, ask
+from cfx.solver.asking import Asked, asked_of
 from cfx.solver.solving import Effort, Findings
 from cfx.table.labels import spoken
 
@@ -20,15 +20,6 @@ ANSWERS_WITHOUT_K = 50
 SPARE_FOR_FUNCTIONS = 4  # times as many sets are searched, since a function may reject some
 SAME_WITHIN = 1e-12  # of merit
 NO_ROW = "no row within the constraints meets the target"
-
-
-def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = False) -> Asked | None:
-    form = problem.training.form()
-    return (
-        None
-        if form is None
-        else ask(form, problem.form_inputs(), problem.goal, space or problem.space, strict=strict)
-    )
 
 
 def prove(

@@ -39,13 +39,7 @@ class Cache:
     def __init__(self, folder: Path, data: Any, model: Any) -> None:
         self.folder, self._model = folder, model
         # With its own place in the key, a store copied from elsewhere never has its pickles loaded.
-        self._scope = (
-            data,
-            versions(),
-            _source_digest(),
-            platform.node(),
-            str(folder.resolve()),
-        )
+        self._scope = (data, versions(), _source_digest(), platform.node(), str(folder.resolve()))
 
     def __call__(self, key: Any, fit: Callable[[], Any], *, of_model: bool = False) -> Any:
         """`of_model` marks what depends on the black box as well as on the data.

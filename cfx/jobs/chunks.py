@@ -82,6 +82,9 @@ class Chunks:
 
     def _keep(self, number: int, result: Result) -> None:
         table = result.table()
+        # One blank or fraction makes floats of a whole run's column, in every chunk.
+        whole = table.select_dtypes("integer").columns.intersection(list(self._file.not_whole))
+        table = table.astype(dict.fromkeys(whole, float))
         if self._out.suffix.lower() in (".csv", ".tsv"):
             table = with_dates_as_text(table, self._file.date_units)
         write_table(table, self._table(number))

@@ -36,7 +36,7 @@ class QueryFile:
         }
         self._blocks = QueryBlocks(Path(self.name).expanduser(), dataset, block, **options)
         self.count, self.chunk_sizes, self.with_blanks = 0, list[int](), set[Hashable]()
-        self.date_units = Counter[Hashable]()
+        self.date_units, self.not_whole = Counter[Hashable](), set[Hashable]()
         notes, heads, digests = dict[str, None](), list[pd.DataFrame](), list[str]()
         for rows, its_notes in self._read():
             if self.count < FIRST_CHECKED:
@@ -44,6 +44,8 @@ class QueryFile:
             self.count += len(rows)
             self.chunk_sizes += map(len, self._split(rows))
             self.with_blanks.update(rows.columns[rows.isna().any()])
+            floats = rows.select_dtypes(float)
+            self.not_whole.update(floats.columns[(floats % 1 != 0).any()])
             self.date_units |= Counter(finest_date_units(rows))
             digests.append(fingerprint(rows, rows.index.to_series()))
             notes |= dict.fromkeys(its_notes if len(notes) < MOST_NOTES else ())

@@ -10,6 +10,7 @@ from cfx.jobs.inputs import read_inputs, read_model
 from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import prepare
+from cfx.service.targets import Default
 from cfx.tracking.store import open_store
 
 
@@ -33,4 +34,6 @@ def to_serve(job: Job, saved: Path | None) -> dict[str, Any]:
         return {"explainer": explainer, "target": settings.target, **options}
     task = prepare(settings, read_inputs(job, settings, uri), folder / "cache")
     examples = task.queries if settings.queries.path else None
-    return {"explainer": task.explainer, "target": task.target, "examples": examples, **options}
+    is_default = settings.target is None and task.target is not None
+    target = Default(task.target) if is_default else task.target
+    return {"explainer": task.explainer, "target": target, "examples": examples, **options}

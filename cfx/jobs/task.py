@@ -86,7 +86,8 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     id_column = _id_column(settings, inputs, queries, columns)
     if file := inputs.query_file:
         trained_on = X if inputs.recipe else None
-        notes += check_queries(file, setup.training().schema, id_column, trained_on)
+        schema = setup.for_columns(file.head).training().schema
+        notes += check_queries(file, schema, id_column, trained_on)
     queries = _labelled(queries, id_column)
     keep = [
         queries.columns[find(n, list(queries), "column in keep_columns:")]

@@ -34,7 +34,7 @@ class Case:
     @property
     def setup(self) -> Setup:
         """Holds the training table as `X` and `y`."""
-        return setup_of(self.explainer)
+        return setup_of(self.explainer).for_columns(self.result.counterfactuals)
 
     @cached_property
     def training(self) -> Training:

@@ -84,11 +84,16 @@ class Adviser:
         has_rules = bool(
             self.constraints.rules or (question.constraints and question.constraints.rules)
         )
-        rows = question.frame(self._schema, self._index_keys, with_rules=has_rules)
+        rows = self._frame(question, with_rules=has_rules)
         result = self.explainer.explain(
             rows, self._target_of(question), constraints=constraints, progress=progress, **options
         )
         return result.without_quotes()
+
+    def _frame(self, request: Rows, *, with_rules: bool) -> pd.DataFrame:
+        setup = self._setup.for_columns(key for row in request.rows for key in row)
+        schema = self._schema if setup is self._setup else setup.training().schema
+        return request.frame(schema, self._index_keys, with_rules=with_rules)
 
     def _target_of(self, request: Rows) -> Any:
         if request.target is None:
@@ -112,7 +117,7 @@ class Adviser:
         return {"queries": story(self.explain(question, progress))}
 
     def predict(self, asked: Rows, progress: Progress) -> dict[str, Any]:
-        rows = asked.frame(self._schema, self._index_keys, with_rules=False)
+        rows = self._frame(asked, with_rules=False)
         batch = self._setup.pose(rows, self._target_of(asked))
         box, reasons = batch.box, {i: without_quote(its) for i, its in batch.refused.items()}
         if len(reasons) == len(rows):

@@ -7,6 +7,10 @@ from cfx.errors import CfxError
 from cfx.problem.target import ClassGoal, Goal, RangeGoal, Target
 
 
+class Default(Target):
+    """One that the operator did not state, such as a named dataset's. A request replaces it."""
+
+
 @dataclass(frozen=True, kw_only=True)
 class Within(Target):
     """What `asked` wants, as far as `served` allows it."""
@@ -15,8 +19,9 @@ class Within(Target):
     served: Target
 
     def resolve(self, box: BlackBox, prediction: float) -> Goal:
-        asked = self.asked.resolve(box, prediction)
-        served = self.served
+        asked, served = self.asked.resolve(box, prediction), self.served
+        if isinstance(served, Default):
+            return asked
         if isinstance(asked, ClassGoal) and served.label is None:  # it leaves the class open
             served = replace(served, label=asked.label if asked.sign > 0 else None)
         own = served.resolve(box, prediction)
@@ -32,8 +37,6 @@ class Within(Target):
 
 
 def _stricter(asked: ClassGoal, own: ClassGoal) -> ClassGoal | None:
-    if own.probability is None:  # a bare class is only a default, but the model's own line holds
-        return replace(asked, needs_decision=asked.probability is not None)
     same_way = (asked.position, asked.sign) == (own.position, own.sign)
     # Of two classes, to want one is to avoid the other.
     mirrored = (
@@ -43,5 +46,7 @@ def _stricter(asked: ClassGoal, own: ClassGoal) -> ClassGoal | None:
         return None
     if asked.probability is None:
         return own
+    if own.probability is None:  # the model's own line holds as well
+        return replace(asked, needs_decision=True)
     cutoff = asked.probability if same_way else round(1 - asked.probability, 15)
     return replace(own, probability=cutoff) if own.sign * (cutoff - own.probability) > 0 else own

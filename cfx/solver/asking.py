@@ -10,6 +10,7 @@ from cfx.blackbox.forms.form import Form
 from cfx.compiling import compiled
 from cfx.constraints.allowed import Allowed, may_take
 from cfx.constraints.space import Space
+from cfx.problem.problem import Problem
 from cfx.problem.target import Goal
 from cfx.solver.margins import can_state, doubt_of, margins_of
 from cfx.solver.question import CONTROL, Question, Rules
@@ -46,16 +47,14 @@ class Asked(NamedTuple):
         return np.where(np.isnan(changes), self.space.x, changes)
 
 
-def ask(
-    form: Form, inputs: np.ndarray, goal: Goal, space: Space, *, strict: bool = False
-) -> Asked | None:
-    """None for a goal that margins cannot state, fitted effects, or a level of unknown effect."""
+def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = False) -> Asked | None:
+    """None for an unread model, a goal that margins cannot state, fitted effects, or a level of
+    unknown effect. `space` stands in for the problem's own."""
+    form, goal, space = problem.training.form(), problem.goal, space or problem.space
     limits = space.limits
-    if (
-        not can_state(goal, form)
-        or limits.has_fitted_effects
-        or form.has_unknown_levels(space.x[None])
-    ):
+    if form is None or not can_state(goal, form) or limits.has_fitted_effects:
+        return None
+    if form.has_unknown_levels(space.x[None]):
         return None
     domains, effects = space.allowed.domains.copy(), limits.formula_effects
     domains["free"] &= form.matters | limits.in_rules
@@ -74,7 +73,7 @@ def ask(
     question = Question(
         form.forest,
         form.part or NOTHING,
-        inputs,
+        problem.form_inputs(),
         margins_of(goal, form, noise, strict=strict),
         allowed,
         levels,

@@ -23,14 +23,7 @@ from cfx.solver.bounds import (
 from cfx.solver.leaves import Leaves, reachable_leaves
 from cfx.solver.question import SAME_MERIT, Question, meets, miss_of, must_stop
 from cfx.solver.rules import NO_RULE, failing_rule, follow_formulas
-from cfx.solver.sides import (
-    Cost,
-    box_cost,
-    box_of,
-    open_sides,
-    too_dear,
-    with_sides,
-)
+from cfx.solver.sides import Cost, box_cost, box_of, open_sides, too_dear, with_sides
 from cfx.solver.splits import (
     NOWHERE,
     Split,

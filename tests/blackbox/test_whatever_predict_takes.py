@@ -6,6 +6,7 @@ import numba
 import numpy as np
 import pandas as pd
 import pytest
+from fastapi.testclient import TestClient
 from lightgbm import LGBMClassifier, early_stopping
 from mlflow.types import ColSpec, Schema
 from mlflow.types.schema import Array
@@ -22,6 +23,7 @@ from xgboost import XGBClassifier
 import cfx
 import cfx.compiling
 from cfx.metrics import RetrainValidity, measure, overshoot
+from cfx.service import create_app
 
 RNG = np.random.default_rng(0)
 X = pd.DataFrame({"income": RNG.integers(10, 90, 400), "debt": RNG.integers(1, 40, 400)})
@@ -156,6 +158,29 @@ def test_a_signature_with_list_and_optional_columns(tmp_path):
     ] * 3
 
 
+def test_queries_may_lack_an_optional_column_that_the_training_rows_have(tmp_path):
+    class Rule(mlflow.pyfunc.PythonModel):
+        def predict(self, context, model_input, params=None):
+            return (model_input["income"] + model_input.get("bonus", 7) > 80) * 1
+
+    columns = [ColSpec("double", "bonus", required=False), ColSpec("double", "income")]
+    signature = mlflow.models.ModelSignature(Schema(columns))
+    mlflow.pyfunc.save_model(
+        tmp_path, python_model=Rule(), signature=signature, pip_requirements=[]
+    )
+    table = pd.DataFrame({"bonus": np.arange(100.0) % 20, "income": np.arange(100.0)})
+    closest = cfx.generators.Frontier(robustness=0, plausible=False)
+    explainer = cfx.Explainer(mlflow.pyfunc.load_model(str(tmp_path)), table, generator=closest)
+    result = explainer.explain({"income": 10.0}, 1)
+    assert result.counterfactuals.to_dict("records") == [{"income": 74}]
+    assert cfx.metrics.measure(result, explainer, [cfx.metrics.copies]).overall["coverage"] == 1
+    assert cfx.audit(explainer, table[["income"]], 1).declined.sum() == 74
+    client = TestClient(create_app(explainer, 1), "http://127.0.0.1")
+    (answer,) = client.post("/explain", json={"rows": [{"income": 10}]}).json()["table"]
+    assert answer["income"] == 74 and "bonus" not in answer
+    assert explainer.explain(table[10:11], 1).counterfactuals["income"].iloc[0] == 71
+
+
 def test_a_users_own_numba_code_still_compiles():
     made = {}
     exec("def plus_one(x): return x + 1", made)
@@ -213,8 +238,7 @@ def test_a_frozen_model_gives_no_figure():
 
 
 @pytest.mark.parametrize(
-    "model",
-    [DecisionTreeClassifier(max_depth=4), RandomForestClassifier(30, min_samples_leaf=5)],
+    "model", [DecisionTreeClassifier(max_depth=4), RandomForestClassifier(30, min_samples_leaf=5)]
 )
 def test_weights_show_through_the_noise_of_trees(model):
     model.set_params(random_state=0)

@@ -84,3 +84,14 @@ def test_a_column_that_hardly_anyone_has_filled_shows_nobodys_figure(bonuses):
     )
     result = explainer.explain(table[10:15], 1, k=1)
     assert len(result.scores) == 5 and not (result.counterfactuals["bonus"] % 10).any()
+
+
+def test_a_record_is_given_only_to_a_query_that_has_nothing_else():
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.choice(list("abcdefgh"), (200, 4)), columns=list("wxyz"))
+    X.loc[0] = "a", "a", "a", "a"
+    explainer = cfx.Explainer(lambda rows: rows["w"].isin(["a", "b"]) * 1, X, X["x"].eq("c") * 1)
+    query = X[:1].assign(w="h")
+    for allowed, given in ((["a", "b"], "b"), (["a"], "a")):
+        rules = cfx.Constraints(changeable=["w"], allowed={"w": allowed})
+        assert explainer.explain(query, 1, constraints=rules).changes["after"].tolist() == [given]

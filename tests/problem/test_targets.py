@@ -6,11 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
-from support import (
-    Bank,
-    loans,
-    points,
-)
+from support import Bank, loans, points
 
 import cfx
 from cfx.metrics import measure, overshoot

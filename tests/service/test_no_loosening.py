@@ -58,7 +58,7 @@ NUMBER_TARGETS = [None, [-200, 200], {"higher_by": 1}, {"lower_by": 5}, [0, None
     [
         (cfx.Target(True, probability=0.8), CLASS_TARGETS),
         (cfx.Target(False, at_most=0.2), CLASS_TARGETS),
-        (True, [its for its in CLASS_TARGETS if its is not False]),
+        (True, CLASS_TARGETS),
         ((-15, 5), NUMBER_TARGETS),
     ],
 )

@@ -5,13 +5,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 from scipy import stats
-from support import (
-    QUICK,
-    artifact,
-    loans,
-    points,
-    runs_in,
-)
+from support import QUICK, artifact, loans, points, runs_in
 
 pytestmark = pytest.mark.slow
 

@@ -4,11 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
-from support import (
-    QUICK,
-    ROOT,
-    runs_in,
-)
+from support import QUICK, ROOT, runs_in
 
 from cfx.cli.commands import jobs_of
 from cfx.tracking.tracker import Tracker

@@ -8,14 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import (
-    QUICK,
-    artifact,
-    free_port,
-    runs_in,
-    started,
-    wait_for,
-)
+from support import QUICK, artifact, free_port, runs_in, started, wait_for
 
 from cfx.tracking.tracker import Tracker
 

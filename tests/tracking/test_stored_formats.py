@@ -4,12 +4,7 @@ import zipfile
 
 import pandas as pd
 import pytest
-from support import (
-    QUICK,
-    ROOT,
-    artifact,
-    runs_in,
-)
+from support import QUICK, ROOT, artifact, runs_in
 
 import cfx
 

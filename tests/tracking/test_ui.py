@@ -3,11 +3,7 @@
 from pathlib import Path
 
 import pytest
-from support import (
-    QUICK,
-    mlflow_server,
-    runs_in,
-)
+from support import QUICK, mlflow_server, runs_in
 
 pytestmark = pytest.mark.slow
 

@@ -8,16 +8,10 @@ from cfx.constraints.space import Space
 from cfx.generators.every_row import Values, count_rows, rows_changing, sets_of_features
 from cfx.generators.frontier.screen import Screen
 from cfx.generators.own_values import move_off_real_values
-from cfx.generators.proofs import (
-    NO_ROW,
-    SIDE_WORK,
-    asked_of,
-    explain_impossibility,
-    is_impossible,
-    prove,
-)
+from cfx.generators.proofs import NO_ROW, SIDE_WORK, explain_impossibility, is_impossible, prove
 from cfx.problem.problem import IMPOSSIBLE, OnTheModel, Problem
 from cfx.problem.target import Outcome
+from cfx.solver.asking import asked_of
 
 FEW_ROWS = 20_000
 NO_RELATED_ROW = "no row that keeps the data's relations meets the target (see drop_relations)"

@@ -17,7 +17,7 @@ class Screen:
         guarded = least_shown is not None and problem.training.records_stand_out()
         self._least_shown = least_shown if guarded else None
         self.passes_all = not plausible and not guarded
-        self.obstacle = ""
+        self.obstacle, self.stopped_records = "", False
         self._records: list[np.ndarray] = []  # stopped since `beside_records` was last asked
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
@@ -31,6 +31,7 @@ class Screen:
                 shown &= space.changed(rows).sum(axis=1) >= self._least_shown
                 self.obstacle = self.obstacle or (ALL_RECORDS if shown.any() else "")
                 self._records += list(rows[shown & passed])
+                self.stopped_records |= bool(self._records)
             passed = passed & ~shown
         return passed
 

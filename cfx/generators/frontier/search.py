@@ -88,22 +88,21 @@ class Frontier(Generator):
     def _search_from(
         self, problem: Problem, seeds: np.ndarray
     ) -> abc.Generator[np.ndarray, Outcome, Screen]:
-        """At less and less robustness, until there is an answer. Gives the last try's screen."""
-        for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
-            problem.robust = robustness == self.robustness if self.robustness else None
-            screen = Screen(problem, self.plausible, self._least_shown(problem, robustness))
-            yield from Phases(Board(problem, robustness, screen), int(self.effort)).rounds(seeds)
-            if len(problem.answers):
-                problem.obstacle = NO_MORE_ROBUST if robustness else ""
-                return screen
+        """At less and less robustness, until there is an answer. Gives the last try's screen.
+
+        Advice is no training row's record, unless the query has nothing else and most of the
+        values are its own. To refuse that one would deny a way out, and show the row no less.
+        """
+        for least_shown in (0, len(problem.x) // 2 + 1) if self.robustness else (None,):
+            for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
+                problem.robust = robustness == self.robustness if self.robustness else None
+                screen = Screen(problem, self.plausible, least_shown)
+                phases = Phases(Board(problem, robustness, screen), int(self.effort))
+                yield from phases.rounds(seeds)
+                if len(problem.answers):
+                    problem.obstacle = NO_MORE_ROBUST if robustness else ""
+                    return screen
+            if not screen.stopped_records:
+                break
         problem.obstacle = screen.obstacle
         return screen
-
-    def _least_shown(self, problem: Problem, robustness: float) -> float | None:
-        """Advice is never a training row's record.
-
-        Only the last try may give one by coincidence, where most of its values are the query's.
-        """
-        if not self.robustness:
-            return None
-        return 0 if robustness else len(problem.x) // 2 + 1
