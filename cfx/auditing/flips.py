@@ -51,11 +51,8 @@ class Flips:
 
     def _given(self, positions: np.ndarray, columns: list[Hashable], donor: int) -> pd.DataFrame:
         """Some rows with the donor's cells in these columns, and whatever follows by formula."""
-        inputs, schema, formulas = (
-            self._subject.inputs,
-            self._subject.schema,
-            self._subject.formulas,
-        )
+        inputs, schema = self._subject.inputs, self._subject.schema
+        formulas = self._subject.formulas
         rows = inputs.iloc[positions]
         changed = rows.copy()
         for name in columns:

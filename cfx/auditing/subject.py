@@ -92,10 +92,8 @@ class Subject:
 
     def own_changes(self, result: Result) -> np.ndarray:
         """A result's answers as a matrix, without what merely follows from their changes."""
-        rows, starts = (
-            self.schema.encode(result.counterfactuals),
-            self.schema.encode(result.queries),
-        )
+        rows = self.schema.encode(result.counterfactuals)
+        starts = self.schema.encode(result.queries)
         for row, name in result.details.loc[
             result.details["consequence"], ["row", "feature"]
         ].to_numpy():

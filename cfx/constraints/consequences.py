@@ -42,11 +42,8 @@ class Mechanism:
             raise CfxError(
                 f"The formula of {schema.names[effect]} may use only the model's features."
             )
-        program, feature, rows = (
-            Program.of([Rule("", tree)]),
-            schema.features[effect],
-            rows[:FIT_ROWS],
-        )
+        program, feature = Program.of([Rule("", tree)]), schema.features[effect]
+        rows = rows[:FIT_ROWS]
 
         def predict(rows: np.ndarray) -> np.ndarray:
             return values_of(program, as_rows(rows), np.empty(0))

@@ -43,12 +43,8 @@ class Context:
 class Limits:
     def __init__(self, constraints: Constraints, table: Context) -> None:
         schema, keep_to_data = table.schema, table.keep_to_data
-        self.constraints, self.schema, self.unused, self._table = (
-            constraints,
-            schema,
-            table.unused,
-            table,
-        )
+        self.constraints, self.schema, self.unused = constraints, schema, table.unused
+        self._table = table
         d = len(schema)
         self.max_changes = min(constraints.max_changes or d, d)
         self.orders = {

@@ -68,10 +68,8 @@ def _verified(batch: Batch, queries: Sequence[int], budget: Budget) -> Graded:
         kept = distinct[problem.space.allows(problem.answers[distinct])]
         problem.counts["broke_constraints"] = len(distinct) - len(kept)
         problem.counts["repeated"] = len(problem.answers) - len(distinct)
-        rows, far = (
-            problem.answers[kept],
-            (problem.answers if problem.ranges is None else problem.ranges)[kept],
-        )
+        rows = problem.answers[kept]
+        far = (problem.answers if problem.ranges is None else problem.ranges)[kept]
         if not len(kept) and account.nearest_miss is not None:
             rows = far = account.nearest_miss[None]
         count = (

@@ -19,11 +19,8 @@ from cfx.files.typed import in_terms
 from cfx.table.kinds import NEARLY_ALL
 from cfx.table.labels import folded
 
-TEXT, EXCEL, PARQUET = (
-    (".csv", ".tsv", ".txt", ".tab"),
-    (".xlsx", ".xlsm", ".xls"),
-    (".parquet", ".pq"),
-)
+TEXT, EXCEL = (".csv", ".tsv", ".txt", ".tab"), (".xlsx", ".xlsm", ".xls")
+PARQUET = (".parquet", ".pq")
 SAMPLE_CELLS = 200
 
 

@@ -53,10 +53,8 @@ class MOC(Generator):
                 parents, fitness = np.vstack([parents, rows]), np.vstack([fitness, scores])
                 kept = first_occurrences(parents)
                 kept = kept[_survival_order(problem, parents[kept], fitness[kept])]
-                parents, fitness = (
-                    parents[kept[: self.population]],
-                    fitness[kept[: self.population]],
-                )
+                parents = parents[kept[: self.population]]
+                fitness = fitness[kept[: self.population]]
                 rows = self._offspring(problem, parents)
         finally:
             problem.answer(pick_varied(problem, valid))

@@ -68,10 +68,8 @@ class Chunks:
             counts, failure = json.loads(self._marker(number).read_text(encoding="utf-8"))
             tally.add(Tally(counts["queries"], Counter(counts), failure))
         progress(tally.counts["queries"], tally.total)
-        call, chunks = (
-            call_of(task.explainer, **settings.explain_options()),
-            self._file.chunks(set(missing)),
-        )
+        call = call_of(task.explainer, **settings.explain_options())
+        chunks = self._file.chunks(set(missing))
         parts = (Part(task.labelled(rows), task.target) for _, rows in chunks)
         first = Part(task.queries, task.target)
         with closing(call.in_parts(first, parts, tally, settings.n_jobs)) as results:

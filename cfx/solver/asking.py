@@ -59,10 +59,8 @@ def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = Fal
     domains, effects = space.allowed.domains.copy(), limits.formula_effects
     domains["free"] &= form.matters | limits.in_rules
     levels = np.zeros((len(domains), space.schema.most_levels // LEVELS_PER_WORD + 1), np.int64)
-    allowed, rules = (
-        Allowed(domains, space.allowed.pieces),
-        Rules(limits.program, limits.formulas, effects, space.facts),
-    )
+    allowed = Allowed(domains, space.allowed.pieces)
+    rules = Rules(limits.program, limits.formulas, effects, space.facts)
     if len(effects):
         domains["follows"][effects], domains["weight"][effects] = True, 0
         domains["low"][effects], domains["high"][effects] = space.schema.dtype_bounds[:, effects]
@@ -114,14 +112,10 @@ def _narrow(
         if domain.free and not domain.categorical:
             first, last = next_change(allowed, j, -np.inf, 1), next_change(allowed, j, np.inf, -1)
             unread[j] = first <= last and (first < low[j] or last > high[j])
-            domain.low, domain.high = (
-                next_change(allowed, j, low[j], 1),
-                next_change(allowed, j, high[j], -1),
-            )
-            above, below = (
-                next_change(allowed, j, domain.origin, 1),
-                next_change(allowed, j, domain.origin, -1),
-            )
+            domain.low = next_change(allowed, j, low[j], 1)
+            domain.high = next_change(allowed, j, high[j], -1)
+            above = next_change(allowed, j, domain.origin, 1)
+            below = next_change(allowed, j, domain.origin, -1)
             if domain.low <= domain.high:
                 least = term_of(domain, min(above - domain.origin, domain.origin - below))
         domain.free, domain.least = least < np.inf, least if least < np.inf else 0.0

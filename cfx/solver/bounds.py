@@ -156,27 +156,17 @@ def _sift(
     sign: float,
     survey: Survey,
 ) -> int:
-    domains, gains, reached, count = (
-        question.allowed.domains,
-        question.margins.gains,
-        leaves.reached,
-        0,
-    )
+    domains, gains, reached = question.allowed.domains, question.margins.gains, leaves.reached
+    count = 0
     survey.point_leaves[:] = -1
     survey.best_leaves[:] = -1
     for position in range(len(reached)):
         leaf, its_cost, holds_point, mask = reached[position], cost, True, STAY
         for need in leaves.needs[leaf.first : leaf.end]:
-            side, at, domain = (
-                box.sides[need.place],
-                survey.point[need.place],
-                domains[box.features[need.place]],
-            )
-            mask, low, high = (
-                need.mask & side.mask,
-                max(need.low, side.low),
-                min(need.high, side.high),
-            )
+            side, at = box.sides[need.place], survey.point[need.place]
+            domain = domains[box.features[need.place]]
+            mask, low = need.mask & side.mask, max(need.low, side.low)
+            high = min(need.high, side.high)
             holds_point &= need.mask & at.mask != 0
             if not domain.categorical:
                 mask &= STAY | ways_within(domain, low, high)

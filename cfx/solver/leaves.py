@@ -66,10 +66,8 @@ def reachable_leaves(question: Question, box: Box, bar: float, gaining: bool) ->
     their needs for a feature to be acted on."""
     room, tree, count = FIRST_ROOM + 4 * len(question.forest.roots), 0, 0
     leaves = Leaves(np.empty(room, REACHED), np.empty(room, NEED))
-    waiting, trail = (
-        np.empty(question.most_branches, BRANCH),
-        np.empty(question.most_branches, NEED),
-    )
+    waiting = np.empty(question.most_branches, BRANCH)
+    trail = np.empty(question.most_branches, NEED)
     unchanged = np.full(len(box.places), np.nan)
     while True:
         own, written_by = with_sides(box, box.sides.copy()), np.full(len(box.sides), -1)

@@ -32,10 +32,8 @@ def pull_back(question: Question, near: np.ndarray, far: np.ndarray, work: int) 
             low, high = min(answer[j], ends[j]), max(answer[j], ends[j])
             mask = ways_within(domains[j], low, high)
             if domains[j].categorical:
-                box.words[place], mask = (
-                    int(low) // LEVELS_PER_WORD,
-                    2 << int(low) % LEVELS_PER_WORD,
-                )
+                box.words[place] = int(low) // LEVELS_PER_WORD
+                mask = 2 << int(low) % LEVELS_PER_WORD
             set_side(box.sides[place], mask, low, high)
         question.control[0].work_left, question.control[0].stop = work, 0
         _pull_back(question, box, answer, ends)
@@ -92,10 +90,8 @@ def _clip(domains: np.ndarray, box: Box, near: np.ndarray, far: np.ndarray) -> b
     for place, j in enumerate(box.features):
         side = box.sides[place]
         if not domains[j].follows:
-            side.low, side.high = (
-                max(side.low, min(near[j], far[j])),
-                min(side.high, max(near[j], far[j])),
-            )
+            side.low = max(side.low, min(near[j], far[j]))
+            side.high = min(side.high, max(near[j], far[j]))
             if side.low > side.high:
                 return False
     return True

@@ -108,11 +108,8 @@ def search_above(question: Question, bar: float, best: Best) -> None:
 
 @helper
 def _gainers(question: Question, bar: float) -> Gainers:
-    domains, gains, trees = (
-        question.allowed.domains,
-        question.margins.gains,
-        len(question.forest.roots),
-    )
+    domains, gains = question.allowed.domains, question.margins.gains
+    trees = len(question.forest.roots)
     box = box_of(np.ones(len(domains), np.bool_), domains, question.levels)  # places are features
     box.words[:] = ALL_WORDS
     survey = survey_for(question, box)
@@ -143,11 +140,8 @@ def _gainers(question: Question, bar: float) -> Gainers:
         for margin in range(gains.shape[1]):
             added[count, margin] = survey.reaches[margin, j].rise
             gaining |= added[count, margin] > 0
-        each[count].group, each[count].first, each[count].end = (
-            trees + j,
-            size + j,
-            size + j + (not domain.follows),
-        )
+        each[count].group, each[count].first = trees + j, size + j
+        each[count].end = size + j + (not domain.follows)
         members[size + j], count = j, count + gaining
     return Gainers(survey.at_point, each[:count], added, members)
 
@@ -239,16 +233,12 @@ def _choose_children(
             while at and offers[children[at - 1]] < offers[j]:
                 children[at], at = children[at - 1], at - 1
             children[at] = j
-            lightest, shortest = (
-                min(lightest, domain.weight),
-                min(shortest, domain.weight * domain.least),
-            )
+            lightest = min(lightest, domain.weight)
+            shortest = min(shortest, domain.weight * domain.least)
     affordable = 1
     for more in range(2, count + 1):
-        distance, changed = (
-            min(cost.distance + more * shortest, 1.0),
-            min(cost.changed + more * lightest, 1.0),
-        )
+        distance = min(cost.distance + more * shortest, 1.0)
+        changed = min(cost.changed + more * lightest, 1.0)
         if too_dear(Cost(distance, changed, cost.changes + more), bar, most, control):
             break
         affordable = more

@@ -37,10 +37,8 @@ def most_blocking(
             leaf = leaves.reached[survey.best_leaves[tree, margin]]
             gain = gains[leaf.leaf, margin] - gains[own, margin]
             for need in leaves.needs[leaf.first : leaf.end if gain > 0 else leaf.first]:
-                at, categorical = (
-                    survey.point[need.place],
-                    domains[box.features[need.place]].categorical,
-                )
+                at = survey.point[need.place]
+                categorical = domains[box.features[need.place]].categorical
                 value = (
                     at.low
                     if categorical or at.mask == STAY

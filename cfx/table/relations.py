@@ -70,10 +70,8 @@ class _Columns:
             )
             found = None
             if 1 - weights @ correlation[free, place] < RESIDUAL_SHARE**2:
-                others, nearest = (
-                    [numbers[i] for i in free],
-                    free[int(np.abs(correlation[free, place]).argmax())],
-                )
+                others = [numbers[i] for i in free]
+                nearest = free[int(np.abs(correlation[free, place]).argmax())]
                 signs = np.round(weights * spread[place] / spread[free])
                 found = self._sum(numbers[place], others, signs) or self._rate(
                     numbers[place], numbers[nearest]
@@ -131,10 +129,8 @@ class _Columns:
                 + (" + ".join(filter(None, [right, spoken(constant) if constant else ""])) or "0"),
             )
         margin = 10.0 ** np.floor(np.log10(max(high - low, noise)) - 1)
-        low, high = (
-            np.floor((low - noise) / margin) * margin,
-            np.ceil((high + noise) / margin) * margin,
-        )
+        low = np.floor((low - noise) / margin) * margin
+        high = np.ceil((high + noise) / margin) * margin
         return (
             columns,
             f"{spoken(low)} <= {left}{f' - ({right})' if right else ''} <= {spoken(high)}",
@@ -170,10 +166,8 @@ class _Columns:
             return ""
         step = 10.0 ** np.floor(np.log10(max(high - low, high * 1e-6)) - 1)
         product = f"{self.names[first]} * {self.names[second]}"
-        low, high = (
-            spoken(np.floor(low / step - 1e-3) * step),
-            spoken(np.ceil(high / step + 1e-3) * step),
-        )
+        low = spoken(np.floor(low / step - 1e-3) * step)
+        high = spoken(np.ceil(high / step + 1e-3) * step)
         return f"{low} * {product} <= {self.names[total]} <= {high} * {product}"
 
     def orders(self, numbers: list[int], tied: set[tuple[int, int]]) -> list[str]:
@@ -217,10 +211,8 @@ class _Columns:
 
     def implications(self, categories: list[int], numbers: list[int]) -> list[str]:
         """A level that always comes with another column's one level or value."""
-        others, implied = (
-            [*categories, *numbers],
-            dict[tuple[int, float], list[tuple[int, float]]](),
-        )
+        others = [*categories, *numbers]
+        implied = dict[tuple[int, float], list[tuple[int, float]]]()
         for j in categories:
             counts = np.bincount(self.rows[self.rows[:, j] >= 0, j].astype(int))
             for level in np.flatnonzero(counts >= BREAKS_EXPECTED).tolist():
@@ -228,10 +220,8 @@ class _Columns:
                 first = self.rows[np.ix_(members[:FEWEST_ROWS], np.array(others, int))]
                 for other in np.array(others)[(first == first[0]).all(axis=0)].tolist():
                     cells = self.rows[:, other]
-                    value, blank = (
-                        cells[members[0]],
-                        self.schema.categorical[other] and cells[members[0]] < 0,
-                    )
+                    value = cells[members[0]]
+                    blank = self.schema.categorical[other] and cells[members[0]] < 0
                     telling = len(members) * (cells != value).mean() >= BREAKS_EXPECTED
                     if other != j and not blank and telling and (cells[members] == value).all():
                         implied.setdefault((j, level), []).append((other, value))

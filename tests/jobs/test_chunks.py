@@ -173,9 +173,9 @@ def test_a_file_that_a_saved_model_opens_is_part_of_the_job(cli):
 def test_all_chunks_write_dates_and_numbers_alike(cli):
     days = pd.to_datetime(["2020-01-01 00:00"] * 20 + ["2020-01-02 10:30"] * 4 + [None])
     queries = pd.read_parquet("all.parquet").assign(applied=days)
-    queries.assign(debt=queries["debt"] + np.arange(25) // 24 / 2).to_parquet("all.parquet")
+    queries.assign(hours=queries["hours"] + np.arange(25) // 24 / 2).to_parquet("all.parquet")
     cli(*JOB, "queries.path=all.parquet", "out=whole.csv")
     cli(*JOB, "queries.path=all.parquet", "out=parts.csv", "queries.chunk=4")
     whole, parts = (pd.read_csv(f"{name}.csv", dtype=str) for name in ("whole", "parts"))
-    assert parts[["applied", "debt"]].equals(whole[["applied", "debt"]])
+    assert parts[["applied", "hours"]].equals(whole[["applied", "hours"]])
     assert parts["applied"][0] == "2020-01-01 00:00:00"

@@ -109,10 +109,8 @@ def _bound_number(
         reach.slope = max(_effect(part, j, far, weights) - now, 0.0) / (far - at.low)
     for piece in range(first, last + 1):
         level = _dot(part.levels[piece], weights) - now
-        low, high = (
-            max(part.edges[piece], side.low),
-            part.edges[piece + 1] if piece < last else side.high,
-        )
+        low = max(part.edges[piece], side.low)
+        high = part.edges[piece + 1] if piece < last else side.high
         for value in (low, high):
             reach.rise = max(reach.rise, level + line * value - reach.slope * (value - at.low))
     reach.split = (

@@ -107,10 +107,8 @@ def _values(tree: Any, shares: bool) -> np.ndarray:
 
 
 def _tree(tree: Any, values: np.ndarray) -> Tree:
-    thresholds, blank_left = (
-        in_double_precision(tree.threshold),
-        tree.missing_go_to_left.astype(bool),
-    )
+    thresholds = in_double_precision(tree.threshold)
+    blank_left = tree.missing_go_to_left.astype(bool)
     return Tree(
         tree.children_left, tree.children_right, tree.feature, thresholds, blank_left, values
     )

@@ -135,10 +135,8 @@ class Tracer:
                 place[tests] = np.arange(len(tests))
             landed = self.land([middle[tests] for tests in order])[place * open_, columns]
             like_low = goes_left(landed, thresholds, blank_left) == low_goes_left
-            low, high = (
-                np.where(open_ & like_low, middle, low),
-                np.where(open_ & ~like_low, middle, high),
-            )
+            low = np.where(open_ & like_low, middle, low)
+            high = np.where(open_ & ~like_low, middle, high)
         return low, high
 
 

@@ -78,10 +78,8 @@ class Board:
         if count + more <= len(sheet.rows):
             return count
         room = max(FIRST_ROOM, 1 << (count + more).bit_length())
-        rows, margins = (
-            np.empty((room, len(sheet.features))),
-            np.empty((room, sheet.margins.shape[1])),
-        )
+        rows = np.empty((room, len(sheet.features)))
+        margins = np.empty((room, sheet.margins.shape[1]))
         notes = np.zeros(room, NOTE)
         notes["overshot"] = not self._must_overshoot
         if self.screen.passes_all:

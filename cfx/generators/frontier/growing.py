@@ -62,11 +62,8 @@ def _parents(sheet: Sheet, bar: float, width: int) -> np.ndarray:
         if feature.first < feature.end:
             lightest, movable = min(lightest, feature.weight), movable + 1
     total, size = sheet.counters[ROW_COUNT], 0
-    positions, sets, outlooks = (
-        np.empty(total, np.int64),
-        np.empty(total, np.int64),
-        np.empty(total),
-    )
+    positions, sets = np.empty(total, np.int64), np.empty(total, np.int64)
+    outlooks = np.empty(total)
     for position in range(total):
         note = sheet.notes[position]
         room = (

@@ -89,10 +89,8 @@ class Phases:
         standing, effort = self.standing, self.effort
         if standing.overdue > POLISH_OVERTIME or not len(standing.leaders):
             return []
-        leaders, longest = (
-            standing.leaders[: 1 if standing.overdue else None],
-            standing.fewest_changes + 1.0,
-        )
+        leaders = standing.leaders[: 1 if standing.overdue else None]
+        longest = standing.fewest_changes + 1.0
         rungs = BEST_RUNGS * effort, OTHER_RUNGS * effort
         return [shrinking.polished(self.board.sheet, leaders, longest, *rungs)]
 

@@ -33,11 +33,8 @@ def ranked(
     It stops after `most`, or once `count` are among the first `per_group` of their groups.
     """
     size, most = len(keys), min(most, len(keys))
-    heap, order, places = (
-        np.empty(size, np.int64),
-        np.empty(most, np.int64),
-        np.empty(most, np.int64),
-    )
+    heap, order = np.empty(size, np.int64), np.empty(most, np.int64)
+    places = np.empty(most, np.int64)
     seen, members = np.empty(most, np.int64), np.empty(most, np.int64)
     for at in range(size):
         heap[at] = at

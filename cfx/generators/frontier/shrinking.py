@@ -32,10 +32,8 @@ def shortened(
     total, width = 0, len(sheet.features)
     for position in positions:
         total += sheet.notes[position].changes
-    undone, fewer = (
-        np.empty((total, width)),
-        np.empty((len(positions) * ORDERS * MOST_LENGTHS, width)),
-    )
+    undone = np.empty((total, width))
+    fewer = np.empty((len(positions) * ORDERS * MOST_LENGTHS, width))
     at = size = 0
     for position in positions:
         changes = changes_of(sheet, position)

@@ -23,10 +23,8 @@ class Encoding:
             table[encoder.categories_[0].astype(int)] = encoder.encodings_[0]
             self._by_code[j] = table
         raw = self._raw(training.rows)
-        self._mean, self._scale = (
-            raw.mean(axis=0),
-            np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1),
-        )
+        self._mean = raw.mean(axis=0)
+        self._scale = np.where(np.ptp(raw, axis=0), raw.std(axis=0), 1)
         self.training = self(training.rows)
 
     def __call__(self, rows: np.ndarray) -> np.ndarray:

@@ -88,10 +88,8 @@ def _measurements(job: Job, batch: int, quick: bool) -> Iterator[dict[str, Any]]
             )
     if quick:
         return
-    closest, plain = (
-        with_generator(task.explainer, CONTENDERS[CLOSEST]),
-        f"{CLOSEST}, {batch} at once",
-    )
+    closest = with_generator(task.explainer, CONTENDERS[CLOSEST])
+    plain = f"{CLOSEST}, {batch} at once"
     variants: dict[str, dict[str, Any]] = {
         f"{RULES} rules": {"constraints": Constraints(rules=_simple_rules(training.schema))},
         "two workers": {"n_jobs": 2},
