@@ -20,6 +20,8 @@ from cfx.engine.run import run
 from cfx.engine.setup import Setup
 from cfx.engine.workers import spread
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
+from cfx.generators.frontier.last_resorts import as_the_user_stated
+from cfx.generators.in_the_way import name_assumptions_in_the_way
 from cfx.problem.problem import IMPOSSIBLE, Problem, Search
 from cfx.result import Result
 from cfx.secrets import public_repr
@@ -81,10 +83,8 @@ class Call:
             yield result
 
     def _pose(self, part: Part) -> Batch:
-        keep = self.generator.keeps_relations
-        return self.setup.pose(
-            *part, self.constraints, k=self.k, seed=self.seed, keep_relations=keep
-        )
+        habits = self.generator.habits
+        return self.setup.pose(*part, self.constraints, k=self.k, seed=self.seed, habits=habits)
 
     def _run(self, batch: Batch, progress: Progress | None = None) -> Result:
         return run(
@@ -101,10 +101,15 @@ class Call:
         generator = self.generator
         if objection := generator.objection(problem):
             raise Unsupported(objection)
-        if not problem.space.can_move and not generator.tries_unround_values:
-            # There is no round value to move to, but there may be a finer one.
-            problem.proof = "" if any(map(len, problem.space.every_value(1))) else IMPOSSIBLE
-            return
+        if problem.space.can_move or generator.tries_unround_values:
+            yield from self._steps(problem)
+        elif not any(map(len, as_the_user_stated(problem.space).every_value(1))):
+            problem.proof = IMPOSSIBLE  # for not even an unround value is left to move to
+        if problem.space.limits.assumed and not len(problem.answers) and not problem.out_of_time:
+            yield from name_assumptions_in_the_way(problem)
+
+    def _steps(self, problem: Problem) -> Search:
+        generator = self.generator
         search = generator.search(problem)
         if generator.needs_rounding if self.round_values is None else self.round_values:
             search = with_round_values(search, problem)

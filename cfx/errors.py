@@ -8,6 +8,7 @@ from typing import Any
 
 # What follows this in a message was written by the user's own code, and may hold anything.
 QUOTE = " It said: "
+ASSUMED = "there is an answer without cfx's assumption that"
 MODEL_FAILED = "The model failed"  # how the message of every ModelFailure begins
 
 

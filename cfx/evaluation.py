@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.declared import Constraints
+from cfx.constraints.declared import Constraints, Habits
 from cfx.engine.assemble import assemble
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
@@ -42,7 +42,7 @@ def evaluate(
 ) -> Evaluation:
     """Each row's index label (its first level) names its query, unless there is only one query."""
     setup = setup_of(explainer)
-    batch = setup.pose(queries, target, constraints, keep_to_data=False)
+    batch = setup.pose(queries, target, constraints, habits=Habits(keeps_to_data=False))
     refuse_contradictory_rules(batch, len(batch.given))
     given = as_frame(counterfactuals, "counterfactuals", list(batch.queries.columns))
     owners = _owners(batch, given)

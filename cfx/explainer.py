@@ -10,7 +10,9 @@ from typing import Any
 import pandas as pd
 
 from cfx.call import Call, Part, Progress
+from cfx.constraints.assuming import not_overridden
 from cfx.constraints.declared import Constraints
+from cfx.constraints.stated import Stated
 from cfx.engine.batch import check_count
 from cfx.engine.budget import Budget
 from cfx.engine.refusals import FIRST_CHECKED, Tally
@@ -21,9 +23,10 @@ from cfx.generators import Generator, generator_named
 from cfx.interrupts import interruptible
 from cfx.problem.target import Target
 from cfx.result import Result
-from cfx.result.wording import read_labels
+from cfx.result.wording import overlaid, read_labels
 from cfx.saving import load, save
 
+KEPT = "Answers keep what the training rows keep:"
 PART_ROWS = 2_000  # a larger batch is explained in parts, which bounds its working memory
 
 
@@ -103,8 +106,21 @@ class Explainer:
 
     @property
     def relations(self) -> list[str]:
-        """What every training row keeps, written as rules."""
-        return list(self._setup.training().relations())
+        """What the training rows keep, written as rules."""
+        habits = self.generator.habits
+        sensible = habits.sensible or not habits.keeps_relations  # for then only that brings them
+        return list(self._setup.training().relations(sensible=sensible))
+
+    @property
+    def assumptions(self) -> list[str]:
+        """What its advice assumes of which column, and why, where no constraint says otherwise."""
+        habits, training = self.generator.habits, self._setup.training()
+        if not habits.sensible:
+            return []
+        assumed = not_overridden(Stated(Constraints(), training.schema, ()), training.assumptions())
+        return assumed.sentences + [
+            f"{KEPT} {its}" for its in self.relations if habits.keeps_relations
+        ]
 
     def explain(
         self,
@@ -174,8 +190,11 @@ def with_generator(explainer: Explainer, generator: Generator) -> Explainer:
 
 
 def with_labels(explainer: Explainer, labels: Any) -> Explainer:
+    """Its own labels stay wherever these are silent."""
     other, setup = copy.copy(explainer), explainer._setup
-    other._labels = read_labels(labels, setup.given_columns, setup.box.classes)
+    other._labels = overlaid(
+        other._labels, read_labels(labels, setup.given_columns, setup.box.classes)
+    )
     return other
 
 

@@ -51,6 +51,7 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
         "notes": setup.notes,
         "labels": labels,
         "relations": built.get("relations"),
+        "sensible_relations": built.get("sensible relations"),
         "generator": [name, asdict(generator) if ours else None],  # type: ignore[call-overload]
         "parts": [
             [key, {name: its.shape for name, its in arrays.items()}] for key, arrays in parts
@@ -81,7 +82,7 @@ def load(
         _check_same_model(setup, Outputs(**parts[0][1]), about["classes"])
     except CfxError as error:
         raise CfxError(f"{path} was made for another model. {error}") from error
-    _restore(setup.training(), about["relations"], parts[1:])
+    _restore(setup.training(), about, parts[1:])
     return setup, generator or BY_NAME[name](**settings), about["labels"]
 
 
@@ -122,11 +123,12 @@ def _check_same_model(setup: Setup, saved: Outputs, classes: list[Any]) -> None:
             raise CfxError("This one has another cut-off. Build a new explainer.")
 
 
-def _restore(training: Training, relations: list[str] | None, parts: list[Any]) -> None:
-    if relations is not None:
-        training.shared("relations", lambda: relations)
+def _restore(training: Training, about: dict[str, Any], parts: list[Any]) -> None:
+    for key in ("relations", "sensible relations"):
+        if (relations := about.get(key.replace(" ", "_"))) is not None:
+            training.shared(key, relations.copy)
     for key, fitted in parts:
         if key == "outliers":
             training.shared(key, partial(OutlierModel, training.embed(training.rows), fitted))
-        else:
+        elif not training.outcomes_are_foreign():  # or it may have learnt those
             training.shared(tuple(key), partial(Committee, training, key[1], fitted))

@@ -15,11 +15,11 @@ from support import ROOT
 # Each part may import the parts before it.
 LAYERS = [
     "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "table", "blackbox",
-    "constraints", "problem", "solver", "generators",
+    "meaning", "constraints", "problem", "solver", "generators",
     "files", "report", "result", "engine", "saving", "call", "explainer", "metrics", "evaluation",
     "testing", "auditing",
-    "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs", "studies", "cli",
-    "__main__",
+    "drafting", "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs",
+    "studies", "cli", "__main__",
 ]  # fmt: skip
 
 

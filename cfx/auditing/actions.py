@@ -1,5 +1,6 @@
 """A few actions for everyone, with their figures on the user's own model."""
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -9,13 +10,13 @@ from cfx.auditing.applying import Population, cheapest_of, coverage
 from cfx.auditing.choosing import Chooser
 from cfx.auditing.conditions import Conditions
 from cfx.auditing.subject import Subject
-from cfx.auditing.words import counted, joined
+from cfx.auditing.words import counted
 from cfx.engine.budget import Budget
 from cfx.engine.refusals import MostRowsFailed
 from cfx.explainer import with_generator
 from cfx.generators import Frontier
 from cfx.table.distance import row_keys
-from cfx.table.labels import spoken
+from cfx.table.labels import joined, spoken
 
 CHOSEN_ON, MEASURED_ON, POSED_AT_ONCE = 300, 10_000, 2_000  # declined rows
 FEWEST_HELD_OUT = 30
@@ -54,7 +55,7 @@ class GroupActions:
                 subject.rows.iloc[rows],
                 subject.target,
                 k=2,
-                constraints=subject.constraints,
+                constraints=replace(subject.constraints, sensible=subject.is_sensible),
                 ranges=False,
                 budget=SEED_BUDGET,
             )
@@ -176,11 +177,13 @@ class GroupActions:
         return notes
 
     def _sentence(self, action: np.ndarray) -> str:
-        parts = []
+        parts = list[str]()
         for j in np.flatnonzero(~np.isnan(action)).tolist():
             feature, value = self._schema.features[j], action[j]
             name = self._subject.words.feature(feature.name)
-            if feature.levels:
+            if feature.is_wait:
+                parts.insert(0, f"wait {self._subject.words.wait(min(value, feature.high))}")
+            elif feature.levels:
                 level = self._subject.words.value(feature.name, spoken(feature.levels[int(value)]))
                 parts.append(f"set {name} to {level}")
             else:

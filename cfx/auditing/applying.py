@@ -51,8 +51,13 @@ class Population:
         self.positions = np.array(list(batch.problems), int)
         self.rows = batch.decoder.matrix[self.positions]
         self.spaces = [problem.space for problem in batch.problems.values()]
-        self._low = np.fmin([space.low for space in self.spaces], self.rows)
-        self._high = np.fmax([space.high for space in self.spaces], self.rows)
+        free = np.array([space.free for space in self.spaces])  # a code stays, whatever the shift
+        self._low = np.where(
+            free, np.fmin([space.low for space in self.spaces], self.rows), self.rows
+        )
+        self._high = np.where(
+            free, np.fmax([space.high for space in self.spaces], self.rows), self.rows
+        )
 
     def __len__(self) -> int:
         return len(self.rows)

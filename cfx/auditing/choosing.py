@@ -108,7 +108,8 @@ class Chooser:
             if schema.categorical[j]:
                 values = self._rng.permutation(int(schema.high[j]) + 1)[:MOST_LEVELS]
             else:
-                signs = [self._limits.direction[j]] if self._limits.direction[j] else [-1, 1]
+                way = self._limits.direction[j] or self.population.spaces[0].trend[j]
+                signs = [way] if way else [-1, 1]
                 values = np.outer(signs, FIRST_SHIFTS).ravel() * schema.span[j]
             parts += [(j, value) for value in values]
         actions = np.full((len(parts), len(schema)), np.nan)

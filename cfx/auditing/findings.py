@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfx.auditing.flips import TRAIT_ROWS
 from cfx.auditing.gaps import GAP, TOO_FEW
 from cfx.auditing.sampling import weighted_mean
 from cfx.auditing.tables import Tables
-from cfx.auditing.words import counted, joined, percent
+from cfx.auditing.words import counted, percent
+from cfx.table.labels import joined
 
 MOST_SAID = 3  # of each kind of finding; the tables hold the rest
 EFFORT_MEANS = (
@@ -23,6 +25,7 @@ MEASURES = {"declined": "the share declined", "recourse": "recourse", "effort": 
 def findings_of(audit: Tables) -> list[str]:
     return [
         f"{_declined(audit)} {_recourse(audit)}",
+        *_assumed(audit),
         *_failures(audit),
         *_actions(audit),
         *_gaps(audit),
@@ -74,6 +77,14 @@ def _recourse(audit: Tables) -> str:
     return f"A way to it was found for {percent(found)} of {_searched(audit)}" + (
         f", and {percent(proved)} are proved to have none." if proved > 0 else "."
     )
+
+
+def _assumed(audit: Tables) -> Iterator[str]:
+    if (share := audit.share_of_declined("assumed")) > 0:
+        yield (
+            f"For {percent(share)} of {_searched(audit)}, the only ways that were found go against "
+            "what cfx assumes, such as that who a person is does not change."
+        )
 
 
 def _failures(audit: Tables) -> Iterator[str]:
@@ -179,6 +190,15 @@ def _flips(audit: Tables) -> Iterator[str]:
         share, tried = weighted_mean(flipped, audit.flips.weights), np.isfinite(flipped).sum()
         sample = "" if tried == audit.subject.scored.sum() else f" (estimated from {tried:,} rows)"
         yield f"Changing {by} alone flips {percent(share)} of the decisions{sample}."
+    shares = sorted(audit.flips.by_trait.items(), key=lambda its: -its[1])
+    if named := [f"{name} ({percent(share)})" for name, share in shares if share]:
+        sample = f", in a sample of {TRAIT_ROWS:,} rows" * bool(
+            audit.subject.scored.sum() > TRAIT_ROWS
+        )
+        yield (
+            "The model depends on who a person is or where they live. The share of decisions that "
+            f"each of these alone flips{sample}: {', '.join(named)}. `by` compares their groups."
+        )
 
 
 def _reasons(audit: Tables) -> Iterator[str]:

@@ -1,6 +1,7 @@
 """Whose decision turns on a protected column alone."""
 
 from collections.abc import Hashable
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -11,8 +12,10 @@ from cfx.auditing.sampling import sample_by_group
 from cfx.auditing.subject import Subject
 from cfx.table.columns import columns_of
 from cfx.table.frames import Decoder
+from cfx.table.kinds import holds_numbers
 
-FLIP_ROWS = 20_000
+FLIP_ROWS, TRAIT_ROWS = 20_000, 1_000
+TRAIT_VALUES = 6
 
 
 class Flips:
@@ -31,6 +34,24 @@ class Flips:
             compared = len(groups[subject.scored].unique()) > 1
             if taken and compared and not subject.target.is_move:
                 self.flipped[by] = self._flips_with(name, groups)
+
+    @cached_property
+    def by_trait(self) -> dict[str, float]:
+        """For each personal feature outside `by`, the share of decisions that it alone flips."""
+        subject = self._subject
+        scored = np.random.default_rng(subject.seed).permutation(np.flatnonzero(subject.scored))
+        drawn, shares = scored[:TRAIT_ROWS], {}
+        for trait in () if subject.target.is_move else subject.traits:
+            columns = [name for j in trait.features for name in subject.schema.features[j].columns]
+            cells = subject.inputs[columns].reset_index(drop=True).iloc[drawn]
+            flipped = np.zeros(len(drawn), bool)
+            for donor in _usual_donors(cells):
+                after, _ = are_declined(
+                    subject.box, self._given(drawn, columns, donor), subject.target
+                )
+                flipped |= after == 1 - subject.decisions[drawn]
+            shares[subject.words.feature(trait.name)] = float(flipped.mean())
+        return shares
 
     def _flips_with(self, name: Hashable, groups: pd.Categorical) -> np.ndarray:
         subject, j = self._subject, self._subject.protected[name]
@@ -69,3 +90,13 @@ def _donors(members: pd.DataFrame, levels: bool) -> pd.Index:
     if levels:  # "0" in one column of a one-hot block is several levels
         return members.drop_duplicates().index[:MOST_LEVELS]
     return members.iloc[:, 0].sort_values(kind="stable").index[[len(members) // 2]]
+
+
+def _usual_donors(cells: pd.DataFrame) -> pd.Index:
+    """Rows with the commonest values or, for a number with many, the middles of its quarters."""
+    column = cells.iloc[:, 0].dropna()
+    if holds_numbers(column) and column.nunique() > TRAIT_VALUES:
+        return column.sort_values(kind="stable").index[len(column) * np.arange(1, 8, 2) // 8]
+    kinds = pd.util.hash_pandas_object(cells, index=False)
+    commonest = kinds.value_counts().index[:TRAIT_VALUES]
+    return kinds[kinds.isin(commonest)].drop_duplicates().index

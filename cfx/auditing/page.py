@@ -48,6 +48,7 @@ class Page:
     def __init__(self, audit: Tables, findings: list[str], notes: list[str]) -> None:
         self._audit, self._findings = audit, findings
         self._notes = [*notes, *(f"Constraint, {line}" for line in audit.constraints.describe())]
+        self._notes += [f"Assumed: {line}" for line in audit.result.about["assumptions"]]
         helped, searched = audit.shared.base(), audit.searches.base()
         bases = {
             "declined": "all rows",

@@ -74,10 +74,9 @@ class Searches:
         )
         cheapest = each.sort_values("effort", kind="stable").groupby(level=0).first()
         summary = self.result.summary.set_axis(self.positions)[~self.broken_off]
-        return pd.DataFrame(
-            {"recourse": summary["found"] > 0, "impossible": summary["proof"] == "impossible"},
-            dtype=float,
-        ).join(cheapest)
+        found = {"recourse": summary["found"] > 0, "impossible": summary["proof"] == "impossible"}
+        found["assumed"] = self.result.stopped_by_assumptions[~self.broken_off]
+        return pd.DataFrame(found, dtype=float).join(cheapest)
 
     @cached_property
     def _reasons(self) -> pd.DataFrame:

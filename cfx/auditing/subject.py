@@ -15,6 +15,7 @@ from cfx.engine.batch import Batch
 from cfx.engine.refusals import FIRST_CHECKED, refuse_contradictory_rules
 from cfx.errors import CfxError
 from cfx.explainer import Explainer, labels_of, setup_of
+from cfx.meaning.personal import Trait, personal_traits
 from cfx.problem.target import ClassGoal, Target
 from cfx.result import Result
 from cfx.result.wording import Wording
@@ -36,8 +37,10 @@ class Subject:
     ) -> None:
         self.explainer, self.rows, self.target, self.seed = explainer, rows, target, seed
         self._setup = setup_of(explainer).for_columns(rows)
-        self.words = Wording({"labels": labels_of(explainer)})
-        self.schema = self._setup.training(constraints.blocks, constraints.codes).schema
+        self.schema = self._setup.training_for(constraints).schema
+        first = self._setup.pose(rows[:1], target, constraints, habits=explainer.generator.habits)
+        self._limits = first.limits
+        self.words = Wording(self._setup.about(first, "") | {"labels": labels_of(explainer)})
         self.protected = {name: self.schema.position(name, "by", list(rows)) for name in by}
         codes = {
             name: () if j is None else self.schema.features[j].special_codes
@@ -54,14 +57,25 @@ class Subject:
             raise CfxError(
                 f"Every row{which} already meets the target, so there is nothing to audit."
             )
-        self.formulas = self._formulas(constraints)
+        self.formulas = self._formulas()
         self.constraints = self._with_protected_fixed(constraints)
         declined = np.flatnonzero(self.declined)
         refuse_contradictory_rules(self.pose(declined[:FIRST_CHECKED]), len(declined))
 
-    def _formulas(self, constraints: Constraints) -> Consequences:
-        limits = self._setup.pose(self.rows[:1], self.target, constraints).limits
+    @property
+    def is_sensible(self) -> bool:
+        return self._limits.assumed is not None
+
+    @property
+    def traits(self) -> list[Trait]:
+        """The personal features outside `by`. No advice shows what the model makes of them."""
+        traits = personal_traits(self.schema) if self.is_sensible else []
+        return [its for its in traits if not set(its.features) & set(self.protected.values())]
+
+    def _formulas(self) -> Consequences:
+        limits = self._limits
         mechanisms = limits.consequences.mechanisms if limits.consequences else []
+        mechanisms = [its for its in mechanisms if its.effect not in limits.clocks]
         if moved := [m.effect for m in mechanisms if m.effect in self.protected.values()]:
             raise CfxError(
                 f"{self.schema.names[moved[0]]!r} cannot be in `by`: it follows from features "
@@ -71,7 +85,11 @@ class Subject:
 
     def _with_protected_fixed(self, constraints: Constraints) -> Constraints:
         protected = list(self.protected.values())
-        fixed = [self.schema.names[j] for j in protected if j is not None]
+        fixed = [
+            self.schema.names[j]
+            for j in protected
+            if j is not None and j not in self._limits.clocks
+        ]
         changeable = constraints.changeable and [
             name for name in constraints.changeable
             if self.schema.position(name, "changeable", list(self.rows)) not in protected
@@ -87,18 +105,19 @@ class Subject:
             self.rows.iloc[positions],
             self.target,
             self.constraints,
-            keep_relations=self.explainer.generator.keeps_relations,
+            habits=self.explainer.generator.habits,
         )
 
     def own_changes(self, result: Result) -> np.ndarray:
         """A result's answers as a matrix, without what merely follows from their changes."""
         rows = self.schema.encode(result.counterfactuals)
         starts = self.schema.encode(result.queries)
-        for row, name in result.details.loc[
-            result.details["consequence"], ["row", "feature"]
-        ].to_numpy():
+        following = result.details.loc[result.details["consequence"], ["row", "feature"]]
+        for row, name in following.to_numpy():
             j = self.schema.names.index(name)
             rows[row, j] = starts[result.owners[row], j]
+        if self.schema.wait is not None:
+            rows[:, self.schema.wait] = result.scores["wait"]
         return rows
 
     @property

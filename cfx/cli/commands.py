@@ -1,6 +1,8 @@
-"""The commands beside the main one: audit, compare, ui, benchmark and compile."""
+"""The commands beside the main one: audit, draft, compare, ui, benchmark and compile."""
 
 import os
+import re
+import shlex
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +12,7 @@ from cfx.cli.application import planned
 from cfx.cli.application import run as run_application
 from cfx.cli.parsing import Parser
 from cfx.cli.warming import run_every_kernel
+from cfx.errors import CfxError
 from cfx.jobs.config import resolved
 from cfx.jobs.job import Job
 from cfx.studies import hydra_setup
@@ -35,6 +38,31 @@ def audit(arguments: list[str]) -> None:
     """A job like any other, but for its work and its lighter metrics."""
     chosen = any(argument.startswith(("metrics=", "experiment=")) for argument in arguments)
     run_application(["command=audit", *([] if chosen else ["metrics=basic"]), *arguments], ())
+
+
+def draft(arguments: list[str]) -> None:
+    about = "Write a constraints file and a labels file with cfx's guesses, for you to correct."
+    parser = Parser(prog="cfx draft", description=about)
+    parser.add_argument("overrides", nargs="*", metavar="key=value", help="as for a single run")
+    parser.add_argument("--name", default="draft", help="of the files, and of the constraints")
+    given = parser.parse_intermixed_args(arguments)
+    if not re.fullmatch(r"[A-Za-z]\w*", given.name) or given.name in ("none", "actionable", "null"):
+        raise CfxError(f"--name must be a word other than none and actionable, got {given.name!r}.")
+    jobs = jobs_of(given.overrides)
+    if len(jobs) > 1:
+        raise CfxError("cfx draft takes one value for each option, not a sweep.")
+    from cfx.jobs.drafting import write_draft
+
+    constraints, labels = (
+        Path(f"conf/constraints/{given.name}.yaml"),
+        Path(f"{given.name}_labels.yaml"),
+    )
+    write_draft(jobs[0], constraints, labels)
+    kept = [its for its in given.overrides if not its.startswith("labels=")]
+    command = shlex.join(
+        ["python", "-m", "cfx", *kept, f"constraints={given.name}", f"labels={labels}"]
+    )
+    say(f"Wrote {constraints} and {labels}. Correct them, and then run:\n  {command}")
 
 
 def compare(arguments: list[str]) -> None:

@@ -26,8 +26,9 @@ class Mechanism:
     effect: int
     causes: list[int]
     predict: Predict  # of whole rows
+    bounds: tuple[float, float]  # at which its results stop
+    digits: int  # their decimal places
     formula: Node | None = None
-    digits: int = EFFECT_DIGITS  # the decimal places of its results
 
     @property
     def fitted(self) -> bool:
@@ -51,9 +52,9 @@ class Mechanism:
         noise = (1e-6 if schema.single_precision.any() else 1e-9) * np.abs(rows[:, effect])
         is_rounded = (np.abs(predict(rows) - rows[:, effect]) > noise).any()
         most = EFFECT_DIGITS + max(0, -round(np.log10(schema.span[effect])))
-        counted = is_rounded or feature.kind == "whole"
-        places = round(-np.log10(feature.resolution)) if counted else most
-        return cls(effect, causes, predict, tree, min(places, most))
+        places = min(round(-np.log10(feature.resolution)), most) if is_rounded else most
+        digits = 0 if feature.kind == "whole" else places
+        return cls(effect, causes, predict, feature.dtype_bounds, digits, tree)
 
     @classmethod
     def from_rows(
@@ -83,7 +84,11 @@ class Mechanism:
         model = (trees if errors[1] < CURVE_MUST_GAIN * errors[0] else line).fit(
             inputs(rows), rows[:, effect]
         )
-        return cls(effect, causes, lambda rows: model.predict(inputs(rows)))
+        bounds, digits = (
+            schema.dtype_bounds[:, effect],
+            0 if schema.whole[effect] else EFFECT_DIGITS,
+        )
+        return cls(effect, causes, lambda rows: model.predict(inputs(rows)), tuple(bounds), digits)
 
 
 class Consequences:
@@ -91,7 +96,9 @@ class Consequences:
         self.schema = schema
         by_effect = {mechanism.effect: mechanism for mechanism in mechanisms}
         if len(by_effect) < len(mechanisms):
-            raise CfxError("A feature may have one formula or one list of causes, not several.")
+            raise CfxError(
+                "A feature may be a clock, or have one formula or one list of causes, not several."
+            )
         try:
             order = TopologicalSorter(
                 {j: its.causes for j, its in by_effect.items()}
@@ -121,8 +128,7 @@ class Consequences:
                 )
                 ends = round_values(feature, feature.low, feature.high)
                 values = np.clip(values, np.fmin(ends[0], own), np.fmax(ends[-1], own))
-            values = np.round(values, 0 if feature.kind == "whole" else mechanism.digits)
-            values = np.clip(values, *feature.dtype_bounds)
+            values = np.clip(np.round(values, mechanism.digits), *mechanism.bounds)
             values = values.astype(np.float32) if feature.single_precision else values
             rows[moved, j] = np.where(np.isfinite(values), values, own)
         return rows
@@ -130,6 +136,14 @@ class Consequences:
     def actions_behind(self, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
         """Whole rows, less the changes that follow from their others."""
         actions = rows.copy()
+        if (wait := self.schema.wait) is not None:  # the shortest that explains its clocks, if any
+            clocks = [its.effect for its in self.mechanisms if its.causes == [wait]]
+            for length in range(int(self.schema.high[wait]), -1, -1):
+                waited = starts.copy()
+                waited[:, wait] = length
+                shown = self.completed(waited, starts)[:, clocks]
+                fits = np.isclose(shown, rows[:, clocks], 1e-9, equal_nan=True).all(axis=1)
+                actions[fits, wait] = length
         for mechanism in self.mechanisms:
             j, without = mechanism.effect, actions.copy()
             without[:, j] = starts[:, j]

@@ -2,16 +2,18 @@
 
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 
 from cfx.errors import CfxError, check_flag, check_number
+from cfx.table.labels import spoken
 
 Names = Iterable[Any]
 # Pairs serve YAML, where a column's name is not always a legal key.
 PerFeature = Mapping[Any, Any] | Iterable[Sequence[Any]]
 RuleSource = str | Callable[[pd.DataFrame], Any]
+USUAL_MAX_WAIT, LONGEST_WAIT = 24, 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +37,8 @@ class Constraints:
     causes: PerFeature | None = None
     drop_relations: Names | None = None
     sensible: bool | None = None
+    clocks: PerFeature | None = None
+    max_wait: int | None = None
 
     def __post_init__(self) -> None:
         for name in (
@@ -49,13 +53,34 @@ class Constraints:
         ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_list(getattr(self, name)))
-        for name in ("order", "ranges", "allowed", "steps", "costs", "special_codes", "causes"):
+        for name in (
+            "order",
+            "ranges",
+            "allowed",
+            "steps",
+            "costs",
+            "special_codes",
+            "causes",
+            "clocks",
+        ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
         if self.sensible is not None:
             check_flag("sensible", self.sensible)
         if self.max_changes is not None:
             check_number("max_changes", self.max_changes, 1, whole=True)
+        for feature, rate in self.each("clocks"):
+            check_number(f"The rate of the clock {feature!r}", rate, -1e300, 1e300)
+            if not rate:
+                raise CfxError(
+                    f"The clock {feature!r} has a rate of 0. Name it in `fixed` instead."
+                )
+        if self.max_wait is not None:
+            check_number("max_wait", self.max_wait, 0, LONGEST_WAIT, whole=True)
+            if not self.clocks:
+                raise CfxError(
+                    "max_wait needs `clocks`: the columns that time moves, and their rates."
+                )
         for name in ("steps", "costs"):
             for feature, value in self.each(name):
                 check_number(f"{name}[{feature!r}]", value, 0, 1e300, above=True)
@@ -70,6 +95,10 @@ class Constraints:
 
     def each(self, name: str) -> list[tuple[Any, Any]]:
         return list((getattr(self, name) or {}).items())
+
+    @property
+    def longest_wait(self) -> int:
+        return 0 if not self.clocks else USUAL_MAX_WAIT if self.max_wait is None else self.max_wait
 
     @property
     def blocks(self) -> tuple[tuple[Any, ...], ...]:
@@ -103,7 +132,8 @@ class Constraints:
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""
         values = {field.name: getattr(self, field.name) for field in fields(Constraints)}
-        return [f"{name.replace('_', ' ')}: {_text(v)}" for name, v in values.items() if v]
+        stated = {name: v for name, v in values.items() if v or v is False}
+        return [f"{name.replace('_', ' ')}: {_text(v)}" for name, v in stated.items()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -125,6 +155,14 @@ class Narrowed(Constraints):
 
     def describe(self) -> list[str]:
         return super().describe() + self.by.describe()
+
+
+class Habits(NamedTuple):
+    """What a generator keeps to, where the constraints do not say."""
+
+    keeps_relations: bool = False
+    sensible: bool = False
+    keeps_to_data: bool = True  # if not, a number may take values that it has never had
 
 
 def as_list(value: Any) -> list[Any]:
@@ -156,4 +194,4 @@ def _text(value: Any) -> str:
         return "; ".join(f"{key} ({_text(item)})" for key, item in value.items())
     if isinstance(value, list | tuple):
         return ", ".join(_text(item) for item in value)
-    return getattr(value, "__name__", str(value))
+    return spoken(value) if isinstance(value, float) else getattr(value, "__name__", str(value))

@@ -27,9 +27,11 @@ class Space:
         x: np.ndarray,
         position: int,
         decode: Callable[[np.ndarray], pd.DataFrame],
+        heading: tuple[int, int] = (0, 0),
     ) -> None:
-        """`position` is the query's among those that the limits were read for."""
-        self.position = position
+        """`position` is the query's among those that the limits were read for. `heading` is the
+        row of the assumed trends that its goal is about, and 1 to follow it or -1 to oppose it."""
+        self.position, self._heading = position, heading
         self.facts = np.concatenate([x, limits.constants[position]])  # the query as rules read it
         self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
         self.max_changes = limits.max_changes
@@ -48,6 +50,13 @@ class Space:
         if limits.direction.any():
             low = np.where(limits.direction > 0, np.fmax(low, start), low)
             high = np.where(limits.direction < 0, np.fmin(high, start), high)
+        self.trend = np.zeros(len(x), int)  # the way that each number is assumed to go, or 0
+        if assumed := limits.assumed:
+            self.free = self.free & ~limits.holds_code[position]
+            if heading[0] < len(assumed.trends):  # or else no training row showed the class
+                self.trend = heading[1] * assumed.trends[heading[0]]
+            low = np.where(self.trend > 0, np.fmax(low, start), low)
+            high = np.where(self.trend < 0, np.fmin(high, start), high)
         self.low = np.where(schema.whole, np.ceil(low), low)
         self.high = np.where(schema.whole, np.floor(high), high)
         self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
@@ -63,6 +72,8 @@ class Space:
         values, features = self._grids()
         kept = (self.low[features] <= values) & (values <= self.high[features])
         kept &= self.free[features] & (values != self.x[features])
+        for j in self.limits.one_way_levels:
+            kept[features == j] &= np.isin(values[features == j], self.choices[j])
         return values[kept], np.searchsorted(features[kept], np.arange(len(self.x) + 1))
 
     @cached_property
@@ -84,7 +95,12 @@ class Space:
 
     def under(self, limits: Limits) -> "Space":
         """The same query's space under other limits."""
-        return Space(limits, self.x, self.position, self._decode)
+        return Space(limits, self.x, self.position, self._decode, self._heading)
+
+    def capped(self, most_changes: int) -> "Space":
+        space = self.under(self.limits)
+        space.max_changes = min(most_changes, self.max_changes)
+        return space
 
     def release(self) -> None:
         """Forget the value lists, which would add up over thousands of finished queries."""
@@ -94,9 +110,8 @@ class Space:
     def _grids(self) -> tuple[np.ndarray, np.ndarray]:
         """All features' grids, and the feature of each value. Most queries have the same ones."""
         limits = self.limits
-        own = limits.steps or limits.one_way_levels
         key = self.reach[0].tobytes() + self.reach[1].tobytes()
-        if not own and (known := limits.grids.get(key)):
+        if not limits.steps and (known := limits.grids.get(key)):
             return known
         grids = [self._grid_of(j) if limits.free[j] else np.empty(0) for j in range(len(self.x))]
         joined = (
@@ -110,8 +125,8 @@ class Space:
 
     def _grid_of(self, j: int) -> np.ndarray:
         low, high = self.reach[0][j], self.reach[1][j]
-        if j in self.choices:
-            values = self.choices[j]
+        if j in self.limits.choices:
+            values = self.limits.choices[j]
             if j in self.limits.steps:
                 values = values[self.reachable(values[:, None].repeat(len(self.x), axis=1))[:, j]]
         elif self.schema.categorical[j]:
@@ -233,7 +248,11 @@ class Space:
         """Rows that break a rule, with one more of its features moved so that it holds."""
         rows = np.array(rows, float, order="C")
         if self.limits.rules:
+            if clocks := list(self.limits.clocks):  # the rules must see them as they will stand
+                before, rows[:, clocks] = rows[:, clocks], self.completed(rows)[:, clocks]
             mend(self.limits.program, self._room, rows, self.facts)
+            if clocks:
+                rows[:, clocks] = before
         return rows
 
     @cached_property

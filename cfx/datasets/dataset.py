@@ -33,6 +33,7 @@ class Dataset:
     id_column: Hashable | None = None
     image_shape: tuple[int, int] | None = None
     notes: list[str] = field(default_factory=list)  # what reading the file involved
+    labels: dict[str, Any] | None = None  # for `Explainer`, where the table's own words mislead
     file: FileTerms = field(default_factory=FileTerms)
 
 

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import yaml
 from sklearn import datasets as bundled
 
 from cfx.datasets.dataset import Dataset
@@ -12,6 +13,7 @@ from cfx.datasets.download import from_openml, from_zip, locate
 from cfx.datasets.published import read_published
 from cfx.errors import check_choice
 
+GERMAN = Path(__file__).parent / "german"
 UCI = "https://archive.ics.uci.edu/static/public"
 
 # The coarser levels of Mothilal et al. (2020), which the GLT paper uses.
@@ -47,7 +49,9 @@ def load(name: str = "german") -> Dataset:
     table = read()
     X, y = table.drop(columns=outcome), table[outcome]
     task = "regression" if wanted is None else "classification"
-    return Dataset(name, X, y, task, wanted, image_shape=(8, 8) if name == "digits" else None)
+    labels = yaml.safe_load((GERMAN / "labels.yaml").read_bytes()) if name == "german" else None
+    shape = (8, 8) if name == "digits" else None
+    return Dataset(name, X, y, task, wanted, image_shape=shape, labels=labels)
 
 
 def _uci(archive: str, file: str, **options: Any) -> pd.DataFrame:
@@ -94,7 +98,7 @@ def _named_classes(loader: Callable[..., Any]) -> Callable[[], pd.DataFrame]:
 
 # How to read it, its outcome, and the class wanted by default (None for regression).
 _DATASETS: dict[str, tuple[Callable[[], pd.DataFrame], str, Any]] = {
-    "german": (lambda: pd.read_csv(Path(__file__).parent / "german/german.csv"), "class", "good"),
+    "german": (lambda: pd.read_csv(GERMAN / "german.csv"), "class", "good"),
     "adult": (_adult, "income", ">50K"),
     "diabetes": (_openml("diabetes", 37), "class", "tested_negative"),
     "kc2": (_openml("kc2", 1063), "problems", "no"),

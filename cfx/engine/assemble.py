@@ -9,6 +9,7 @@ import pandas as pd
 from cfx.engine.batch import Batch
 from cfx.engine.ranges import reach_the_edge
 from cfx.engine.verify import Graded
+from cfx.errors import ASSUMED
 from cfx.problem.problem import CLOSEST, Problem
 from cfx.result import Result
 from cfx.result.tables import Pending, copy_notes
@@ -132,7 +133,7 @@ def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> Columns:
         "feature": names[j],
         "low": np.minimum(*ends),
         "high": np.maximum(*ends),
-        "open": reach_the_edge(schema, actions, graded.far[kept])[row, j],
+        "open": reach_the_edge(batch.limits, actions, graded.far[kept])[row, j],
         "consequence": follows,
     }
 
@@ -192,7 +193,7 @@ def _status(batch: Batch, i: int, found: int, rejected: int) -> tuple[str, str]:
     why = "; ".join(str(cause) for cause in causes if cause)
     if found:
         return "partial", f"Found {found} of {batch.k}: {why or _why_no_more(problem)}."
-    if not problem.space.can_move:
+    if not problem.space.can_move and ASSUMED not in why:
         why = "the constraints leave nothing to change"
     return "not_found", f"Found none: {why or 'no allowed row that was tried met the target'}."
 

@@ -74,7 +74,8 @@ class Batch:
 
     def space(self, i: int) -> Space:
         decode = partial(_decode_one, self.decoder, self.extra, i)
-        return Space(self.limits, self.decoder.matrix[i], i, decode)
+        heading = self.goals[i].heading if i in self.goals else (0, 0)
+        return Space(self.limits, self.decoder.matrix[i], i, decode, heading)
 
     def ask(self, rows: np.ndarray, owners: np.ndarray, *, on_form: bool) -> Outputs:
         """Outputs to steer a search. The model's form gives the same ones, far sooner."""

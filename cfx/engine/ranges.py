@@ -8,12 +8,12 @@ from functools import partial
 
 import numpy as np
 
+from cfx.constraints.limits import Limits
 from cfx.engine.ladders import Ladders
 from cfx.problem.problem import Problem, Search
 from cfx.solver.asking import asked_of
 from cfx.solver.solving import proved_ends
 from cfx.table.grid import GRID_STEPS
-from cfx.table.schema import Schema
 
 MOST_ANSWERS = 20  # the rest keep their single values
 MOST_ROUNDS = 4
@@ -38,10 +38,11 @@ def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
     problem.ranges = np.concatenate([ladders.far, answers[MOST_ANSWERS:]])
 
 
-def reach_the_edge(schema: Schema, near: np.ndarray, far: np.ndarray) -> np.ndarray:
-    """Cell by cell: does the range run to the end of the training range?"""
-    edges = np.where(far > near, schema.high, schema.low)
-    return (np.abs(far - near) > 0) & (np.abs(edges - far) <= NEAR_THE_EDGE * schema.span)
+def reach_the_edge(limits: Limits, near: np.ndarray, far: np.ndarray) -> np.ndarray:
+    """Cell by cell: does the range run to the end of the training rows' amounts?"""
+    low, high = limits.ends
+    left = np.abs(np.where(far > near, high, low) - far)
+    return (np.abs(far - near) > 0) & (left <= NEAR_THE_EDGE * (high - low))
 
 
 def _samples(problem: Problem, ladders: Ladders) -> Iterator[tuple[np.ndarray, Verdicts]]:
@@ -59,24 +60,18 @@ def _samples(problem: Problem, ladders: Ladders) -> Iterator[tuple[np.ndarray, V
 
 def _prove(problem: Problem, ladders: Ladders) -> bool:
     """Shortens the ladders to what the solver can show, unless it cannot be asked."""
-    space, schema, near = problem.space, problem.space.schema, ladders.near
+    space, limits, near = problem.space, problem.space.limits, ladders.near
     if not ladders.lengths.any():
         return True
     asked = asked_of(problem, strict=True)
     if asked is None or not asked.knows_ranges_of(near):
         return False
-    far, rising = ladders.far, ladders.far > near
-    edges = np.where(rising, np.maximum(schema.high, far), np.minimum(schema.low, far))
-    allowed = (space.low <= edges) & (edges <= space.high)
-    ends = proved_ends(
-        asked, near, np.where(reach_the_edge(schema, near, far) & allowed, edges, far)
-    )
+    far, rising, (low, high) = ladders.far, ladders.far > near, limits.ends
+    edges = np.where(rising, np.maximum(high, far), np.minimum(low, far))
+    to_the_edge = reach_the_edge(limits, near, far) & (space.low <= edges) & (edges <= space.high)
+    ends = proved_ends(asked, near, np.where(to_the_edge, edges, far))
     # One that stops just short of the edge must not read "or more".
-    short = reach_the_edge(schema, near, ends) & np.where(
-        rising, ends < schema.high, ends > schema.low
-    )
-    inside = 1.001 * NEAR_THE_EDGE * schema.span
-    ladders.limit_to(
-        np.where(short, np.where(rising, schema.high - inside, schema.low + inside), ends)
-    )
+    short = reach_the_edge(limits, near, ends) & np.where(rising, ends < high, ends > low)
+    inside = 1.001 * NEAR_THE_EDGE * (high - low)
+    ladders.limit_to(np.where(short, np.where(rising, high - inside, low + inside), ends))
     return True

@@ -12,10 +12,11 @@ from cfx.blackbox.adapters.base import Coding
 from cfx.blackbox.box import BlackBox
 from cfx.blackbox.calling import CONTROL_ROWS
 from cfx.blackbox.probing import PROBE_ROWS
-from cfx.constraints.declared import Constraints
+from cfx.constraints.declared import Constraints, Habits
 from cfx.constraints.limits import Context, Limits
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError, cause_of, listing
+from cfx.meaning.timing import about_the_wait
 from cfx.problem.target import Target, targets_for
 from cfx.problem.training import Training
 from cfx.table.columns import columns_of
@@ -64,7 +65,7 @@ class Setup:
         schema = self._without_failing_rows(schema)
         self._drop_foreign_outcomes()
         self._trainings: dict[Any, Training] = {
-            ((), ()): Training(schema, self.X, self.y, self.box)
+            ((), (), 0): Training(schema, self.X, self.y, self.box)
         }
         self._own_seconds, self._narrower = time.perf_counter() - start, self
 
@@ -92,8 +93,7 @@ class Setup:
         *,
         k: int | None = None,
         seed: int = 0,
-        keep_to_data: bool = True,
-        keep_relations: bool = False,
+        habits: Habits = Habits(),  # noqa: B008
     ) -> Batch:
         """The queries checked, predicted and turned into problems."""
         constraints = constraints or Constraints()
@@ -101,26 +101,26 @@ class Setup:
             raise CfxError(f"constraints must be a cfx.Constraints, got {constraints!r}.")
         given, targets = self.questions(queries, target)
         if (narrower := self.for_columns(given)) is not self:
-            options = {"keep_to_data": keep_to_data, "keep_relations": keep_relations}
-            return narrower.pose(given, targets, constraints, k=k, seed=seed, **options)
-        training = self.training(constraints.blocks, constraints.codes)
-        unused = [*self.given_columns, *given.columns]
-        relations = training.relations() if keep_relations or constraints.sensible else ()
+            return narrower.pose(given, targets, constraints, k=k, seed=seed, habits=habits)
+        training = self.training_for(constraints)
+        sensible = habits.sensible if constraints.sensible is None else constraints.sensible
+        related = habits.keeps_relations or constraints.sensible
+        sees_codes = sensible or (constraints.clocks and constraints.sensible is None)
 
         def read_limits(matrix: np.ndarray) -> Limits:
-            return Limits(
-                constraints,
-                Context(
-                    training.schema,
-                    unused,
-                    given,
-                    matrix,
-                    training.rows,
-                    relations,
-                    training.mechanism,
-                    keep_to_data,
-                ),
+            context = Context(
+                training.schema,
+                [*self.given_columns, *given.columns],
+                given,
+                matrix,
+                training.rows,
+                training.relations(sensible=sensible) if related else (),
+                training.mechanism,
+                habits.keeps_to_data,
+                training.assumptions() if sensible else None,
+                training.codes() if sees_codes else {},
             )
+            return Limits(constraints, context)
 
         return Batch(self.box.metered(), training, given, targets, read_limits, k=k, seed=seed)
 
@@ -133,7 +133,10 @@ class Setup:
             target = target.loc[given.index]
         return given, targets_for(target, len(given), self.box.regression)
 
-    def training(self, one_hot: Any = (), special_codes: Any = ()) -> Training:
+    def training_for(self, constraints: Constraints) -> Training:
+        return self.training(constraints.blocks, constraints.codes, constraints.longest_wait)
+
+    def training(self, one_hot: Any = (), special_codes: Any = (), max_wait: int = 0) -> Training:
         """The training rows as generators see them.
 
         Each one-hot block is one feature, and each (column, codes) pair makes those codes blanks.
@@ -145,10 +148,10 @@ class Setup:
 
         blocks = tuple(tuple(column(name, "one_hot") for name in block) for block in one_hot)
         codes = tuple((column(name, "special_codes"), tuple(its)) for name, its in special_codes)
-        if (blocks, codes) not in self._trainings:
-            schema = Schema(self.X, self.kinds, blocks, self.stated_kinds, dict(codes))
-            self._trainings.setdefault((blocks, codes), Training(schema, self.X, self.y, self.box))
-        return self._trainings[blocks, codes]
+        if (key := (blocks, codes, max_wait)) not in self._trainings:
+            schema = Schema(self.X, self.kinds, blocks, self.stated_kinds, dict(codes), max_wait)
+            self._trainings.setdefault(key, Training(schema, self.X, self.y, self.box))
+        return self._trainings[key]
 
     def about(self, batch: Batch, generator: str) -> dict[str, Any]:
         constraints = batch.limits.constraints
@@ -159,6 +162,8 @@ class Setup:
             "k": batch.k,
             "constraints": constraints.describe(),
             "relations": batch.limits.relations,
+            "assumptions": list(batch.limits.assumed.sentences) if batch.limits.assumed else [],
+            "wait": about_the_wait(batch.limits.schema, batch.limits.clocks),
             "blocks": {
                 str(f.name): list(f.cells)
                 for f in batch.training.schema.features

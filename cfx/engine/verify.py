@@ -118,7 +118,7 @@ def grade(
             chance[rows] = outputs.scores[rows, goal.position]
     terms = gower_terms(batch.training.schema, matrix, batch.decoder.matrix[owners])
     s_x, s_f = similarity_scores(terms)
-    weights = batch.limits.weights
+    weights, wait = batch.limits.weights, batch.training.schema.wait
     moved = ranking_terms(batch.training.schema, matrix, batch.decoder.matrix[owners]) * weights
     return {
         "valid": valid,
@@ -129,6 +129,7 @@ def grade(
         "S_f": s_f,
         "F": s_x * s_y * s_f,
         "changed": (terms > 0).sum(axis=1),
+        "wait": np.zeros(len(matrix), int) if wait is None else matrix[:, wait].astype(int),
         "copied": batch.training.are_records(batch.completed(matrix, owners)),
         "merit": merit_of(moved.sum(1), ((terms > 0) * weights).sum(1)).round(14),
     }

@@ -6,6 +6,7 @@ from typing import ClassVar
 
 import numpy as np
 
+from cfx.constraints.declared import Habits
 from cfx.problem.problem import Problem, Search
 from cfx.problem.training import Training
 from cfx.table.distance import first_occurrences, gower_terms, row_keys
@@ -31,9 +32,9 @@ class Generator(ABC):
     tries_unround_values: ClassVar[bool] = False
 
     @property
-    def keeps_relations(self) -> bool:
-        """Whether the relations that all training rows keep count as rules."""
-        return False
+    def habits(self) -> Habits:
+        """Whether it keeps the data's relations and cfx's assumptions, if `sensible` is unset."""
+        return Habits()
 
     def prepare(self, training: Training) -> None:  # noqa: B027
         """Runs once, when an explainer is built, to do ahead of time what all queries share.

@@ -48,6 +48,8 @@ class DiCE(Generator):
     def objection(self, problem: Problem) -> str:
         if self.method == "genetic" and problem.space.schema.categorical.all():
             return "DiCE's genetic method needs a numeric feature, and this table has none."
+        if problem.space.schema.wait is not None:
+            return "DiCE cannot wait, so it takes no `clocks`."
         return ""
 
     def search(self, problem: Problem) -> Search:

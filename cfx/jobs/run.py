@@ -169,6 +169,7 @@ def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, show
     """The user gets the answers before anything that could still fail."""
     if done.audit:
         if shown:
+            screen.show_assumptions(done.result.about)
             screen.show_findings(done.audit.findings)
         return
     result = done.result

@@ -2,6 +2,7 @@
 
 import textwrap
 from collections import Counter
+from typing import Any
 
 import pandas as pd
 
@@ -56,21 +57,32 @@ def what_was_understood(settings: Settings, inputs: Inputs, task: Task) -> str:
     if dataset.file.columns:
         lines.append("To correct this, set dataset.numeric, .categorical, .ignore, .id or .task.")
     lines += [*dataset.notes, *(f"Constraint, {line}" for line in settings.constraints.describe())]
-    wrapped = (
-        textwrap.fill(
-            line, PAGE_WIDTH, initial_indent="  ", subsequent_indent="    ", break_on_hyphens=False
-        )
-        for line in lines
+    opening = f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}."
+    return "\n".join([opening, *(_wrapped(line, "  ") for line in lines)])
+
+
+def _wrapped(line: str, indent: str) -> str:
+    return textwrap.fill(
+        line,
+        PAGE_WIDTH,
+        initial_indent=indent,
+        subsequent_indent=f"{indent}  ",
+        break_on_hyphens=False,
     )
-    return "\n".join([f"Data: {dataset.name}, {len(dataset.X):,} rows. Task: {kind}.", *wrapped])
+
+
+def show_assumptions(about: dict[str, Any]) -> None:
+    if assumptions := about["assumptions"]:
+        say("  Assumed (constraints override these; constraints.sensible=false drops all):")
+        say("\n".join(_wrapped(text, "    ") for text in assumptions))
+    if relations := about["relations"]:
+        say("  Answers keep what the training rows keep (constraints.drop_relations drops any):")
+        say("\n".join(f"    {text}" for text in relations))
 
 
 def show_first_answers(result: Result, counts: Counter[str]) -> None:
     """`counts` are those of the whole batch."""
-    relations = result.about["relations"]
-    if relations:
-        say("  Answers keep what every training row keeps (constraints.drop_relations drops any):")
-        say("\n".join(f"    {text}" for text in relations))
+    show_assumptions(result.about)
     rows, queries = [], story(result.head(QUERIES_SHOWN))
     for query in queries:
         options = [
@@ -102,6 +114,7 @@ def show_findings(findings: list[str]) -> None:
 
 def _first_changes(changes: list[dict]) -> str:
     """As many as fit on a line, and at least one."""
+    changes = [its for its in changes if not (its["timed"] and its["follows"])]  # the wait says it
     shown = len(changes)
     while (
         shown > 1

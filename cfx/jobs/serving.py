@@ -14,12 +14,17 @@ from cfx.service.targets import Default
 from cfx.tracking.store import open_store
 
 
+def store_for_model(job: Job, settings: Settings) -> str:
+    """For a command that logs nothing, and so opens the store only to load a model from it."""
+    in_store = str(settings.model.get("path")).startswith(("runs:", "models:"))
+    folder = Path(settings.tracking.folder).expanduser().resolve()
+    return job.server or (open_store(folder) if in_store else "")
+
+
 def to_serve(job: Job, saved: Path | None) -> dict[str, Any]:
     """The arguments of `create_app`."""
     settings = Settings.of(job.config | {"command": "serve"})
-    folder = Path(settings.tracking.folder).expanduser().resolve()
-    in_store = str(settings.model.get("path")).startswith(("runs:", "models:"))
-    uri = job.server or (open_store(folder) if in_store else "")
+    folder, uri = Path(settings.tracking.folder).expanduser(), store_for_model(job, settings)
     options = settings.explain_options()
     if saved:
         model = read_model(settings, uri)[1]
@@ -32,7 +37,7 @@ def to_serve(job: Job, saved: Path | None) -> dict[str, Any]:
         if settings.labels:
             explainer = with_labels(explainer, settings.labels)
         return {"explainer": explainer, "target": settings.target, **options}
-    task = prepare(settings, read_inputs(job, settings, uri), folder / "cache")
+    task = prepare(settings, read_inputs(job, settings, uri), folder.resolve() / "cache")
     examples = task.queries if settings.queries.path else None
     is_default = settings.target is None and task.target is not None
     target = Default(task.target) if is_default else task.target

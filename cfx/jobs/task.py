@@ -16,7 +16,7 @@ from cfx.datasets.dataset import Dataset
 from cfx.datasets.user_file import guess_id
 from cfx.engine.setup import Setup
 from cfx.errors import CfxError
-from cfx.explainer import Explainer, setup_of
+from cfx.explainer import Explainer, setup_of, with_labels
 from cfx.jobs.cache import Cache
 from cfx.jobs.inputs import Inputs
 from cfx.jobs.queries import held_out_queries, thesis_rows, thesis_targets
@@ -129,20 +129,25 @@ def _explainer(
 ) -> Explainer:
     adapter, dataset = adapter_for(model), inputs.dataset
     try:
-        return Explainer(
+        explainer = Explainer(
             model,
             X if adapter.columns else X[columns],  # constraints may name columns that it leaves out
             y,
             settings.generator,
             kinds={name: kind for name, kind in dataset.kinds.items() if name in columns},
             task=dataset.task,
-            labels=settings.labels,
+            labels=dataset.labels and {"features": _among(dataset.labels["features"], columns)},
             as_arrays=bool(adapter.width) and not adapter.columns,
         )
     except CfxError as error:
         if inputs.version_advice and error.__cause__:
             raise CfxError(f"{error}. {inputs.version_advice}") from error
         raise
+    return with_labels(explainer, settings.labels)
+
+
+def _among(features: dict[Hashable, Any], columns: list[Hashable]) -> dict[Hashable, Any]:
+    return {name: its for name, its in features.items() if name in columns}
 
 
 def _queries(

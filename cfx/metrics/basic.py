@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 
+from cfx.meaning.codes import amounts_ends
 from cfx.metrics.case import Case, Values
 from cfx.table.columns import columns_of
 from cfx.table.distance import first_occurrences, gower_terms
@@ -108,9 +109,11 @@ def overshoot(case: Case) -> Values:
         return {}
     decoder = Decoder(schema, columns_of(result.counterfactuals))
     starts = schema.encode(result.queries)[result.owners]
-    rows, answers = overshot(
-        schema, case.rows, starts, np.fmin(schema.low, starts), np.fmax(schema.high, starts)
+    low, high = amounts_ends(
+        case.training.codes() if result.about.get("assumptions") else {}, len(schema)
     )
+    low, high = np.fmin(schema.low, starts).clip(low), np.fmax(schema.high, starts).clip(max=high)
+    rows, answers = overshot(schema, case.rows, starts, low, high)
     holds = np.where(
         (np.nan_to_num(case.rows - starts) != 0)[:, ~schema.categorical].any(axis=1), 1.0, np.nan
     )

@@ -54,6 +54,13 @@ class Problem:
         """Each feature's share of the total cost."""
         return self.space.limits.weights
 
+    def within(self, space: Space) -> "Problem":
+        """The same question in another space, with no answer yet, on the same clock."""
+        return Problem(
+            self.training, space, self.goal, self.k, self.rng, self.form_inputs,
+            seconds_left=lambda: self.seconds_left(), robust=self.robust, counts=self.counts,
+        )  # fmt: skip
+
     def answer(self, rows: np.ndarray) -> None:
         """State the answer so far. A search may be stopped at any `yield`."""
         self.answers = np.array(rows[: self.k], float).reshape(-1, len(self.x))

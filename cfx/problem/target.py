@@ -163,6 +163,11 @@ class ClassGoal:
     def label(self) -> Any:
         return self.box.classes[self.position]
 
+    @property
+    def heading(self) -> tuple[int, int]:
+        """Which of the model's outputs must move, and which way."""
+        return self.position, self.sign
+
     def favours(self, positions: np.ndarray) -> np.ndarray:
         """Which of these classes are wanted."""
         return (positions == self.position) == (self.sign > 0)
@@ -216,6 +221,10 @@ class RangeGoal:
     high: float
     start: float
     probability = None  # a number has no cut-off
+
+    @property
+    def heading(self) -> tuple[int, int]:
+        return 0, int(self.start < self.low) - int(self.start > self.high)
 
     @property
     def two_sided(self) -> bool:

@@ -14,6 +14,8 @@ from cfx.blackbox.forms.reading import read_form
 from cfx.blackbox.forms.trust import Unreadable
 from cfx.clock import clock
 from cfx.constraints.consequences import Mechanism
+from cfx.meaning.assumptions import Assumptions
+from cfx.meaning.codes import Codes, find_codes, masked
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import as_rows, row_hashes
 from cfx.table.embedding import embedded
@@ -27,6 +29,7 @@ MAX_CELLS = 5_000_000
 MAX_ONE_HOT_LEVELS = 50
 KEPT_FOR_GOALS = 64
 SHUFFLED_ROWS = 1_000
+FOREIGN_ERROR = 1.25  # times the squared error of always predicting the mean
 
 T = TypeVar("T")
 
@@ -134,6 +137,11 @@ class Training:
     def _read_truth(self) -> np.ndarray:
         if self._y is None:
             return self.outputs().predictions
+        if self.outcomes_are_foreign():
+            self.notes.append(
+                "The outcomes are on another scale than the predictions, which stand in for them."
+            )
+            return self.outputs().predictions
         if self.regression:
             known = pd.to_numeric(self._y, errors="coerce").to_numpy(float, na_value=np.nan)
         else:
@@ -143,6 +151,14 @@ class Training:
             known = np.where(np.isnan(known), self.outputs().predictions, known)
         return known if self.regression else known.astype(int)
 
+    def outcomes_are_foreign(self) -> bool:
+        """Whether they are on another scale than a regression's, as a flag is beside points."""
+        if self._y is None or not self.regression:
+            return False
+        known = pd.to_numeric(self._y, errors="coerce").to_numpy(float, na_value=np.nan)
+        errors = (known - self.outputs().predictions)[self.scored()]
+        return bool(np.nanmean(errors**2) > FOREIGN_ERROR * np.nanvar(known))
+
     def examples(self, goal: Goal) -> np.ndarray:
         """Positions of the rows that meet the goal: for a class, those truly in it, if any."""
         met = goal.judge(self.outputs()).met & self.scored()
@@ -151,9 +167,33 @@ class Training:
             met = confirmed if confirmed.any() else met
         return np.flatnonzero(met)
 
-    def relations(self) -> list[str]:
-        """What all training rows keep, as the text of rules."""
-        return self.shared("relations", lambda: find_relations(self.schema, self._all_rows()))
+    def relations(self, *, sensible: bool = False) -> list[str]:
+        """What all training rows keep, as the text of rules; if `sensible`, nearly all."""
+
+        def find() -> list[str]:
+            rows = masked(self._all_rows(), self.codes() if sensible else {})
+            return find_relations(self.schema, rows, lenient=sensible)
+
+        return self.shared("sensible relations" if sensible else "relations", find)
+
+    def codes(self) -> dict[int, Codes]:
+        """Of the numbers that seem to have codes among their amounts."""
+        return self.shared("codes", lambda: find_codes(self.schema, self._all_rows()))
+
+    def assumptions(self) -> Assumptions:
+        return self.shared("assumptions", self._assume)
+
+    def _assume(self) -> Assumptions:
+        outputs, scored = self.outputs(), self.scored()
+        ratings = outputs.predictions[:, None]
+        if self.classes:
+            decisions = ratings == np.arange(len(self.classes))
+            ratings = decisions if outputs.scores is None else outputs.scores
+        rows = self.rows[scored]
+        levels = self.embed(rows)[:, : len(self.shared("levels", self._common_levels)[1])]
+        return Assumptions.of(
+            self.schema, rows, levels, self.codes(), ratings[scored], self.classes
+        )
 
     def mechanism(self, effect: int, causes: tuple[int, ...]) -> Mechanism:
         return self.shared(
@@ -185,14 +225,16 @@ class Training:
     def holders(self, rows: np.ndarray) -> np.ndarray:
         """For each row, how many training rows equal it in every feature."""
         records, counts = self.shared("records", self._count_records)
-        hashes = row_hashes(rows)
+        hashes = row_hashes(rows[:, : self.schema.wait])
         at = np.searchsorted(records, hashes).clip(max=len(records) - 1)
         return np.where(records[at] == hashes, counts[at], 0)
 
     def _count_records(self) -> tuple[np.ndarray, np.ndarray]:
         table, size = self._whole_table, len(self.rows)
         parts = (table.iloc[start : start + size] for start in range(0, len(table), size))
-        hashes = np.concatenate([row_hashes(self.schema.encode(part)) for part in parts])
+        hashes = np.concatenate(
+            [row_hashes(self.schema.encode(part)[:, : self.schema.wait]) for part in parts]
+        )
         return np.unique(hashes, return_counts=True)
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
@@ -210,7 +252,7 @@ class Training:
             columns += [j] * len(common)
             codes += sorted(common)
         return (
-            np.array([*columns, *np.flatnonzero(~schema.categorical)]),
+            np.array([*columns, *np.flatnonzero(~schema.categorical[: schema.wait])]),
             np.array(codes, float),
             usual,
         )

@@ -29,7 +29,10 @@ def render_report(
         changes = [
             [
                 features.setdefault(change["feature"], len(features)),
-                *(change[key] for key in ("before", "after", "shift", "onward", "follows")),
+                *(
+                    change[key]
+                    for key in ("before", "after", "shift", "onward", "follows", "timed")
+                ),
             ]
             for change in option["changes"]
         ]

@@ -10,8 +10,8 @@ let page = 0, shown = [], toPrint = null;
 for (const query of queries) {
   for (const [place, option] of [...query.options, ...query.miss ? [query.miss] : []].entries()) {
     option.rank = place + 1;
-    option.changes = option.changes.map(([feature, before, after, shift, onward, follows]) =>
-      ({ feature, before, after, shift, onward, follows }));
+    option.changes = option.changes.map(([feature, before, after, shift, onward, follows, timed]) =>
+      ({ feature, before, after, shift, onward, follows, timed }));
     option.actions = option.changes.filter((change) => !change.follows);
   }
 }

@@ -16,13 +16,17 @@ const listed = (parts) => new Intl.ListFormat("en").format(parts);
 
 function sentence(option, nameOf, says) {
   const move = (c) => `${nameOf(c)} from ${c.before} to ${c.after}${c.onward}`;
-  const actions = option.changes.filter((c) => !c.follows)
-    .map((c) => `${c.shift === null ? "change" : c.shift > 0 ? "raise" : "lower"} ${move(c)}`);
+  const wait = option.changes.find((c) => c.timed && !c.follows);
+  const own = option.changes.filter((c) => !c.follows && !c.timed);
+  const actions = own.map((c) => `${c.shift === null ? "change" : c.shift > 0 ? "raise" : "lower"} ${move(c)}`);
+  const states = own.map((c) => `${nameOf(c)} ${c.shift === null ? "changed to" : "at"} ${c.after}${c.onward}`);
+  const opening = wait
+    ? `In ${wait.after}${wait.onward},${own.length ? ` with ${listed(states)},` : ""}`
+    : `${capitalised(listed(actions))}, and`;
   const effects = option.changes.filter((c) => c.follows).map(move);
   return [
-    `${capitalised(listed(actions))}, and ${says} ${option.prediction}.`,
+    `${opening} ${says} ${option.prediction}.`,
     ...effects.length ? [`That also takes ${listed(effects)}.`] : [],
     ...option.caveats,
   ].join(" ");
 }
-

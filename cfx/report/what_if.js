@@ -76,6 +76,7 @@ async function start() {
   }
   byId("fields").replaceChildren();
   fields = model.columns.map(field);
+  byId("assumptions").replaceChildren(...model.assumptions.map((text) => make("li", {}, text)));
   byId("example").replaceChildren(...choices([...model.examples.map((_, i) => `Example ${i + 1}`), "An empty row"]));
   const usual = model.has_target || model.classes.length === 2 ? [make("option", { value: "" }, model.target || "the other class")] : [];
   byId("target").replaceChildren(...usual, ...choices(model.classes.map((its) => its[1])));

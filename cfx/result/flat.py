@@ -47,6 +47,8 @@ def flat_table(result: Tables) -> pd.DataFrame:
         name: spread(scores[name])
         for name in ("S_x", "S_y", "S_f", "F", "changed", "copied", "robust", "range_check")
     }
+    if result.about.get("wait"):
+        last["wait"] = spread(scores["wait"])
     last["failed"] = result.failed.take(owners)
     return frame_of({**beside(ours, theirs), **theirs, **beside(last, theirs)})
 

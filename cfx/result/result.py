@@ -43,6 +43,7 @@ class Result(Tables):
         """
         shown, words = self.without_other_columns(keep), Wording(self.about)
         columns = [words.feature(name) for name in shown.queries]
+        waits = [self.about["wait"]["name"]] if self.about.get("wait") else []
         checks = set(self.scores["range_check"].dropna()) - {""}
         page = render_report(
             text.story(shown),
@@ -50,7 +51,9 @@ class Result(Tables):
             self.about
             | {
                 "outcome": words.outcome if "low" in self.targets else "",
-                "units": {words.feature(name): words.unit(name) for name in shown.queries},
+                "units": {
+                    words.feature(name): words.unit(name) for name in (*shown.queries, *waits)
+                },
                 "part": text.part_notice(self),
             },
             checks,

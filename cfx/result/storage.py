@@ -24,7 +24,7 @@ from cfx.result.tables import Tables
 from cfx.table.frames import from_arrow
 from cfx.table.labels import plain
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 # The columns that format 2 added. In an older result they are blank: nobody measured them.
 ADDED_SCORES = {"copied": "boolean", "robust": "boolean", "range_check": "string"}
 ADDED_COLUMNS = {
@@ -126,6 +126,9 @@ def load(path: Path) -> tuple[Frames, dict[str, Any]]:
         for name, columns in ADDED_COLUMNS.items():
             for column, dtype in columns.items():
                 tables[name][column] = pd.Series(None, tables[name].index, dtype).array
+    if version < 3:  # nothing could wait
+        for name in ("scores", "miss_scores"):
+            tables[name]["wait"] = 0
     return tables, about
 
 

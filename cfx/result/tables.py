@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 import pandas as pd
 
-from cfx.errors import MODEL_FAILED, without_quote
+from cfx.errors import ASSUMED, MODEL_FAILED, without_quote
 from cfx.table.columns import columns_of, is_plain
 from cfx.table.distance import differs
 from cfx.table.labels import find, holds_containers
@@ -83,13 +83,20 @@ class Tables:
         """For each query, whether it has no answer because the model failed."""
         return np.array([MODEL_FAILED in reason for reason in self.summary["reason"]], bool)
 
+    @cached_property
+    def stopped_by_assumptions(self) -> np.ndarray:
+        """For each query, whether it has no answer, but has one without cfx's assumptions."""
+        return np.array([ASSUMED in reason for reason in self.summary["reason"]], bool)
+
     @property
     def counts(self) -> Counter[str]:
-        """Of the queries with each status, and of queries, counterfactuals and failed queries."""
+        """Of the queries with each status; and of queries, counterfactuals, and those two masks."""
         totals = {"queries": len(self.summary), "counterfactuals": len(self.scores)}
-        return Counter(
-            {**Counter(self.summary["status"]), **totals, "failed": int(self.failed.sum())}
-        )
+        totals |= {
+            "failed": int(self.failed.sum()),
+            "assumed": int(self.stopped_by_assumptions.sum()),
+        }
+        return Counter({**Counter(self.summary["status"]), **totals})
 
     @cached_property
     def miss_owners(self) -> np.ndarray:

@@ -8,7 +8,7 @@ import pandas as pd
 
 from cfx.result.tables import STATUSES, Detail, Tables, changed_cells
 from cfx.result.wording import Wording
-from cfx.table.labels import plain, printable, spoken
+from cfx.table.labels import joined, plain, printable, spoken
 
 OPTIONS_PRINTED = 10
 EVEN_CHANCE = 0.5
@@ -21,7 +21,7 @@ def contrast(before: Any, after: Any) -> tuple[str, str]:
 
 
 def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, Any]]]:
-    """In the user's words. A one-hot block is one change, and consequences come last."""
+    """In the user's words. A one-hot block is one change. A wait is first, consequences last."""
     rows = result.nearest_misses if misses else result.counterfactuals
     cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
     details = [Detail()] * len(cells) if misses else result.details_of(cells)
@@ -31,7 +31,10 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
     blocks = {
         column: name for name, its in result.about.get("blocks", {}).items() for column in its
     }
-    changes: list[dict[Any, dict[str, Any]]] = [{} for _ in range(len(rows))]
+    changes: list[dict[Any, dict[str, Any]]] = [
+        {None: its} if its else {} for its in _waits(result, words, misses)
+    ]
+    clocks = (result.about.get("wait") or {}).get("clocks", ())
     for (row, name, before, after), (low, high, is_open, follows) in zip(
         cells, details, strict=True
     ):
@@ -41,6 +44,7 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
             "shift": None,
             "onward": "",
             "follows": follows or str(name) in result.about.get("effects", ()),
+            "timed": str(name) in clocks,
         }
         if name in blocks:
             empty = {
@@ -59,27 +63,66 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
         if name not in levels and all(
             type(plain(v)) in (int, float) and v == v for v in (before, after)
         ):
-            change["shift"] = shift = float(after - before)
+            # Numbers that stand for bands, as their labels show, have no up or down.
+            change["shift"] = (
+                None if _is_band(words, name, before, after) else float(after - before)
+            )
             if low < high:
-                end = words.value(name, spoken(high if shift > 0 else low, 7))
-                change["onward"] = _onward(
-                    shift > 0, None if is_open else end, checks[row] == "proved"
-                )
+                end = words.value(name, spoken(high if after > before else low, 7))
+                change["onward"] = _onward(change["shift"], end, is_open, checks[row] == "proved")
         changes[row][name] = change
     return [sorted(its.values(), key=lambda change: change["follows"]) for its in changes]
 
 
-def _onward(rising: bool, end: str | None, proved: bool) -> str:
-    if end is None:
-        return (" or more" if rising else " or less") + ("" if proved else " (range not proved)")
-    return f" ({'up' if rising else 'down'} to {end}{'' if proved else ', not proved'})"
+def _is_band(words: Wording, name: Any, *values: Any) -> bool:
+    return all(words.names_level(name, spoken(value)) for value in values)
+
+
+def _waits(result: Tables, words: Wording, misses: bool) -> list[dict[str, Any] | None]:
+    """Each row's wait as a change, if it has one."""
+    scores = result.miss_scores if misses else result.scores
+    if not (about := result.about.get("wait")):
+        return [None] * len(scores)
+    ranged = result.details[result.details["feature"] == about["name"]]
+    latest = {} if misses else dict(zip(ranged["row"], ranged["high"], strict=True))
+
+    def change(row: int, length: int, check: str) -> dict[str, Any]:
+        unproved = "" if check == "proved" else ", not proved"
+        later = (
+            f" (or up to {spoken(latest[row])}{unproved})" if latest.get(row, 0) > length else ""
+        )
+        name, after = about["name"], words.wait(length)
+        named = {"column": name, "feature": words.feature(name), "before": "none", "after": after}
+        return named | {"shift": length, "onward": later, "follows": False, "timed": True}
+
+    rows = enumerate(zip(scores["wait"].tolist(), scores["range_check"], strict=True))
+    return [change(row, length, check) if length else None for row, (length, check) in rows]
+
+
+def _onward(shift: float | None, end: str, is_open: bool, proved: bool) -> str:
+    if shift and is_open:
+        return (" or more" if shift > 0 else " or less") + ("" if proved else " (range not proved)")
+    way = "or on" if shift is None else "up" if shift > 0 else "down"
+    return f" ({way} to {end}{'' if proved else ', not proved'})"
 
 
 def arrows(changes: list[dict[str, Any]]) -> str:
-    return "; ".join(
-        f"{'so ' * c['follows']}{c['feature']}: {c['before']} → {c['after']}{c['onward']}"
-        for c in changes
-    )
+    """Such as "term: 36 → 24 or less", or "In 14 months, with term at 24 or less"."""
+    if not (changes and changes[0]["timed"]):
+        return "; ".join(map(_arrow, changes))
+    wait, others = changes[0], [its for its in changes if not its["timed"]]
+    states = [
+        f"{c['feature']} {'changed to' if c['shift'] is None else 'at'} {c['after']}{c['onward']}"
+        for c in others
+        if not c["follows"]
+    ]
+    opening = f"In {wait['after']}{wait['onward']}" + f", with {joined(states)}" * bool(states)
+    return "; ".join([opening, *(_arrow(its) for its in others if its["follows"])])
+
+
+def _arrow(change: dict[str, Any]) -> str:
+    move = f"{change['before']} → {change['after']}{change['onward']}"
+    return f"{'so ' * change['follows']}{change['feature']}: {move}"
 
 
 def verdict(words: Wording, prediction: Any, probability: float, target: dict[str, Any]) -> str:
@@ -177,9 +220,11 @@ def counts_line(counts: Counter[str]) -> str:
     statuses = ", ".join(
         f"{n} {name}" for name, n in counts.most_common() if n and name in STATUSES
     )
-    return (
+    line = (
         f"{counts['counterfactuals']} counterfactuals for {counts['queries']} queries: {statuses}"
     )
+    assumed = f". For {counts['assumed']}, cfx's assumptions stand in the way."
+    return line + assumed * bool(counts["assumed"])
 
 
 def part_notice(result: Tables) -> str:

@@ -20,7 +20,7 @@ def read_labels(source: Any, columns: Sequence[Hashable], classes: Sequence[Any]
         except (OSError, TypeError, yaml.YAMLError) as error:
             raise CfxError(f"Cannot read the labels in {source}: {cause_of(error)}") from error
     for key in _mapping(source, "labels"):
-        check_choice("part of the labels:", key, ("features", "classes", "outcome"))
+        check_choice("part of the labels:", key, ("features", "classes", "outcome", "wait"))
     features = {
         str(columns[find(name, columns, "column in the labels:")]): _entry(
             its, f"The label of {name}"
@@ -35,7 +35,14 @@ def read_labels(source: Any, columns: Sequence[Hashable], classes: Sequence[Any]
         "features": features,
         "classes": names,
         "outcome": _entry(source.get("outcome", {}), "outcome"),
+        "wait": _entry(source.get("wait", {}), "wait"),
     }
+
+
+def overlaid(usual: dict[str, Any], own: dict[str, Any]) -> dict[str, Any]:
+    """Checked labels, with `usual` ones wherever the user's `own` are silent."""
+    both = {key: its for key, its in own.items() if isinstance(its, dict) and key in usual}
+    return usual | own | {key: overlaid(usual[key], its) for key, its in both.items()}
 
 
 def _mapping(value: Any, what: str) -> Mapping[Any, Any]:
@@ -61,6 +68,9 @@ class Wording:
         self._features, self._classes = labels.get("features", {}), labels.get("classes", {})
         self._outcome = labels.get("outcome", {})
         self.outcome = self._outcome.get("label") or about.get("outcome") or ""
+        self._wait = (about.get("wait") or {}) | labels.get("wait", {})
+        if "name" in self._wait:
+            self._features = self._features | {self._wait["name"]: self._wait}
 
     def feature(self, name: Any) -> str:
         return self._features.get(str(name), {}).get("label", str(name))
@@ -70,6 +80,13 @@ class Wording:
 
     def value(self, name: Any, text: str) -> str:
         return _worded(self._features.get(str(name), {}), text)
+
+    def names_level(self, name: Any, text: str) -> bool:
+        return text in self._features.get(str(name), {}).get("levels", ())
+
+    def wait(self, length: float) -> str:
+        unit = self._wait["unit"]
+        return f"{spoken(length)} {unit.removesuffix('s') if length == 1 else unit}"
 
     def label(self, label: Any) -> str:
         return self._classes.get(spoken(label), spoken(label))
@@ -84,4 +101,6 @@ class Wording:
 def _worded(entry: Mapping[str, Any], text: str) -> str:
     if text in entry.get("levels", ()):
         return entry["levels"][text]
-    return f"{text} {entry['unit']}" if "unit" in entry and text != "blank" else text
+    if "unit" not in entry or text == "blank":
+        return text
+    return f"{text}{' ' * (entry['unit'] != '%')}{entry['unit']}"

@@ -47,9 +47,12 @@ class Adviser:
         # Rules may read columns that only requests hold, so they are checked with each request.
         any_target = Target(higher_by=0) if box.regression else box.classes[0]
         batch = self._setup.pose(
-            self._setup.X[:2], self.target or any_target, replace(constraints, rules=None)
+            self._setup.X[:2],
+            self.target or any_target,
+            replace(constraints, rules=None),
+            habits=explainer.generator.habits,
         )
-        self._free, self._schema = batch.limits.free, batch.training.schema
+        self._limits, self._schema = batch.limits, batch.training.schema
         names = box.index_names if box.reads_index else []
         self._index_keys = {str(name or f"index{i or ''}"): name for i, name in enumerate(names)}
         if examples is None:
@@ -149,7 +152,7 @@ class Adviser:
                 "label": words.feature(name),
                 "number": self._schema.dtypes[name].kind in "fiu" or (bool(feature) and not levels),
                 "levels": [[level_in_json(its), words.value(name, spoken(its))] for its in levels],
-                "fixed": not (feature and self._free[j]),
+                "fixed": not (feature and (self._limits.free[j] or j in self._limits.clocks)),
             })  # fmt: skip
         for level, key in enumerate(self._index_keys):
             if key not in self._schema.dtypes:
@@ -167,6 +170,7 @@ class Adviser:
                 for label in box.classes
                 if self._may_ask_for(label)
             ],
+            "assumptions": self._limits.assumed.sentences if self._limits.assumed else [],
             "has_target": self.target is not None,
             "target": target,
             "examples": records_of(self._examples),

@@ -63,7 +63,7 @@ def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = Fal
     rules = Rules(limits.program, limits.formulas, effects, space.facts)
     if len(effects):
         domains["follows"][effects], domains["weight"][effects] = True, 0
-        domains["low"][effects], domains["high"][effects] = space.schema.dtype_bounds[:, effects]
+        domains["low"][effects], domains["high"][effects] = limits.formula_bounds
     unread, sizes = _narrow(allowed, rules, levels, form.low, form.high)
     for j in np.flatnonzero(form.grains).tolist():
         unread[j] |= _off_grain(form, allowed, j)

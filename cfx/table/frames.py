@@ -301,7 +301,7 @@ class Decoder:
     def columns(self, rows: np.ndarray, owners: np.ndarray) -> Columns:
         changed = np.asfortranarray(differs(rows, self.matrix[owners]))
         columns = {name: self.queries[name].take(owners) for name in self.schema.carried}
-        for j, feature in enumerate(self.schema.features):
+        for j, feature in enumerate(self.schema.features[: self.schema.wait]):
             if feature.cells:
                 source = np.where(changed[:, j], rows[:, j] + len(self.matrix), owners).astype(int)
                 columns.update({name: self._pools[name].take(source) for name in feature.cells})

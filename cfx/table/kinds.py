@@ -9,7 +9,7 @@ from pandas.api import types
 
 from cfx.errors import CfxError, check_choice
 from cfx.table.columns import as_floats, is_arrow_decimal
-from cfx.table.labels import find, holds_containers
+from cfx.table.labels import find, holds_containers, words_of
 
 KINDS = ("numeric", "whole", "categorical", "carried")
 MAX_LEVELS = 1_000
@@ -75,14 +75,9 @@ def has_trailing_minus(column: pd.Series) -> bool:
     return amounts.str.endswith("-").any() and len(amounts) >= NEARLY_ALL * (cells != "").sum()
 
 
-def _words(name: Hashable) -> str:
-    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])", " ", str(name))
-    return re.sub(r"[\W_]+", " ", spaced).strip().lower()
-
-
 def looks_like_id(column: pd.Series) -> bool:
     """Whether it names people or rows. One customer may have several rows."""
-    words = _words(column.name)
+    words = words_of(column.name)
     if _IDENTIFIES.search(words):
         return True
     has_id = _HAS_ID.search(words)

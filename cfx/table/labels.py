@@ -1,6 +1,7 @@
 """Matching what a user typed to a column, class or level, and writing values back."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
 from decimal import Decimal
 from typing import Any
@@ -20,6 +21,13 @@ TRUTH_WORDS = {
 
 def folded(value: Any) -> str:
     return " ".join(str(value).split()).casefold()
+
+
+def words_of(name: Any) -> str:
+    """A name in plain lower-case words, so that customerID is "customer id"."""
+    spaced = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z\d])(?=[A-Z](?!s\b)[a-z])", " ", str(name))
+    bare = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", spaced))
+    return re.sub(r"[\W_]+", " ", bare).strip().lower()
 
 
 def find(value: Any, options: Sequence[Any], what: str) -> int:
@@ -79,6 +87,10 @@ def spoken(value: Any, digits: int = 12) -> str:
         digits = max(digits, len(f"{abs(value):.0f}"))
         return np.format_float_positional(value, precision=digits, fractional=False, trim="-")
     return "blank" if pd.api.types.is_scalar(value) and pd.isna(value) else str(value)
+
+
+def joined(words: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
 def wish_in_words(name: str, target: Mapping[str, Any]) -> str:

@@ -14,7 +14,7 @@ from cfx.errors import CfxError, listing
 from cfx.table.columns import Columns, as_floats, columns_of, dense, is_arrow_decimal
 from cfx.table.gaps import CROWD, few_values, gaps_in
 from cfx.table.kinds import MAX_LEVELS, holds_decimals, holds_numbers
-from cfx.table.labels import find, plain
+from cfx.table.labels import find, folded, plain
 
 BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
 MAX_FEATURES = 2_000
@@ -39,10 +39,11 @@ class Feature:
     gaps: np.ndarray = field(default_factory=lambda: np.empty((0, 2)))
     special_codes: tuple[float, ...] = ()  # no amounts, so the matrix holds them as blanks
     decimal: bool = False  # its cells are Decimals
+    is_wait: bool = False  # how long a person waits, which is in no column and starts at 0
 
     @property
     def columns(self) -> list[Hashable]:
-        return list(self.cells) or [self.name]
+        return [] if self.is_wait else list(self.cells) or [self.name]
 
     @property
     def single_precision(self) -> bool:
@@ -61,6 +62,8 @@ class Feature:
         return bounds.min, np.floor(np.nextafter(bounds.max + 1.0, 0))
 
     def encode(self, columns: Columns) -> np.ndarray:
+        if self.is_wait:
+            return np.zeros(len(next(iter(columns.values()))))
         if self.kind != "categorical":
             return _amounts(columns[self.name], self.special_codes)
         if len(self.cells) > 1:
@@ -85,8 +88,12 @@ class Schema:
         one_hot: Sequence[Sequence[Hashable]] = (),
         continuous: Collection[Hashable] = (),
         special_codes: Mapping[Hashable, tuple[float, ...]] | None = None,
+        max_wait: int = 0,
     ) -> None:
-        """`continuous` are the numbers that the user lets take values they have never had."""
+        """`continuous` are the numbers that the user lets take values they have never had.
+
+        With a `max_wait`, the wait is the last feature, at position `wait`.
+        """
         # Sparse columns cannot take new values, so the model gets them dense.
         self.dtypes = {name: dense(dtype) for name, dtype in table.dtypes.items()}
         self.carried = [name for name in table if kinds[name] == "carried"]
@@ -112,6 +119,10 @@ class Schema:
                 f"cfx needs 1 to {MAX_FEATURES} features that can change; "
                 f"this table has {len(self.features)}."
             )
+        self.wait = len(self.features) if max_wait else None
+        if max_wait:
+            name = "cfx_wait" if "wait" in map(folded, table) else "wait"
+            self.features.append(Feature(name, "whole", 0, max_wait, is_wait=True))
         self.names = [feature.name for feature in self.features]
         self.categorical = np.array([f.kind == "categorical" for f in self.features])
         self.whole = np.array([f.kind != "numeric" for f in self.features])

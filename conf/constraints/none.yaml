@@ -16,3 +16,5 @@ formulas: null
 causes: null
 drop_relations: null
 sensible: null
+clocks: null
+max_wait: null

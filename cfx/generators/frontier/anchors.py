@@ -26,6 +26,8 @@ class Anchors:
         wanted = min(self._taken + count, MOST_ANCHORS)
         anchors = rows[nearest(self.board.sheet, rows, frailties, wanted)[self._taken :]]
         self._taken += count
+        if (wait := problem.space.schema.wait) is not None:  # no real row shows what waiting does
+            anchors[:, wait] = problem.space.high[wait]
         borrowed = problem.rng.random((len(BLENDS), *anchors.shape)) < BLENDS
         blends = np.where(borrowed, anchors, problem.x).reshape(-1, len(problem.x))
         return problem.space.project(blends, problem.rng)

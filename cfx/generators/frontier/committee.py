@@ -16,6 +16,7 @@ from cfx.blackbox.forms.nodes import arrays_of, forest_of, joined
 from cfx.blackbox.forms.origins import Origin
 from cfx.blackbox.forms.ranks import ranked
 from cfx.blackbox.forms.scoring import sums_at
+from cfx.meaning.codes import amounts_ends
 from cfx.problem.problem import Problem
 from cfx.problem.target import ClassGoal, RangeGoal
 from cfx.problem.training import Training
@@ -50,7 +51,8 @@ class Committee:
         self, training: Training, side: int | None, fitted: Mapping[str, np.ndarray] | None = None
     ) -> None:
         """`fitted` is that of an earlier committee on the same rows."""
-        self.training = training
+        self.training, codes = training, training.codes()
+        self._ends = amounts_ends(codes, len(training.schema)) if codes else None
         truth = training.truth() if side is None else training.truth() == side
         order = np.random.default_rng(0).permutation(len(truth))
         if side is not None:  # a rare class keeps its rows in the sample
@@ -59,15 +61,16 @@ class Committee:
         rows, truth = training.rows[order[:FIT_ROWS]], truth[order[:FIT_ROWS]]
         self.has_learnt, self.fitted = len(np.unique(truth)) > 1, dict(fitted or {})
         if self.has_learnt:
-            self.fitted = self.fitted or self._fit(training.embed(rows), truth, side is None)
+            self.fitted = self.fitted or self._fit(self._points(rows), truth, side is None)
             self._trees = ranked(forest_of(self.fitted), self.fitted["values"])
             self._ratings, self._truth = self.rate(rows), truth
 
     def _fit(
         self, points: np.ndarray, truth: np.ndarray, regression: bool
     ) -> dict[str, np.ndarray]:
+        schema = self.training.schema
         mean, scale = points.mean(axis=0), np.maximum(points.std(axis=0), 1e-9)
-        scale[: points.shape[1] - (~self.training.schema.categorical).sum()] = 0.5
+        scale[: points.shape[1] - (~schema.categorical[: schema.wait]).sum()] = 0.5
         linear = Ridge() if regression else LogisticRegression(C=LINEAR_C, max_iter=1000)
         slopes = np.ravel(linear.fit((points - mean) / scale, truth).coef_) / scale
         kind = HistGradientBoostingRegressor if regression else HistGradientBoostingClassifier
@@ -78,9 +81,13 @@ class Committee:
         forest, values = joined(list(trees.trees))
         return {"slopes": slopes, "levels": levels, "values": values, **arrays_of(forest)}
 
+    def _points(self, rows: np.ndarray) -> np.ndarray:
+        """A code of 9999 would flatten the linear member, so it counts as the amounts' end."""
+        return self.training.embed(rows.clip(*self._ends) if self._ends else rows)
+
     def rate(self, rows: np.ndarray) -> np.ndarray:
         """Each member's log-odds, or prediction."""
-        points = self.training.embed(rows)
+        points = self._points(rows)
         ratings = np.column_stack([points @ self.fitted["slopes"], sums_at(self._trees, points)])
         return ratings + self.fitted["levels"]
 

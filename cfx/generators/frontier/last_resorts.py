@@ -15,6 +15,7 @@ from cfx.solver.asking import asked_of
 
 FEW_ROWS = 20_000
 NO_RELATED_ROW = "no row that keeps the data's relations meets the target (see drop_relations)"
+NO_SENSIBLE_ROW = "no row that keeps cfx's assumptions meets the target"
 
 
 def ask_the_solver(
@@ -25,10 +26,10 @@ def ask_the_solver(
         return False
     yield from prove(problem, asked, work=10 * SIDE_WORK)
     problem.unproved = ""  # Frontier promises no proof
-    if (stated := _as_the_user_stated(problem.space)) is not problem.space:
+    if (stated := as_the_user_stated(problem.space)) is not problem.space:
         none_related, problem.proof, problem.merit_bound = problem.proof == IMPOSSIBLE, "", np.nan
         if none_related and not is_impossible(problem, stated):
-            problem.obstacle = NO_RELATED_ROW
+            problem.obstacle = _none_as_added(problem.space)
             return True
         if none_related:
             problem.proof, asked = IMPOSSIBLE, asked_of(problem, stated) or asked
@@ -54,7 +55,7 @@ def try_every_row(problem: Problem, screen: Screen) -> Generator[np.ndarray, Out
     space = problem.space
     if not _are_few(space.values, space):
         return problem.answers
-    every, stated = space.every_value(FEW_ROWS), _as_the_user_stated(space)
+    every, stated = space.every_value(FEW_ROWS), as_the_user_stated(space)
     is_whole = _are_few(every, space)
     values = every if is_whole else space.values
     sets = sets_of_features(values, space.max_changes)
@@ -62,9 +63,12 @@ def try_every_row(problem: Problem, screen: Screen) -> Generator[np.ndarray, Out
     rows = problem.best_first(rows[stated.obeys_rules(rows)])
     hits = rows[(yield rows.view(OnTheModel)).met]
     if is_whole and not len(hits):
-        problem.proof, problem.obstacle = IMPOSSIBLE, NO_ROW
+        tried_all = list(map(len, every)) == list(map(len, stated.every_value(FEW_ROWS)))
+        problem.proof, problem.obstacle = (
+            (IMPOSSIBLE, NO_ROW) if tried_all else ("", _none_as_added(space))
+        )
     if len(hits) and not len(hits := hits[space.obeys_rules(hits)]):
-        problem.obstacle = NO_RELATED_ROW
+        problem.obstacle = _none_as_added(space)
     if len(hits) and not len(hits := hits[screen.passes(hits)]):
         problem.obstacle = screen.obstacle
     return hits
@@ -75,8 +79,13 @@ def _are_few(values: Values, space: Space) -> bool:
     return count_rows(values, changes) <= FEW_ROWS
 
 
-def _as_the_user_stated(space: Space) -> Space:
-    """Without the relations that Frontier added, on which no proof may rest."""
+def as_the_user_stated(space: Space) -> Space:
+    """Without the relations and assumptions that nobody asked for, on which no proof may rest."""
     limits = space.limits
-    added = limits.relations and not limits.constraints.sensible
-    return space.under(limits.without_relations) if added else space
+    added = (limits.relations or limits.assumed) and not limits.constraints.sensible
+    return space.under(limits.unassuming) if added else space
+
+
+def _none_as_added(space: Space) -> str:
+    assumed = space.limits.assumed
+    return NO_SENSIBLE_ROW if assumed and assumed.sentences else NO_RELATED_ROW

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from cfx.constraints.declared import Habits
 from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
 from cfx.generators.frontier.board import Board
@@ -18,6 +19,8 @@ from cfx.problem.target import Outcome
 from cfx.problem.training import Training
 
 MOST_SEEDS = 256
+FEW_CHANGES = 4
+NO_MORE_SHORT = f"the other answers that were found need more than {FEW_CHANGES} changes"
 NO_MORE_ROBUST = "no other answer that was found was robust enough"
 
 
@@ -33,6 +36,7 @@ class Frontier(Generator):
         From 0, the closest plausible answers, to 1. Above 0, an answer must clear the model's line
         by a margin, convince a committee of simpler models, and hold if the person does half as
         much again. Where no such answer is found, weaker ones are given and marked.
+        Above 0 it also keeps cfx's assumptions, unless the constraints say `sensible=False`.
     plausible
         Only rows that are not outliers, and that keep the relations of the training rows.
     effort
@@ -61,14 +65,16 @@ class Frontier(Generator):
         check_counts(self, "effort")
 
     @property
-    def keeps_relations(self) -> bool:
-        return self.plausible
+    def habits(self) -> Habits:
+        return Habits(keeps_relations=self.plausible, sensible=self.robustness > 0)
 
     def prepare(self, training: Training) -> None:
         training.outputs()
         if self.plausible:
             training.outlier_model()
-            training.relations()
+            training.relations(sensible=self.habits.sensible)
+        if self.habits.sensible:
+            training.assumptions()
         if self.robustness and len(training.classes) <= 2:
             committee_for(training, 1 if training.classes else None)
 
@@ -97,12 +103,35 @@ class Frontier(Generator):
             for robustness in dict.fromkeys((self.robustness, self.robustness / 2, 0.0)):
                 problem.robust = robustness == self.robustness if self.robustness else None
                 screen = Screen(problem, self.plausible, least_shown)
-                phases = Phases(Board(problem, robustness, screen), int(self.effort))
-                yield from phases.rounds(seeds)
+                yield from self._rounds(problem, robustness, screen, seeds)
                 if len(problem.answers):
                     problem.obstacle = NO_MORE_ROBUST if robustness else ""
+                    if self.robustness and problem.space.limits.assumed:
+                        yield from self._prefer_short(problem, robustness, least_shown)
                     return screen
             if not screen.stopped_records:
                 break
         problem.obstacle = screen.obstacle
         return screen
+
+    def _rounds(
+        self, problem: Problem, robustness: float, screen: Screen, seeds: np.ndarray
+    ) -> Search:
+        return Phases(Board(problem, robustness, screen), int(self.effort)).rounds(seeds)
+
+    def _prefer_short(
+        self, problem: Problem, robustness: float, least_shown: float | None
+    ) -> Search:
+        """Longer answers stand only if a search among the short ones finds none as robust."""
+        is_short = problem.space.changed(problem.answers).sum(axis=1) <= FEW_CHANGES
+        if is_short.all():
+            return
+        seeds, capped = problem.answers[is_short], problem.within(problem.space.capped(FEW_CHANGES))
+        if len(seeds):
+            problem.answer(seeds)
+        yield from self._rounds(
+            capped, robustness, Screen(capped, self.plausible, least_shown), seeds
+        )
+        if len(capped.answers):
+            problem.answer(capped.answers)
+            problem.obstacle = NO_MORE_SHORT

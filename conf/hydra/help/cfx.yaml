@@ -14,6 +14,7 @@ template: |
         target=approved 'constraints.fixed=[sex]' out=advice.csv
 
   commands (each has --help):
+    cfx draft dataset=file …                     constraints and labels for your table, to correct
     cfx audit 'audit.by=[age]'                   what helps most, who has it harder, and why
     cfx serve                                    an HTTP endpoint and a what-if page
     cfx compare [STUDY]                          tables, tests and plots of a sweep

@@ -1,0 +1,35 @@
+"""For a query with no answer: which of cfx's assumptions stand in the way, if any do."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cfx.constraints.program import Program
+from cfx.errors import ASSUMED
+from cfx.generators.exact import GUESSER
+from cfx.problem.problem import Problem, Search
+
+
+def name_assumptions_in_the_way(problem: Problem) -> Search:
+    """Looks for an answer without them, and adds to the reason those that it goes against."""
+    space, limits = problem.space, problem.space.limits
+    assert limits.assumed is not None
+    loose = problem.within(space.under(limits.unassuming))
+    loose.k = 1
+    if (problem.proof and not limits.constraints.sensible) or not loose.space.can_move:
+        return
+    yield from replace(GUESSER, ask_exact=True).search(loose)
+    for row in loose.answers:
+        broken = list(limits.assumed.broken_by(space.x, row, space.trend))
+        coded = np.flatnonzero(
+            limits.holds_code[space.position] & np.isnan(space.x) & ~np.isnan(row)
+        )
+        broken += [f"the code in {space.schema.names[j]} stays" for j in coded]
+        whole = loose.space.completed(row[None])
+        related = (rule for rule in limits.rules if rule.text in limits.relations)
+        broken += dict.fromkeys(
+            r.text for r in related if not space.keeps(Program.of([r]), whole)[0]
+        )
+        if broken:
+            own = problem.obstacle or "no allowed row that was tried met the target"
+            problem.obstacle = f"{own}; {ASSUMED} {', and that '.join(broken)} (see `sensible`)"

@@ -1,0 +1,1 @@
+"""What any reader would assume of a table's columns, from their names and their values."""
