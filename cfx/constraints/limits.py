@@ -236,7 +236,7 @@ class Limits(Stated):
             if both := effects & {j for j, _ in self.each(option)}:
                 raise CfxError(
                     f"{option} does not apply to {self.schema.names[min(both)]!r}, which a "
-                    "formula or a wait sets. Give it a range, or write a rule."
+                    "formula sets, or time does. Give it a range, or write a rule."
                 )
 
     def _read_relations(self, vocabulary: Vocabulary) -> Iterator[Rule]:

@@ -68,8 +68,8 @@ def constraints_text(
         *section("order", "Levels, lowest first: [column, [levels]].", pairs(orders)),
         *section("one_hot", "Columns that encode one category.", blocks),
         "",
-        "# Default advice also keeps cfx's assumptions. To let a personal column change, or a number",
-        "# go against its trend, give it a range, as in `ranges: [[age, [18, 80]]]`.",
+        "# Default advice also keeps cfx's assumptions. To let a personal column change, or a",
+        "# number go against its trend, give it a range, as in `ranges: [[age, [18, 80]]]`.",
     ]
     return "\n".join(lines) + "\n"
 

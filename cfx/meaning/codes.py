@@ -100,7 +100,8 @@ def _codes_at_top(values: np.ndarray, counts: np.ndarray) -> int:
         top, rest, rows = values[-size:], values[:-size], counts[-size:].sum()
         gap, spread = top[0] - rest[-1], np.ptp(rest)
         are_prices = np.mean([_has_nines(its % 100) for its in rest[-NEIGHBOURS:]]) > 0.5
-        if all(map(_has_nines, top)) and not are_prices:
+        is_term = top[-1] in (95, 96)  # as likely a share or a number of months
+        if all(map(_has_nines, top)) and not are_prices and not is_term:
             if gap > spread or (rows >= CROWD and _lies_apart(values, size)):
                 return size
         elif size == 1 and len(rest) >= NEIGHBOURS and top[0] and gap > FAR_APART * spread:

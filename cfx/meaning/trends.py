@@ -25,7 +25,10 @@ def trends_of(numbers: np.ndarray, others: np.ndarray, outputs: np.ndarray) -> n
     numbers, others, outputs = numbers[::every], others[::every], outputs[::every]
     if len(numbers) < FEWEST_ROWS or not numbers.size:
         return trends
-    filled, ranks, outputs = ~np.isnan(numbers), _ranks(numbers), _ranks(outputs)
+    # Ranks tame long tails, but would make much of the difference between two tiny probabilities.
+    are_chances = outputs.min() >= 0 and outputs.max() <= 1
+    outputs = outputs - outputs.mean(axis=0) if are_chances else _ranks(outputs)
+    filled, ranks = ~np.isnan(numbers), _ranks(numbers)
     terms = np.hstack([ranks, others, ~filled[:, ~filled.all(axis=0)]])
     terms -= terms.mean(axis=0)
     inverse = np.linalg.inv(terms.T @ terms + RIDGE * np.eye(terms.shape[1]))

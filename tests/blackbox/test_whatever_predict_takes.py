@@ -99,11 +99,11 @@ def test_any_names(kind, names):
 
 @pytest.mark.parametrize("as_text", [False, True])
 def test_xgboost_with_levels_beyond_ascii(as_text):
-    table = X.assign(city=pd.Categorical(np.resize(["Oslo", "Bogotá", "Łódź"], 400)))
-    model = KINDS["xgboost"](enable_categorical=True).fit(table, table["city"] == "Łódź")
-    table = table.astype({"city": str}) if as_text else table
+    table = X.assign(branch=pd.Categorical(np.resize(["Oslo", "Bogotá", "Łódź"], 400)))
+    model = KINDS["xgboost"](enable_categorical=True).fit(table, table["branch"] == "Łódź")
+    table = table.astype({"branch": str}) if as_text else table
     result = cfx.Explainer(model, table).explain(table[:1], 1, k=1)
-    assert result.counterfactuals["city"].tolist() == ["Łódź"]
+    assert result.counterfactuals["branch"].tolist() == ["Łódź"]
 
 
 @pytest.mark.parametrize("classes", [2, 3])

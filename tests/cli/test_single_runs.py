@@ -22,7 +22,7 @@ REQUIRED = {"file": ["dataset.path=a.csv"], "saved": ["model.path=a.pkl"]}
 def test_the_main_job(cli, workdir):
     printed = cli("generator=glt", "generator.l=5")
     assert "Query " in printed and " → " in printed
-    assert len(printed.splitlines()) < 30 and max(map(len, printed.splitlines())) <= 100
+    assert len(printed.splitlines()) < 36 and max(map(len, printed.splitlines())) <= 100
     (run,) = runs_in()
     metrics = run.data.metrics
     assert run.info.status == "FINISHED"

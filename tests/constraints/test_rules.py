@@ -79,7 +79,7 @@ def test_searches_stay_inside_the_constraints_and_keep_an_equation(name):
 )
 def test_a_rule_that_the_query_breaks_is_met_on_the_way(rule):
     result = explainer_for("frontier").explain(
-        rejected(8), "yes", k=1, constraints=Constraints(rules=[rule])
+        rejected(8), "yes", k=1, constraints=Constraints(rules=[rule], sensible=not callable(rule))
     )
     assert result.counterfactuals["education"].tolist() == ["college"] * 8
 

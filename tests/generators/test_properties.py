@@ -113,6 +113,7 @@ def checked_result(generator, task):
         changes += moved
         old, new = old[moved], new[moved]
         low, high = rules["ranges"].get(column, (-np.inf, np.inf))
+        low, high = np.array([low, high], "float32" if X[column].dtype == "float32" else float)
         assert ((low <= new) & (new <= high)).all()
         assert column not in rules["fixed"] or not moved.any()
         assert column not in rules["increase_only"] or (new > old).all()

@@ -37,3 +37,10 @@ def test_a_result_of_format_2_opens_whole():
     assert result.changes[["after", "low", "high"]].values.tolist() == [[30, 30, 40]]
     assert list(result.scores["range_check"]) == ["sampled"]
     assert "weekly work: 25 → 30 or more" in repr(result)
+    assert result.scores["wait"].tolist() == [0]
+
+
+def test_a_result_of_format_3_opens_whole():
+    result = cfx.Result.load(ROOT / "tests/stored/result_v3.cfx")
+    assert result.scores["wait"].tolist() == [14] and "sex" in result.about["assumptions"][0]
+    assert "In 14 months (or up to 24, not proved), with card_use at 40" in repr(result)
