@@ -7,7 +7,7 @@ import numpy as np
 from cfx.constraints.program import Program
 from cfx.errors import ASSUMED
 from cfx.generators.exact import GUESSER
-from cfx.problem.problem import Problem, Search
+from cfx.problem.problem import IMPOSSIBLE, Problem, Search
 
 
 def name_assumptions_in_the_way(problem: Problem) -> Search:
@@ -16,9 +16,12 @@ def name_assumptions_in_the_way(problem: Problem) -> Search:
     assert limits.assumed is not None
     loose = problem.within(space.under(limits.unassuming))
     loose.k = 1
-    if (problem.proof and not limits.constraints.sensible) or not loose.space.can_move:
+    if problem.proof and not limits.constraints.sensible:
         return
-    yield from replace(GUESSER, ask_exact=True).search(loose)
+    if loose.space.can_move:
+        yield from replace(GUESSER, ask_exact=True).search(loose)
+    if loose.proof == IMPOSSIBLE and not problem.proof:
+        problem.proof, problem.obstacle = IMPOSSIBLE, loose.obstacle
     for row in loose.answers:
         broken = list(limits.assumed.broken_by(space.x, row, space.trend))
         coded = np.flatnonzero(

@@ -1,7 +1,9 @@
 """From a composed config to plain data and to objects, with errors in one line."""
 
+import copy
 import inspect
 import logging
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +13,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 
 from cfx.errors import CfxError, cause_of, first_line, unknown
+from cfx.jobs.code import targets_in
 from cfx.jobs.reads import noting_reads
 
 _PACKAGE = Path(__file__).parent.parent
@@ -76,9 +79,13 @@ def constructor_of(group: str, node: dict[str, Any]) -> Any:
 def build(group: str, node: dict[str, Any], **objects: Any) -> Any:
     """Call a node's constructor. `objects` are passed as they are, never through OmegaConf."""
     check_options(group, node, constructor_of(group, node))
+    # Plain values are resolved already. Hydra would read a ${ that is left in their text again.
+    plain = {key: v for key, v in node.items() if key[:1] != "_" and not any(targets_in(v))}
+    rest = {key: value for key, value in node.items() if key not in plain}
     try:
         with noting_reads(node["_target_"], building=True):
-            make = hydra.utils.instantiate(node, _convert_="all", _partial_=True)
+            make = hydra.utils.instantiate(rest, _convert_="all", _partial_=True)
+            make = partial(make, **copy.deepcopy(plain))
             return make if node.get("_partial_") else make(**objects)
     except (InstantiationException, OmegaConfBaseException, TypeError, OSError) as error:
         raise CfxError(f"Cannot build {group}: {cause_of(error.__cause__ or error)}") from error

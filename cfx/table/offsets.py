@@ -38,7 +38,7 @@ def hard_edge(differences: np.ndarray, step: float, faulty: float) -> float | No
     crowd, faults = max(EDGE_ROWS, int(EDGE_SHARE * len(values))), int(faulty * len(values))
     if len(values) <= 2 * crowd + faults:
         return None
-    deviation = values[faults : len(values) - faults].std()
+    deviation = np.ptp(np.quantile(values, [0.16, 0.84])) / 2  # which no long tail inflates
     if deviation < FEWEST_STEPS * step:
         return None
     width, starts = max(EDGE_WIDTH * deviation, step), values[: faults + 1]
@@ -52,4 +52,6 @@ def hard_edge(differences: np.ndarray, step: float, faulty: float) -> float | No
     closely = np.searchsorted(values, starts + width / 8, "right") - np.arange(len(starts))
     edge = starts[(sharp & (closely >= closely[sharp].max() / 3)).argmax()]
     grain = round_step(max(step, width / 8))
+    if abs(edge) <= width:  # two columns that are mostly small differ by about 0, and no less
+        return None
     return float(to_multiple(np.floor(edge / grain + 1e-6) * grain, grain))

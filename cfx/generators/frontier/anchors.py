@@ -23,6 +23,8 @@ class Anchors:
     def take(self, count: int) -> np.ndarray:
         """The next anchors inside the constraints, each with blends of it and the query."""
         problem, (rows, frailties) = self.problem, self._examples
+        if self._taken >= min(MOST_ANCHORS, len(rows)):
+            return rows[:0]
         wanted = min(self._taken + count, MOST_ANCHORS)
         anchors = rows[nearest(self.board.sheet, rows, frailties, wanted)[self._taken :]]
         self._taken += count

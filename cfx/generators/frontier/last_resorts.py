@@ -28,7 +28,8 @@ def ask_the_solver(
     problem.unproved = ""  # Frontier promises no proof
     if (stated := as_the_user_stated(problem.space)) is not problem.space:
         none_related, problem.proof, problem.merit_bound = problem.proof == IMPOSSIBLE, "", np.nan
-        if none_related and not is_impossible(problem, stated):
+        # Under assumptions, the engine goes on to search without them.
+        if none_related and (problem.space.limits.assumed or not is_impossible(problem, stated)):
             problem.obstacle = _none_as_added(problem.space)
             return True
         if none_related:
