@@ -21,7 +21,7 @@ from cfx.engine.setup import Setup
 from cfx.engine.workers import spread
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
 from cfx.generators.frontier.last_resorts import as_the_user_stated
-from cfx.generators.in_the_way import name_assumptions_in_the_way
+from cfx.generators.in_the_way import doubt_stopped_clocks, name_assumptions_in_the_way
 from cfx.problem.problem import IMPOSSIBLE, Problem, Search
 from cfx.result import Result
 from cfx.secrets import public_repr
@@ -107,6 +107,8 @@ class Call:
             problem.proof = IMPOSSIBLE  # for not even an unround value is left to move to
         if problem.space.limits.assumed and not len(problem.answers) and not problem.out_of_time:
             yield from name_assumptions_in_the_way(problem)
+        if problem.proof == IMPOSSIBLE:
+            doubt_stopped_clocks(problem)
 
     def _steps(self, problem: Problem) -> Search:
         generator = self.generator

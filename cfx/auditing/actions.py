@@ -187,7 +187,7 @@ class GroupActions:
                 level = self._subject.words.value(feature.name, spoken(feature.levels[int(value)]))
                 parts.append(f"set {name} to {level}")
             else:
-                size = self._subject.words.value(feature.name, spoken(abs(value)))
+                size = self._subject.words.size(feature.name, abs(value))
                 shift = f"{'raise' if value > 0 else 'lower'} {name}"
                 stopped = self._chooser.population.stops_short(j, value)
                 if stopped.all():

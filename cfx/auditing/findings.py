@@ -197,7 +197,8 @@ def _flips(audit: Tables) -> Iterator[str]:
         )
         yield (
             "The model depends on who a person is or where they live. The share of decisions that "
-            f"each of these alone flips{sample}: {', '.join(named)}. `by` compares their groups."
+            f"each of these alone flips{sample}: {', '.join(named)}. "
+            "To compare the groups of one of them, name it in `by`."
         )
 
 

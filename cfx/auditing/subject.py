@@ -69,7 +69,8 @@ class Subject:
     @property
     def traits(self) -> list[Trait]:
         """The personal features outside `by`. No advice shows what the model makes of them."""
-        traits = personal_traits(self.schema) if self.is_sensible else []
+        rows = self._setup.training_for(self.constraints).rows
+        traits = personal_traits(self.schema, rows) if self.is_sensible else []
         return [its for its in traits if not set(its.features) & set(self.protected.values())]
 
     def _formulas(self) -> Consequences:

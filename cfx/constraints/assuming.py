@@ -69,7 +69,7 @@ def codes_held(
     """For each query and feature, whether the cell is a code: one of these, or a stated one."""
     held = np.zeros(matrix.shape, bool)
     for j, its in codes.items():
-        held[:, j] = np.isin(matrix[:, j], its.values) & _are_still_codes(stated, j, its)
+        held[:, j] = its.among(matrix[:, j]) & _are_still_codes(stated, j, its)
     for j, _ in stated.each("special_codes", categorical=False):
         held[:, j] = np.isnan(matrix[:, j]) & queries[stated.schema.names[j]].notna()
     return held

@@ -189,9 +189,12 @@ class Limits(Stated):
     def _read_clocks(self, vocabulary: Vocabulary) -> Iterator[Mechanism]:
         self.free[list(self.clocks)] = False
         for j, rate in self.clocks.items() if self.schema.wait is not None else ():
-            seen = j in self._table.codes and j not in self.named("special_codes")
-            codes = self._table.codes[j].values if seen else self.schema.features[j].special_codes
+            codes = self.guessed_codes(j) or self.schema.features[j].special_codes
             yield clock_of(j, rate, codes, vocabulary, self._table.matrix)
+
+    def guessed_codes(self, j: int) -> tuple[float, ...]:
+        seen = j in self._table.codes and j not in self.named("special_codes")
+        return self._table.codes[j].values if seen else ()
 
     def _read_consequences(self, vocabulary: Vocabulary) -> Consequences | None:
         formulas = (
@@ -214,8 +217,9 @@ class Limits(Stated):
         if both := set(self.named("fixed")) & {mechanism.effect for mechanism in mechanisms}:
             raise CfxError(
                 f"Contradictory constraints: {self.schema.names[min(both)]!r} is fixed, but "
-                "follows from time or from other features. To rule out acting on it, leave it "
-                "out of `changeable`."
+                "follows from time or from other features. Take it out of `fixed`, since nobody "
+                "acts on a clock or a formula's result, or out of `clocks`, `formulas` or "
+                "`causes`. To rule out acting on an effect of causes, leave it out of `changeable`."
             )
         return Consequences(self.schema, mechanisms) if mechanisms else None
 

@@ -10,12 +10,14 @@ import numpy as np
 from cfx.constraints.declared import USUAL_MAX_WAIT
 from cfx.drafting.guesses import Guesses
 from cfx.files.writing import json_value
+from cfx.meaning.flags import is_flag
 from cfx.meaning.timing import unit_of
 from cfx.table.labels import spoken, words_of
 from cfx.table.schema import Schema
 
 COMMENT_AT = 34  # the column at which remarks start
 MOST_LEVELS_LISTED = 30
+FLAG_WORDS = {"0": "no", "1": "yes"}
 OPENING = """\
 # cfx's guesses about {table}. Correct them: a line that starts with # is switched off.
 # "Moves in" is the share of {answers} answers of default advice that change a feature.
@@ -58,7 +60,8 @@ def constraints_text(
         *section("decrease_only", "These only fall.", one_way(-1)),
         *section(
             "clocks",
-            "Time moves these, together: [column, how far it moves in a month].",
+            "Time moves these, together: [column, how far it moves in a month].\n"
+            "# They move in no other way, so take out one that an action may set back to 0.",
             pairs(guesses.clocks),
         ),
         _line(f"# max_wait: {USUAL_MAX_WAIT}", "the longest wait, in months"),
@@ -67,6 +70,12 @@ def constraints_text(
         ),
         *section("order", "Levels, lowest first: [column, [levels]].", pairs(orders)),
         *section("one_hot", "Columns that encode one category.", blocks),
+        *section(
+            "formulas",
+            'Columns that are worked out from others, as in "ratio = debt / income".',
+            [f"  - {_option(its)}" for its in guesses.formulas.values()]
+            + [f"  # The training rows keep {_quoted(its)}." for its in guesses.relations],
+        ),
         "",
         "# Default advice also keeps cfx's assumptions. To let a personal column change, or a",
         "# number go against its trend, give it a range, as in `ranges: [[age, [18, 80]]]`.",
@@ -81,6 +90,8 @@ def _guess(guesses: Guesses, j: int) -> str:
         if j in guesses.fixed
         else "a clock"
         if j in guesses.clocks
+        else "follows from others"
+        if j in guesses.formulas
         else {1: "only rises", -1: "only falls", 0: "free"}[way],
         *["has codes"] * (j in guesses.codes),
         *["has an order"] * (j in guesses.orders),
@@ -94,11 +105,7 @@ def labels_text(schema: Schema, classes: Sequence[Any], known: Mapping[str, Any]
         "# Your readers' words, for sentences and reports. Change what stands after each colon.",
         "# A number may have a unit, as in `unit: months`.",
         "features:",
-        *(
-            line
-            for feature in schema.features
-            for line in _feature(feature.name, feature.levels, known)
-        ),
+        *(line for j in range(len(schema)) for line in _feature(schema, j, known)),
     ]
     names = known.get("classes", {})
     lines += ["classes:"] * bool(classes)
@@ -106,15 +113,17 @@ def labels_text(schema: Schema, classes: Sequence[Any], known: Mapping[str, Any]
     return "\n".join(lines) + "\n"
 
 
-def _feature(name: Any, levels: Sequence[Any], known: Mapping[str, Any]) -> Iterator[str]:
+def _feature(schema: Schema, j: int, known: Mapping[str, Any]) -> Iterator[str]:
+    name, levels = schema.names[j], schema.features[j].levels
+    is_a_flag = is_flag(schema, j) and schema.dtypes[name].kind in "iuf"
     entry, words = known.get("features", {}).get(str(name), {}), words_of(name)
     yield f"  {_quoted(name)}:"
     label = entry.get("label") or (words if str(name).isascii() and words else name)
     yield f"    label: {_quoted(label)}"
     if unit := entry.get("unit") or (not levels and unit_of(name) and f"{unit_of(name)}s"):
         yield f"    {'' if 'unit' in entry else '# '}unit: {_quoted(unit)}"
-    own = map(spoken, levels if len(levels) <= MOST_LEVELS_LISTED else ())
-    if worded := {level: level for level in own} | entry.get("levels", {}):
+    own = {its: its for its in map(spoken, levels if len(levels) <= MOST_LEVELS_LISTED else ())}
+    if worded := (FLAG_WORDS if is_a_flag else own) | entry.get("levels", {}):
         yield "    levels:"
         yield from (f"      {_quoted(level)}: {_quoted(text)}" for level, text in worded.items())
 

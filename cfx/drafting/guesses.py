@@ -1,6 +1,7 @@
 """A guess for each feature. Some are bolder than cfx's assumptions, since a person checks them."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from cfx.meaning.flags import one_hot_blocks
@@ -9,11 +10,16 @@ from cfx.meaning.personal import AGE, kind_by_name
 from cfx.meaning.timing import MONTHS_IN, SERVED, SINCE, USUAL_UNIT, unit_of
 from cfx.problem.training import Training
 from cfx.table.labels import words_of
+from cfx.table.schema import Schema
 
 PAST = re.compile(
-    r"\b(ever|past|prior|previous|prev|late|defaults?|defaulted|claims|accidents)\b"
+    r"\b(ever|past|prior|previous|prev|late|defaults?|defaulted|claims|accidents|taken|sick)\b"
+    r"|\blast (\d+ ?)?(year|month|week|quarter)|companies worked|absence"
     r"|history|delinq|delq|derog|bankrupt|\binq|enquir|pub rec"
 )
+SENSITIVE = re.compile(r"\bunion\b|politic|veteran|orientation")
+TOTAL = re.compile(r"\b(total|lifetime|cumulative)\b")
+PRODUCT = re.compile(r"([\d.]+) \* (.+) <= (.+) <= ([\d.]+) \* .+")  # as a relation writes one
 OTHERS_SCORE = re.compile(r"\b(score|rating|fico|grade)\b|risk ?estimate")
 
 
@@ -27,6 +33,8 @@ class Guesses:
     codes: dict[int, tuple[float, ...]] = field(default_factory=dict)
     orders: dict[int, list[int]] = field(default_factory=dict)
     one_hot: list[list[int]] = field(default_factory=list)
+    formulas: dict[int, str] = field(default_factory=dict)
+    relations: list[str] = field(default_factory=list)
 
 
 def guess(training: Training, heading: tuple[int, int] | None) -> Guesses:
@@ -34,6 +42,8 @@ def guess(training: Training, heading: tuple[int, int] | None) -> Guesses:
     schema, assumed = training.schema, training.assumptions()
     guesses = Guesses(codes={j: its.values for j, its in assumed.codes.items()})
     guesses.one_hot = one_hot_blocks(schema, training.rows)
+    guesses.relations = training.relations(sensible=True)
+    guesses.formulas = dict(_totals(training.schema, guesses.relations))
     personal = {j: trait.kind for trait in assumed.traits for j in trait.features}
     for j, feature in enumerate(schema.features):
         words = words_of(feature.name)
@@ -42,8 +52,14 @@ def guess(training: Training, heading: tuple[int, int] | None) -> Guesses:
             guesses.orders[j] = order
         if j in personal:
             guesses.fixed[j] = personal[j]
+        elif j in guesses.formulas:
+            continue
         elif is_amount and (SERVED.search(words) or SINCE.search(words)):
             guesses.clocks[j] = _rate(feature.name)
+        elif feature.levels and SERVED.search(words):
+            guesses.fixed[j] = "time served, in bands that no clock can move"
+        elif SENSITIVE.search(words):
+            guesses.fixed[j] = "by its name, a private matter"
         elif PAST.search(words):
             guesses.fixed[j] = "by its name, the past"
         elif OTHERS_SCORE.search(words):
@@ -59,6 +75,15 @@ def guess(training: Training, heading: tuple[int, int] | None) -> Guesses:
             guesses.clocks[j] = _rate(feature.name)
             del guesses.fixed[j]
     return guesses
+
+
+def _totals(schema: Schema, relations: list[str]) -> Iterator[tuple[int, str]]:
+    """A column named as a total, which stays near the product of two others, follows from them."""
+    names = list(map(str, schema.names))
+    for found in filter(None, map(PRODUCT.fullmatch, relations)):
+        least, product, total, most = found.groups()
+        if float(least) <= 1 <= float(most) and TOTAL.search(words_of(total)):
+            yield names.index(total.strip("`")), f"{total} = {product}"
 
 
 def _rate(name: object) -> float:

@@ -8,6 +8,23 @@ from cfx.constraints.program import Program
 from cfx.errors import ASSUMED
 from cfx.generators.exact import GUESSER
 from cfx.problem.problem import IMPOSSIBLE, Problem, Search
+from cfx.table.labels import spoken
+
+
+def doubt_stopped_clocks(problem: Problem) -> None:
+    """No impossibility rests on a guessed code that may be a real reading.
+
+    That is one which the clock would run into, or -1, which lies next to the amounts.
+    """
+    limits, x = problem.space.limits, problem.x
+    for j, rate in limits.clocks.items() if limits.constraints.sensible is None else ():
+        runs = x[j] not in limits.guessed_codes(j)
+        first, last = sorted([x[j], x[j] + runs * rate * limits.constraints.longest_wait])
+        doubtful = (its for its in limits.guessed_codes(j) if its != x[j] or its == -1)
+        for code in (its for its in doubtful if first <= its <= last):
+            stop = f"{spoken(code)} is a code, at which the clock {limits.schema.names[j]} stops"
+            problem.proof = ""
+            problem.obstacle = f"no allowed row meets the target if {stop} (see `special_codes`)"
 
 
 def name_assumptions_in_the_way(problem: Problem) -> Search:

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from cfx.meaning.codes import Codes, masked
+from cfx.meaning.codes import SINGLE_DIGITS, Codes, masked
 from cfx.meaning.flags import one_hot_blocks
 from cfx.meaning.levels import is_unknown
 from cfx.meaning.orders import order_of_gains
@@ -52,7 +52,7 @@ class Assumptions:
         }
         return cls(
             schema,
-            personal_traits(schema),
+            personal_traits(schema, rows),
             codes,
             trends,
             list(map(spoken, classes)),
@@ -75,8 +75,8 @@ class Assumptions:
             codes, order = self.codes.get(j), self.rising.get(j)
             if j in self.personal:
                 yield f"{name} stays"
-            elif codes and (before in codes.values or after in codes.values):
-                yield f"{spoken(before if before in codes.values else after)} in {name} is a code"
+            elif codes and (codes.among(before) or codes.among(after)):
+                yield f"{spoken(before if codes.among(before) else after)} in {name} is a code"
             elif codes and not codes.low <= after <= codes.high:
                 yield f"{name} stops short of its codes"
             elif trend[j] * (after - before) < 0:
@@ -109,7 +109,8 @@ class Assumptions:
             by_codes[its.values].append(j)
         if by_codes:
             named = (
-                f"{', '.join(map(spoken, values))} in {self._names(features)}"
+                f"{', '.join(spoken(its, SINGLE_DIGITS) for its in values)} "
+                f"in {self._names(features)}"
                 for values, features in by_codes.items()
             )
             yield f"These look like codes, so nothing moves to or from them: {'; '.join(named)}."

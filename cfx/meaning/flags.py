@@ -13,10 +13,14 @@ def one_hot_blocks(schema: Schema, rows: np.ndarray) -> list[list[int]]:
     """Flags whose names start alike, and of which no row has two."""
     blocks, taken = [], set[int]()
     for members in map(list, flag_families(schema).values()):
-        if not taken & set(members) and (rows[:, members] > 0).sum(axis=1).max() <= 1:
+        if not taken & set(members) and are_exclusive(rows, members):
             blocks.append(members)
             taken.update(members)
     return blocks
+
+
+def are_exclusive(rows: np.ndarray, flags: list[int]) -> bool:
+    return bool((rows[:, flags] > 0).sum(axis=1).max(initial=0) <= 1)
 
 
 def flag_families(schema: Schema) -> dict[str, dict[int, str]]:

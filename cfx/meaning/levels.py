@@ -9,7 +9,10 @@ UNKNOWN = (
     r"(other )?(unknown|missing)|n ?a|nan|null|xna|undisclosed|unspecified|refused|no (data|answer)"
     r"|not (known|available|provided|stated|specified|given|reported)|prefer not to (say|answer)|"
 )
-SEXES = "male|female|man|woman|men|women|mannlich|weiblich|homme|femme|hombre|mujer|boy|girl"
+SEXES = (
+    "male|female|man|woman|men|women|mannlich|weiblich|homme|femme|hombre|mujer|boy|girl|mr|mrs"
+    "|miss|masculin[eo]?|fem[ei]nin[eo]?"
+)
 WED = r"married|unmarried|divorced|widow\w*|husband|wife|verheiratet|geschieden|casad[oa]"
 UNWED = (
     "single|separated|cohabiting|partner\\w*|together|alone|ledig|solter[oa]|relative|family|child"
@@ -45,8 +48,15 @@ STATE_CODES = (
     "|nj|nm|nv|ny|oh|ok|or|pa|ri|sc|sd|tn|tx|ut|va|vt|wa|wi|wv|wy"
 )
 REGIONS = r"(mid|north|south)? ?(north|south|east|west)(ern)?|midlands|(semi|sub)? ?urban|rural"
+CITIES = (
+    "amsterdam|bangalore|beijing|berlin|birmingham|boston|chennai|chicago|dallas|delhi|hamburg"
+    "|houston|lagos|london|los angeles|madrid|manchester|miami|mumbai|munich|paris|phoenix|pune"
+    "|rome|san francisco|seattle|shanghai|sydney|tokyo|toronto|alberta|ontario|quebec"
+)
+CONTINENTS = "africa|americas?|asia|europe|oceania"
+NATION_CODES = "at|au|be|br|ca|ch|cn|de|dk|es|fi|fr|gb|ie|in|it|jp|mx|nl|no|pl|pt|ru|se|tr|uk|us|za"
 POSTCODES = r"[a-z]{1,2}\d[a-z\d]? ?\d[a-z]{2}|[a-z]\d[a-z] ?\d[a-z]\d|\d{5} \d{4}|\d{3}xx"
-ADULT_FROM, OLD_FROM = range(16, 31), range(50, 91)  # where bands of age start and end
+ADULT_FROM, OLD_FROM = range(16, 31), range(45, 91)  # where bands of age start and end
 
 
 def is_unknown(level: object) -> bool:
@@ -74,11 +84,14 @@ def are_sexes(levels: list[str]) -> bool:
 
 
 def are_marital(levels: list[str]) -> bool:
-    return _are(levels, WED, UNWED)
+    return _are(levels, WED, UNWED) or set(levels) == set("msdw")
 
 
 def are_races(levels: list[str]) -> bool:
-    return len(levels) > 1 and _are(levels, RACES, "white|black|mixed") and not are_nations(levels)
+    if len(levels) < 2 or are_nations(levels):
+        return False
+    only_these = all(re.fullmatch("(non ?|not )?(white|black)|mixed", its) for its in levels)
+    return only_these or _are(levels, RACES, "white|black|mixed")
 
 
 def are_religions(levels: list[str]) -> bool:
@@ -90,22 +103,25 @@ def are_disabilities(levels: list[str]) -> bool:
 
 
 def are_nations(levels: list[str]) -> bool:
-    return _are(levels, NATIONS)
+    coded = len(levels) > 2 and all(len(its) == 2 for its in levels)
+    return _are(levels, NATIONS) or (coded and _share(levels, NATION_CODES) > MOST)
 
 
 def are_places(levels: list[str]) -> bool:
     coded = len(levels) > 2 and all(re.fullmatch(STATE_CODES, its) for its in levels)
     posted = all(re.fullmatch(POSTCODES, its) for its in levels)
-    return coded or posted or _are(levels, f"{STATES}|{REGIONS}")
+    return coded or posted or _are(levels, f"{STATES}|{REGIONS}|{CITIES}|{CONTINENTS}")
 
 
 def are_ages(levels: list[str]) -> bool:
     """Words for ages, or bands from about 18 to about 65."""
-    if _are(levels, "young|youth|middle aged|elderly", "old|senior|adult|middle|child"):
+    if _are(
+        levels, "young|youth|middle aged|elderly|millennials?", "old|senior|adult|middle|child|gen"
+    ):
         return True
-    bands = [
-        re.fullmatch(r"(?:under |over )?(\d\d)(?: (?:to )?\d\d)?(?: \w+)?", its) for its in levels
-    ]
-    starts = [int(band[1]) for band in bands if band]
+    band = r"(?:under |over |\w+ than )?(\d\d?)(?: (?:to )?\d\d)?(?: \w+){0,2}"
+    bands = [re.fullmatch(band, its) for its in levels]
+    starts = [int(its[1]) for its in bands if its]
     in_bands = len(starts) == len(levels) > 2 and any(re.search(r"\d .*\d", its) for its in levels)
-    return in_bands and min(starts) in ADULT_FROM and max(starts) in OLD_FROM
+    # Bands from 0 may be of anything, unless one starts at 18.
+    return in_bands and (min(starts) in ADULT_FROM or 18 in starts) and max(starts) in OLD_FROM

@@ -9,25 +9,27 @@ from cfx.meaning.timing import SERVED
 from cfx.table.labels import words_of
 from cfx.table.schema import Feature
 
-EDUCATION = re.compile(r"educ|\bdegree\b|qualification|schooling")
+EDUCATION = re.compile(r"educ(?!\w* loan)|\bdegree\b|qualification|schooling")
 # Each scale has its lowest rung first. A level stands on the rung whose match is longest.
 SCHOOLING = (
     r"none|no (formal )?(education|schooling|degree)|preschool|illiterate|uneducated",
     r"primary|elementary|basic|^\d+th( \d+th)?$|1st 4th|^school$|(less than|below|no) high school",
-    r"lower secondary|middle school|some high school",
+    r"lower secondary|2n cycle|middle school|some high school",
     r"high ?school|hs( grad)?|secondary|ged|not graduate|below college",
-    r"some college|vocational|incomplete higher",
+    r"some college|vocational|incomplete higher|professional course",
     r"assoc\w*|college|diploma",
-    r"bachelor\w*|university|(under)?graduate|higher education|^degree$|^b ?(sc|a)$",
+    r"under ?graduate",
+    r"bachelor\w*|university|graduat(e|ion)|tertiary|higher education|^degree$|^b ?(sc|a)$",
     r"master\w*|post ?graduate|graduate school|mba|^m ?(sc|a)$",
     r"prof school|professional",
-    r"doctor\w*|ph ?d",
+    r"doctor\w*|ph ?d|academic degree",
 )
 SCALES = (
     ("none", "very low", "low|little|small", "medium|moderate|mid", "high|large", "very high"),
     ("very (bad|poor)", "bad|poor", "fair|average|standard", "good", "very good", "excellent"),
     ("never|no", "rarely", "sometimes", "often|frequently", "always"),
 )
+UNPLACED_SHARE = 0.25  # of the levels may fit no rung, and are then left out of the order
 _NUMBER = re.compile(r"\d+(?:\.\d+)?")
 _BELOW = re.compile(r"^\W*(<|≤|under|less than|below|up to)", re.IGNORECASE)
 
@@ -56,15 +58,14 @@ def _known(feature: Feature) -> dict[int, str]:
 
 
 def _on_scale(feature: Feature, scale: Sequence[str]) -> list[int] | None:
-    ranks = {}
-    for code, level in _known(feature).items():
+    ranks, known = {}, _known(feature)
+    for code, level in known.items():
         found = (re.search(rf"\b({rung})\b", words_of(level)) for rung in scale)
-        matches = [(len(its[0]), rank) for rank, its in enumerate(found) if its]
-        if not matches:
-            return None
-        ranks[code] = max(matches)[1], [float(its) for its in _NUMBER.findall(level)]
+        if matches := [(len(its[0]), rank) for rank, its in enumerate(found) if its]:
+            ranks[code] = max(matches)[1], [float(its) for its in _NUMBER.findall(level)]
     rungs = {rank for rank, _ in ranks.values()}
-    return sorted(ranks, key=ranks.__getitem__) if len(rungs) > 1 else None
+    fits = len(rungs) > 1 and len(known) - len(ranks) < UNPLACED_SHARE * len(known)
+    return sorted(ranks, key=ranks.__getitem__) if fits else None
 
 
 def _by_numbers(feature: Feature) -> list[int] | None:

@@ -20,19 +20,28 @@ NAMES = {
 }
 # Time that a person has put in, and time since an event, which a new event may set back.
 _SPAN = r"(years?|yrs?|months?|mths?|m|days|time|length|duration)"
-SERVED = re.compile(
-    rf"tenure|seniority|(work|job|professional) experience|^experience$|\bemp length"
-    rf"|\b{_SPAN} (at|in|on|with|of|as) (?!arrears|default|hospital|site|app|page|credit$|loan$)"
-    rf"|\b{_SPAN} (worked|employed|married|experience|service)"
-    rf"|\b(work|working|employment|employed|service|residence|experience|history) {_SPAN}\b"
+_POST = (
+    "job|company|employer|employment|employee|service|work|role|position|post|firm|team|manager"
+    "|business|industry|profession|experience|school|schooling|address|residence|home|city|country"
+    "|bank|book|file|customer|client|member|membership|us"
 )
-SINCE = re.compile(r"\bsince\b|\brecency\b|\b(account|credit|file|trade)s? age\b|\bage of\b")
+SERVED = re.compile(
+    r"^(?!.*\b(loan|term|per|last)\b).*?("
+    r"tenure|seniority|(work|job|professional) experience|^experience$|\bemp length"
+    rf"|\b{_SPAN} (at|in|on|with|of|as) ((curr|current|present|same|the|work|a) )?({_POST})\b"
+    rf"|\b{_SPAN} (worked|employed|married|experience|service)"
+    r"|\b(work|working|employment|employed|service|residence|experience|history) "
+    rf"(?!days){_SPAN}\b)"
+)
+SINCE = re.compile(r"\b(since|sin|recency)\b|\b(account|credit|file|trade)s? age\b|\bage of\b")
+WINDOW = re.compile(r"\b(last|past|per|prior) (\d+ ?)?[a-z]+")  # over which something is counted
 SAME_WITHIN = 0.1  # 30 days are a month, and so are 4 weeks
 
 
 def unit_of(name: object) -> str:
     """Empty where the name does not say."""
-    named = (unit for unit, pattern in NAMES.items() if re.search(pattern, words_of(name)))
+    words = WINDOW.sub("", words_of(name))
+    named = (unit for unit, pattern in NAMES.items() if re.search(pattern, words))
     return next(named, "year" if kind_by_name(name) == AGE else "")
 
 

@@ -11,7 +11,8 @@ ROWS_PER_TERM = 3  # with fewer, only the view of each number alone is taken
 # In standard errors.
 CLEAR, OVERWHELMING, CONTRARY = 4.0, 8.0, -2.0
 BANDS = 8
-TURN_ALLOWED = 1 / 3  # of the whole rise, beyond what chance explains
+TAILS, FEWEST_IN_TAIL = np.array([0.02, 0.05]), 15  # shares of the rows, where a turn may hide
+TURN_ALLOWED, TAIL_TURN_ALLOWED = 1 / 3, 2 / 3  # of the whole rise, beyond what chance explains
 RIDGE = 1e-6
 
 
@@ -42,7 +43,9 @@ def trends_of(numbers: np.ndarray, others: np.ndarray, outputs: np.ndarray) -> n
             beside = has_room * slopes[j, k] / (noise[k] * np.sqrt(inverse[j, j]))
             alone = its @ output / (np.sqrt(its @ its) * (output.std() + 1e-9))
             sign, shape = np.sign(beside), residuals[filled[:, j], k] + slopes[j, k] * its
-            if abs(beside) < CLEAR or (sign * alone < CONTRARY and abs(beside) < OVERWHELMING):
+            # Columns that nearly repeat each other can turn a slope round, so the views must agree.
+            is_outweighed = sign * alone < CONTRARY and abs(beside) < max(OVERWHELMING, abs(alone))
+            if abs(beside) < CLEAR or is_outweighed:
                 sign, shape = np.sign(alone), output
                 if abs(alone) < OVERWHELMING or sign * beside < CONTRARY:
                     continue
@@ -58,8 +61,18 @@ def _ranks(columns: np.ndarray) -> np.ndarray:
 
 def _rises_steadily(ranks: np.ndarray, values: np.ndarray) -> bool:
     """False for a hump or a trough, where the way to go depends on where a row starts."""
-    _, bands, sizes = np.unique((ranks + 0.5) * BANDS // 1, return_inverse=True, return_counts=True)
+    inner, tails = np.arange(1, BANDS) / BANDS, TAILS[TAILS * len(ranks) >= FEWEST_IN_TAIL]
+    finer = np.sort([*tails, *inner, *1 - tails])
+    return all(
+        _deepest_fall(np.digitize(ranks + 0.5, edges), values) <= allowed
+        for edges, allowed in ((inner, TURN_ALLOWED), (finer, TAIL_TURN_ALLOWED))
+    )
+
+
+def _deepest_fall(bands: np.ndarray, values: np.ndarray) -> float:
+    """From any band's mean to a later one's, beyond chance, as a share of their whole range."""
+    _, bands, sizes = np.unique(bands, return_inverse=True, return_counts=True)
     means = np.bincount(bands, values) / sizes
     errors = (values - means[bands]).std() / np.sqrt(sizes)
     falls = np.triu(means[:, None] - means + CONTRARY * np.hypot(errors[:, None], errors))
-    return bool(falls.max() <= TURN_ALLOWED * np.ptp(means))
+    return float(falls.max() / (np.ptp(means) or 1))

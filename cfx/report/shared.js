@@ -21,7 +21,7 @@ function sentence(option, nameOf, says) {
   const actions = own.map((c) => `${c.shift === null ? "change" : c.shift > 0 ? "raise" : "lower"} ${move(c)}`);
   const states = own.map((c) => `${nameOf(c)} ${c.shift === null ? "changed to" : "at"} ${c.after}${c.onward}`);
   const opening = wait
-    ? `In ${wait.after}${wait.onward},${own.length ? ` with ${listed(states)},` : ""}`
+    ? `In ${wait.after}${wait.onward}, with ${listed(states) || "nothing else changed"},`
     : `${capitalised(listed(actions))}, and`;
   const effects = option.changes.filter((c) => c.follows).map(move);
   return [

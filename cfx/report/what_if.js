@@ -19,7 +19,7 @@ function field(column, place) {
     ? make("select", { id }, make("option", { value: "" }, "(blank)"), ...choices(column.levels.map((level) => level[1])))
     : make("input", column.number ? { id, type: "number", step: "any" } : { id });
   const rule = make("select", { "aria-label": `May ${column.label} change?` },
-    ...["free", "costly", "locked"].map((word) => make("option", { value: word }, word)));
+    ...["free", "costly", "locked"].map((word) => make("option", { value: word }, word === "free" && column.timed ? "with time" : word)));
   if (column.fixed) Object.assign(rule, { value: "locked", disabled: true });
   byId("fields").append(make("div", { class: "field" }, make("label", { for: id }, column.label), input, rule));
   return { column, input, rule };
@@ -56,8 +56,9 @@ async function refresh() {
   show("reason", "Looking for advice…");
   try {
     const untargeted = target === null && !model.has_target && !model.classes.length;
-    const { predictions } = await ask("predict", { rows, target: untargeted ? { higher_by: 0 } : target });
+    const { predictions, notes } = await ask("predict", { rows, target: untargeted ? { higher_by: 0 } : target });
     show("prediction", predictions[0].text);
+    show("problem", notes.join(" "));
     if (untargeted) return show("reason", "Give the wanted range to get advice.");
     const [query] = (await ask("advice", { rows, target, constraints, k: OPTIONS })).queries;
     show("advice", ...query.options.map((option) => make("li", {}, sentence(option, (c) => c.feature, "the model says"))));

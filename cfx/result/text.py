@@ -84,12 +84,13 @@ def _waits(result: Tables, words: Wording, misses: bool) -> list[dict[str, Any] 
     if not (about := result.about.get("wait")):
         return [None] * len(scores)
     ranged = result.details[result.details["feature"] == about["name"]]
+    ranged = ranged[~ranged["open"].astype(bool)]  # only a wait that can be too long needs an end
     latest = {} if misses else dict(zip(ranged["row"], ranged["high"], strict=True))
 
     def change(row: int, length: int, check: str) -> dict[str, Any]:
         unproved = "" if check == "proved" else ", not proved"
         later = (
-            f" (or up to {spoken(latest[row])}{unproved})" if latest.get(row, 0) > length else ""
+            f" (and up to {spoken(latest[row])}{unproved})" if latest.get(row, 0) > length else ""
         )
         name, after = about["name"], words.wait(length)
         named = {"column": name, "feature": words.feature(name), "before": "none", "after": after}
@@ -116,7 +117,7 @@ def arrows(changes: list[dict[str, Any]]) -> str:
         for c in others
         if not c["follows"]
     ]
-    opening = f"In {wait['after']}{wait['onward']}" + f", with {joined(states)}" * bool(states)
+    opening = f"In {wait['after']}{wait['onward']}, with {joined(states) or 'nothing else changed'}"
     return "; ".join([opening, *(_arrow(its) for its in others if its["follows"])])
 
 

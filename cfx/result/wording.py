@@ -9,6 +9,8 @@ import yaml
 from cfx.errors import CfxError, cause_of, check_choice
 from cfx.table.labels import find, spoken, wish_in_words
 
+CURRENCY_SIGNS = ("$", "£", "€", "¥", "₹")  # which stand before their amount
+
 
 def read_labels(source: Any, columns: Sequence[Hashable], classes: Sequence[Any]) -> dict[str, Any]:
     """From a YAML file or a mapping, checked, and with every key as results spell it."""
@@ -81,6 +83,11 @@ class Wording:
     def value(self, name: Any, text: str) -> str:
         return _worded(self._features.get(str(name), {}), text)
 
+    def size(self, name: Any, shift: float) -> str:
+        """Of a change, which no level's label names."""
+        unit = self.unit(name).replace("%", "percentage points")
+        return _worded({"unit": unit} if unit else {}, spoken(shift))
+
     def names_level(self, name: Any, text: str) -> bool:
         return text in self._features.get(str(name), {}).get("levels", ())
 
@@ -103,4 +110,6 @@ def _worded(entry: Mapping[str, Any], text: str) -> str:
         return entry["levels"][text]
     if "unit" not in entry or text == "blank":
         return text
+    if entry["unit"] in CURRENCY_SIGNS:
+        return f"{'-' * text.startswith('-')}{entry['unit']}{text.removeprefix('-')}"
     return f"{text}{' ' * (entry['unit'] != '%')}{entry['unit']}"

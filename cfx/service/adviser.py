@@ -1,5 +1,6 @@
 """What the endpoints do, apart from HTTP."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -26,6 +27,7 @@ from cfx.table.labels import spoken
 
 EXAMPLES = 20
 WARM_UP = Budget(rows=2_000, seconds=0.2)
+FORMULA_WITHIN = 0.01
 LEAST_SECONDS = 0.01  # that a row gets, however late its request is
 
 
@@ -56,7 +58,7 @@ class Adviser:
         names = box.index_names if box.reads_index else []
         self._index_keys = {str(name or f"index{i or ''}"): name for i, name in enumerate(names)}
         if examples is None:
-            self._examples = made_up(self._setup, batch.training, EXAMPLES)
+            self._examples = made_up(self._setup, batch, EXAMPLES)
         else:
             given = as_frame(examples, "examples", self._setup.given_columns)[:EXAMPLES]
             self._examples = conform(given, self._schema, "the examples")
@@ -138,7 +140,19 @@ class Adviser:
                 chance = scores[i][goal.position] if scores else np.nan
             text = reasons.get(i) or verdict(self._words, prediction, chance, target)
             texts.append({"prediction": json_value(prediction), "text": text})
-        return {"predictions": texts}
+        return {"predictions": texts, "notes": list(self._formulas_broken(rows))}
+
+    def _formulas_broken(self, rows: pd.DataFrame) -> Iterator[str]:
+        """Of a single row, as the page sends. The model scores a row as it is given."""
+        schema, consequences = self._schema, self._limits.consequences
+        if not consequences or len(rows) > 1 or not set(schema.dtypes) <= set(rows):
+            return
+        given = schema.encode(conform(rows, schema, "the rows"))
+        right = consequences.worked_out(given)[0]
+        for j in np.flatnonzero(~np.isclose(given[0], right, FORMULA_WITHIN, equal_nan=True)):
+            name = schema.names[j]
+            value = self._words.value(name, spoken(right[j], 7))
+            yield f"By its formula, {self._words.feature(name)} would be {value}."
 
     def description(self) -> dict[str, Any]:
         """The columns, the classes and some rows, for the what-if page."""
@@ -153,6 +167,7 @@ class Adviser:
                 "number": self._schema.dtypes[name].kind in "fiu" or (bool(feature) and not levels),
                 "levels": [[level_in_json(its), words.value(name, spoken(its))] for its in levels],
                 "fixed": not (feature and (self._limits.free[j] or j in self._limits.clocks)),
+                "timed": bool(feature) and j in self._limits.clocks,
             })  # fmt: skip
         for level, key in enumerate(self._index_keys):
             if key not in self._schema.dtypes:

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
+from cfx.engine.batch import Batch
 from cfx.engine.setup import Setup
-from cfx.problem.training import Training
 from cfx.table.columns import columns_of
 from cfx.table.frames import Decoder, conform
 from cfx.table.grid import usual_values
@@ -13,8 +13,9 @@ from cfx.table.kinds import holds_text
 DRAWN = 200
 
 
-def made_up(setup: Setup, training: Training, count: int) -> pd.DataFrame:
+def made_up(setup: Setup, batch: Batch, count: int) -> pd.DataFrame:
     """Each feature is drawn on its own, at round values. The most plausible rows come first."""
+    training, consequences = batch.training, batch.limits.consequences
     schema, rng = training.schema, np.random.default_rng(0)
     rows = np.empty((DRAWN, len(schema)))
     for j, feature in enumerate(schema.features):
@@ -22,6 +23,7 @@ def made_up(setup: Setup, training: Training, count: int) -> pd.DataFrame:
         filled = column[column >= 0] if feature.levels else column[~np.isnan(column)]
         drawn = rng.choice(filled if len(filled) else [feature.low], DRAWN)
         rows[:, j] = drawn if feature.levels else usual_values(feature, drawn)
+    rows = consequences.worked_out(rows) if consequences else rows
     rows = np.unique(rows[~training.are_records(rows)], axis=0)
     rows = rng.permutation(rows)
     rows = rows[np.argsort(~training.inliers(rows), kind="stable")][:count]

@@ -6,7 +6,8 @@ import numpy as np
 
 from cfx.table.grid import round_step, to_multiple
 
-RATES = (1, 12)  # the lower column may count in months, and the higher in years
+DAYS_IN_YEAR = 365
+RATES = (1, 12, DAYS_IN_YEAR)  # the lower column may count in months or days, the higher in years
 LEAST_CORRELATION = 0.15
 ALIKE_WITHIN = 3  # the two columns' deviations, as a ratio
 MOST_PAIRS = 400

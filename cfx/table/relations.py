@@ -7,7 +7,7 @@ from keyword import iskeyword
 import numpy as np
 
 from cfx.table.labels import spoken
-from cfx.table.offsets import hard_edge, ordered_pairs
+from cfx.table.offsets import DAYS_IN_YEAR, hard_edge, ordered_pairs
 from cfx.table.schema import Feature, Schema
 
 FEWEST_ROWS = 50
@@ -257,6 +257,8 @@ class _Columns:
         """One column at least a fixed amount below another, as a career is below an age."""
         found, features = {}, self.schema.features
         for low, high, rate in ordered_pairs(self.sample, numbers):
+            if rate == DAYS_IN_YEAR and "day" not in self.names[low].lower():
+                continue  # too many pairs of a large amount and a small one would fit
             lows, highs = self.rows[:, low], self.rows[:, high]
             step = max(features[low].resolution / rate, features[high].resolution)
             edge = hard_edge(highs - lows / rate, step, self.faulty)

@@ -37,6 +37,23 @@ def test_a_draft_runs_as_it_is_written_and_keeps_edits(cli):
     assert "may hold your edits" in cli("draft", *JOB, code=1)
 
 
+def test_a_draft_makes_a_total_follow_and_fixes_the_past(cli):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(
+        {name: rng.integers(1, 60, 600) for name in ("count", "price", "SickDaysLastYear")}
+    )
+    X["total bill"] = X["count"] * X["price"]
+    X["emp_length"] = rng.choice(["<1", "1 to 4", "4+"], 600)
+    X.assign(status=np.where(X["total bill"] > 700, "yes", "no")).to_csv("t.csv", index=False)
+    cli("draft", *JOB)
+    draft = yaml.safe_load(Path("conf/constraints/draft.yaml").read_text())
+    assert draft["formulas"] == ["`total bill` = count * price"]
+    assert set(draft["fixed"]) == {"SickDaysLastYear", "emp_length"}
+    cli(*JOB, "constraints=draft", "metrics=basic", "queries.n=5", "out=a.csv")
+    advice = pd.read_csv("a.csv")
+    assert (advice["total bill"] == advice["count"] * advice["price"]).all()
+
+
 def test_german_credit_is_shown_in_its_true_meanings(cli):
     Path("own.yaml").write_text("features: {checking_status: account}")
     job = ("model=linear", "metrics=basic", "constraints.changeable=[checking_status]", "k=1")

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
+from sklearn.tree import DecisionTreeClassifier
 from support import GENERATORS
 
 import cfx
@@ -140,3 +141,19 @@ def test_an_audit_by_age_may_advise_a_wait():
 def test_refusals(said, message):
     with pytest.raises(CfxError, match=message):
         cfx.Explainer(policy, X).explain(QUERY, 1, constraints=Constraints(**said))
+
+
+@pytest.mark.parametrize("generator", ["exact", "frontier"])
+def test_nothing_is_proved_impossible_because_of_a_guessed_code(generator):
+    table = pd.DataFrame({"months": [*range(-1, 30)] * 9})
+    model = DecisionTreeClassifier().fit(table, table["months"] > 5)
+    explainer = cfx.Explainer(model, table, generator=generator)
+
+    def explain(**said):
+        time = cfx.Constraints(clocks={"months": 1}, **said)
+        return explainer.explain({"months": -1}, True, k=1, constraints=time)
+
+    proof, reason = explain().summary[["proof", "reason"]].iloc[0]
+    assert proof == "" and "-1 is a code" in reason
+    waited = explain(special_codes={"months": []})
+    assert waited.scores["wait"].item() >= 7 and "months, with nothing else changed" in repr(waited)

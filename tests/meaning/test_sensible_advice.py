@@ -115,6 +115,18 @@ def test_a_request_overrides_no_assumption(explainer):
     ]
 
 
+def test_the_pages_examples_keep_formulas_and_an_edit_that_breaks_one_is_named():
+    table = X.assign(left=X["income"] - X["debt"])
+    limits = Constraints(formulas=["left = income - debt"])
+    app = create_app(cfx.Explainer(policy, table), 1, constraints=limits)
+    client = TestClient(app, "http://127.0.0.1")
+    examples = client.get("/columns").json()["examples"]
+    assert all(row["left"] == row["income"] - row["debt"] for row in examples)
+    row = QUERY.assign(left=5).to_dict("records")
+    notes = client.post("/predict", json={"rows": row}).json()["notes"]
+    assert notes == ["By its formula, left would be -10."]
+
+
 def test_an_audit_changes_nobody_and_still_shows_what_the_model_depends_on(explainer):
     rows = X[:400]
     audit = cfx.audit(explainer, rows, 1, actions=2, sample=40)

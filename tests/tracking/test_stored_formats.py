@@ -43,4 +43,4 @@ def test_a_result_of_format_2_opens_whole():
 def test_a_result_of_format_3_opens_whole():
     result = cfx.Result.load(ROOT / "tests/stored/result_v3.cfx")
     assert result.scores["wait"].tolist() == [14] and "sex" in result.about["assumptions"][0]
-    assert "In 14 months (or up to 24, not proved), with card_use at 40" in repr(result)
+    assert "In 14 months, with card_use at 40" in repr(result)
