@@ -4,9 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn import ensemble, linear_model, preprocessing, tree
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import TransformedTargetRegressor, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
@@ -133,8 +135,96 @@ MODELS = {
 }
 
 
+def perceptron(kind, *widths):
+    return behind(kind(hidden_layer_sizes=widths, solver="lbfgs", max_iter=40))
+
+
+def boosted(name, **options):
+    if name.startswith("XGB"):
+        return behind(getattr(library("xgboost"), name)(n_estimators=8, n_jobs=1, **options))
+    return behind(getattr(library("lightgbm"), name)(n_estimators=25, verbose=-1, **options))
+
+
+def calibrated(model, method, **options):
+    return CalibratedClassifierCV(model, method=method, cv=2, **options)
+
+
+def voters():
+    line, trees = linear_model.LogisticRegression(), ensemble.RandomForestClassifier(4)
+    return [("line", behind(line)), ("trees", behind(trees)), ("boost", boosted("XGBClassifier"))]
+
+
+def explainable(kind, **options):
+    make = getattr(library("interpret.glassbox"), f"ExplainableBoosting{kind}")
+    return make(max_rounds=60, smoothing_rounds=5, outer_bags=1, n_jobs=1, **options)
+
+
+def scorecard(estimator):
+    optbinning = library("optbinning")
+    bins = optbinning.BinningProcess([*NUMBERS, "job"], categorical_variables=["job"])
+    return optbinning.Scorecard(bins, estimator)
+
+
+# As MODELS. They are kept apart because there are many, and some need further libraries.
+DEPLOYED = {
+    "perceptron": (lambda: perceptron(MLPClassifier, 12), ""),
+    "deep perceptron, three": (lambda: perceptron(MLPClassifier, 10, 6, 5), "three"),
+    "perceptron amounts": (lambda: perceptron(MLPRegressor, 10, 6), "amounts"),
+    "splines": (
+        lambda: behind(linear_model.LogisticRegression(), preprocessing.SplineTransformer()),
+        "",
+    ),
+    "sigmoid": (lambda: calibrated(boosted("LGBMClassifier"), "sigmoid"), ""),
+    "isotonic": (lambda: calibrated(boosted("XGBClassifier"), "isotonic"), "blanks"),
+    "one isotonic": (
+        lambda: calibrated(behind(ensemble.RandomForestClassifier(8)), "isotonic", ensemble=False),
+        "",
+    ),
+    "calibrated svm": (lambda: calibrated(behind(LinearSVC()), "sigmoid"), ""),
+    "soft votes": (
+        lambda: ensemble.VotingClassifier(voters(), voting="soft", weights=[1, 2, 3]),
+        "",
+    ),
+    "averaged amounts": (
+        lambda: ensemble.VotingRegressor(
+            [("line", behind(linear_model.Ridge())), ("trees", boosted("LGBMRegressor"))]
+        ),
+        "amounts",
+    ),
+    "bagged trees": (lambda: behind(ensemble.BaggingClassifier(max_features=0.7)), "three"),
+    "bagged lines": (
+        lambda: behind(ensemble.BaggingClassifier(linear_model.LogisticRegression(), 3)),
+        "",
+    ),
+    "balanced forest": (
+        lambda: behind(library("imblearn.ensemble").BalancedRandomForestClassifier(8)),
+        "",
+    ),
+    "balanced bagging": (
+        lambda: behind(library("imblearn.ensemble").BalancedBaggingClassifier(n_estimators=5)),
+        "",
+    ),
+    "catboost, categories": (lambda: catboost(cat_features=["job"]), "blanks"),
+    "catboost, one-hot": (lambda: catboost(cat_features=["job"], one_hot_max_size=9), "three"),
+    "softmax": (lambda: boosted("XGBClassifier", objective="multi:softmax"), "three"),
+    "one against all": (lambda: boosted("LGBMClassifier", objective="multiclassova"), "three"),
+    "square root": (lambda: boosted("LGBMRegressor", reg_sqrt=True), "amounts"),
+    "ebm": (lambda: explainable("Classifier", interactions=3), "blanks"),
+    "ebm, three": (lambda: explainable("Classifier", interactions=0), "three"),
+    "ebm amounts": (lambda: explainable("Regressor", interactions=2), "amounts"),
+    "scorecard": (lambda: scorecard(linear_model.LogisticRegression()), "blanks"),
+    "scorecard amounts": (lambda: scorecard(linear_model.LinearRegression()), "amounts"),
+}
+
+
 def fitted(name, seed):
-    make, words = MODELS[name]
+    make, words = (MODELS | DEPLOYED)[name]
+    X, y = task(words, seed)
+    np.random.seed(seed)
+    return make().fit(X, y), X
+
+
+def task(words, seed):
     rng, X = np.random.default_rng(seed), table(seed)
     y = (
         X["pay"]
@@ -150,5 +240,4 @@ def fitted(name, seed):
     X = X.astype(
         {"job": "category"} if "coded" in words else {"pay": "float32"} if "single" in words else {}
     )
-    np.random.seed(seed)
-    return make().fit(X, y), X
+    return X, y

@@ -21,6 +21,7 @@ from cfx.blackbox.probing import (
     check_single_score,
     classes_shown,
     guess_task,
+    suit_classes,
     unlike_rows,
 )
 from cfx.errors import MODEL_FAILED, CfxError, ModelFailure, check_choice, listing
@@ -80,6 +81,8 @@ class BlackBox(Caller):
         sample = table.iloc[drawn]
         if not handover:
             self._learn_use_of_index(sample, first)
+        if not task and adapter.follows_outcomes and suit_classes(first, y):
+            task = "classification"
         several = first.ndim == 2 and task != "regression"
         if several and not (task or adapter.task or are_class_scores(first, y)):
             raise CfxError(

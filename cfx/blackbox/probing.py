@@ -57,6 +57,13 @@ def are_class_scores(output: np.ndarray, y: pd.Series | None) -> bool:
     )
 
 
+def suit_classes(output: np.ndarray, y: pd.Series | None) -> bool:
+    """Whether a network's one output a row is a probability or a logit of two classes."""
+    if output.ndim == 2 or (y is not None and y.nunique() != 2):
+        return False
+    return are_probabilities(output) or (y is not None and output.min() < 0 < output.max())
+
+
 def holds_classes(values: pd.Series) -> bool:
     values = values.dropna().infer_objects()
     if values.dtype.kind not in "fiu":

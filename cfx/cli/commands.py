@@ -88,14 +88,16 @@ def ui(arguments: list[str]) -> None:
 def benchmark(arguments: list[str]) -> None:
     parser = Parser(
         prog="cfx benchmark",
-        description="Speed and closeness beside DiCE and treecf, at equal k, in one run.",
+        description="Speed and closeness beside DiCE, treecf and HiGHS, at equal k, in one run.",
         epilog="Example: cfx benchmark dataset=german,adult seed=0,1,2",
     )
     parser.add_argument("overrides", nargs="*", metavar="key=value", help="choose the tasks")
     parser.add_argument("--batch", type=int, default=500, help="queries in the one large call")
     parser.add_argument("--out", type=Path, help="also write every measurement to this file")
     parser.add_argument(
-        "--quick", action="store_true", help="leave out exact, rules, workers and LightGBM"
+        "--quick",
+        action="store_true",
+        help="leave out exact, rules, workers, LightGBM and networks",
     )
     given = parser.parse_intermixed_args(arguments)
     jobs = jobs_of(given.overrides)

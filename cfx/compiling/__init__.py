@@ -62,6 +62,11 @@ def helper(function: Function, **options: bool) -> Function:
     return cast(Function, Kernel(function, "inner", **options))
 
 
+def allocating(function: Function) -> Function:
+    """A helper that makes arrays for its own use, even where its caller is lean."""
+    return helper(function, _nrt=True)
+
+
 def lean(function: Function, **options: bool) -> Function:
     """A helper that neither allocates nor returns an array, so it need not count references."""
     return helper(function, _nrt=False, **options)

@@ -40,6 +40,13 @@ class Ladders(NamedTuple):
         most = int(np.count_nonzero(self.lengths, axis=1).max())
         return _samples(self, wanted, rng.random((SAMPLES, most)))
 
+    def rungs(self, answers: np.ndarray, numbers: np.ndarray, shares: np.ndarray) -> np.ndarray:
+        """For each of some ladders, the values that lie these shares of the way along it."""
+        at = answers, numbers, None
+        rungs = np.round(shares * self.lengths[at]).astype(int)
+        places = self.firsts[at] + np.where(self.moves[at] > 0, rungs - 1, 1 - rungs)
+        return np.where(rungs, self.values.take(places, mode="clip"), self.near[at])
+
     def cut_off(
         self, failed: np.ndarray, rows: np.ndarray, owners: np.ndarray, held: np.ndarray
     ) -> None:

@@ -3,12 +3,10 @@
 "duration: 26 or less" can be acted on, where "26" can hardly be hit.
 """
 
-from collections.abc import Callable, Iterator
-from functools import partial
-
 import numpy as np
 
 from cfx.constraints.limits import Limits
+from cfx.engine.holes import hunt_for_holes
 from cfx.engine.ladders import Ladders
 from cfx.problem.problem import Problem, Search
 from cfx.solver.asking import asked_of
@@ -19,8 +17,6 @@ MOST_ANSWERS = 20  # the rest keep their single values
 MOST_ROUNDS = 4
 NEAR_THE_EDGE = 2 / GRID_STEPS  # of the training range; a range that ends there reads "or more"
 
-Verdicts = Callable[[np.ndarray], None]
-
 
 def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
     yield from search
@@ -30,10 +26,9 @@ def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
     ladders = Ladders.longest(space, answers[:MOST_ANSWERS])
     proved = on_form and problem.training.form() is not None and _prove(problem, ladders)
     if space.limits.functions or (space.has_rules and not proved):
-        for rows, hear in _samples(problem, ladders):
-            hear(space.obeys_rules(rows))
-    for rows, hear in () if proved else _samples(problem, ladders):
-        hear((yield rows).met)
+        _keep_to_rules(problem, ladders)
+    if not proved:
+        yield from hunt_for_holes(problem, ladders)
     problem.range_check = "proved" if proved and not space.limits.functions else "sampled"
     problem.ranges = np.concatenate([ladders.far, answers[MOST_ANSWERS:]])
 
@@ -45,16 +40,14 @@ def reach_the_edge(limits: Limits, near: np.ndarray, far: np.ndarray) -> np.ndar
     return (np.abs(far - near) > 0) & (left <= NEAR_THE_EDGE * (high - low))
 
 
-def _samples(problem: Problem, ladders: Ladders) -> Iterator[tuple[np.ndarray, Verdicts]]:
-    """Rows to try, and whom to tell which held. A range stands once a fresh sample has held."""
+def _keep_to_rules(problem: Problem, ladders: Ladders) -> None:
+    """A range stands once a fresh sample of it has kept them."""
     unsure = np.ones(len(ladders.near), bool)
     for _ in range(MOST_ROUNDS):
         rows, owners = ladders.samples(unsure, problem.rng)
         if not len(rows):
             return
-        yield rows, partial(ladders.cut_off, unsure, rows, owners)
-        if not unsure.any():
-            return
+        ladders.cut_off(unsure, rows, owners, problem.space.obeys_rules(rows))
     ladders.limit_to(np.where(unsure[:, None], ladders.near, ladders.far))
 
 

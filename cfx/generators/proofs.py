@@ -131,6 +131,7 @@ def _margins_rank_outputs(asked: Asked) -> bool:
     return (
         len(margins.offsets) == 1
         or margins.softmax
+        or bool(link.curves)
         or (link.name == "identity" and not link.classifies)
     )
 

@@ -10,7 +10,7 @@ from typing import Any
 import joblib
 from sklearn.exceptions import InconsistentVersionWarning
 
-from cfx.blackbox.adapters import catboost, lightgbm, xgboost
+from cfx.blackbox.adapters import Onnx, adapter_for, catboost, lightgbm, networks, xgboost
 from cfx.constraints.declared import as_list
 from cfx.errors import CfxError, cause_of
 from cfx.files.digest import file_digest
@@ -58,6 +58,12 @@ class Saved:
             head = file.read(HEAD_BYTES)
         if path.suffix == ".skops":
             return self._load_skops(path)
+        if path.suffix.lower() == ".onnx":
+            return Onnx(path, adapter_for).session
+        if path.suffix.lower() in (".keras", ".h5"):
+            return networks.load_keras_file(path)
+        if path.suffix.lower() in (".pt", ".pth", ".pt2"):
+            return networks.load_torch_file(path)
         if head.startswith(b"tree"):
             return lightgbm.load_file(path)
         if head.startswith(b"CBM") or (

@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from cfx.blackbox.forms.additive import NOTHING
 from cfx.blackbox.forms.boxes import ALL_WORDS, LEVELS_PER_WORD, STAY
 from cfx.blackbox.forms.form import Form
+from cfx.blackbox.forms.network import NOTHING
 from cfx.compiling import compiled
 from cfx.constraints.allowed import Allowed, may_take
 from cfx.constraints.space import Space

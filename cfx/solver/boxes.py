@@ -83,7 +83,7 @@ def _next_words(box: Box) -> bool:
 def _search_box(
     question: Question, whole: Box, survey: Survey, aim: Aim, row: np.ndarray
 ) -> tuple[bool, Aim]:
-    found, softmax = False, question.margins.softmax
+    found, goal = False, question.margins
     if not _may_keep_rules(question, whole, survey):
         return found, aim
     every_leaf = reachable_leaves(question, whole, aim.bar, False)
@@ -98,12 +98,12 @@ def _search_box(
         count, undecided = survey_box(question, box, leaves, aim.bar, HIGHEST, survey)
         if (
             count < 0
-            or not meets(survey.furthest, softmax, aim.slack)
+            or not meets(survey.furthest, goal, aim.slack)
             or _slopes_too_dear(question, box, survey, aim)
         ):
             continue
         split, far_first = Split(undecided, 0.0, 0), not aim.closest
-        if undecided == NOWHERE and not meets(survey.at_point, softmax, aim.slack):
+        if undecided == NOWHERE and not meets(survey.at_point, goal, aim.slack):
             split, far_first = _split_to_gain(question, box, leaves, survey, aim)
         elif undecided == NOWHERE:
             is_answer, split = _judge_point(question, box, survey, aim.closest)
@@ -203,7 +203,7 @@ def _needless_change(question: Question, box: Box, survey: Survey) -> int:
         mask, at.mask = at.mask, STAY
         settle_point(question, box, survey)
         score_changes(question, survey)
-        at_ease = meets(survey.at_point, question.margins.softmax, 0.0)
+        at_ease = meets(survey.at_point, question.margins, 0.0)
         if at_ease and failing_rule(question.rules, point, False, survey.stack) == NO_RULE:
             return place
         at.mask = mask
@@ -219,7 +219,7 @@ def _take_point(question: Question, box: Box, survey: Survey, aim: Aim, row: np.
     if aim.closest:
         cost = box_cost(domains, box)
         return Aim(True, merit_of(cost.distance - SAME_MERIT, cost.changed), 0.0)
-    miss = miss_of(survey.at_point, question.margins.softmax)
+    miss = miss_of(survey.at_point, question.margins)
     return Aim(False, aim.bar, max(miss * (1 - NEARER_BY) - SAME_MERIT, 0.0) if miss > 0 else 0.0)
 
 
@@ -234,5 +234,5 @@ def misses_of(question: Question, changes: np.ndarray) -> np.ndarray:
         for j, value in enumerate(row):
             survey.changes[j] = value
         score_changes(question, survey)
-        misses[i] = miss_of(survey.at_point, question.margins.softmax)
+        misses[i] = miss_of(survey.at_point, question.margins)
     return misses

@@ -4,30 +4,23 @@ The model's own arithmetic rounds, so a row within `noise` of a line may fall on
 Lenient margins count such rows in, and so lose no answer. Strict ones hold only for sure answers.
 """
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy.special import logit
 
 from cfx.blackbox.forms.ensemble import LEAF
 from cfx.blackbox.forms.form import Form
 from cfx.problem.target import ClassGoal, Goal
-from cfx.solver.question import Margins
+from cfx.solver.curves import NO_MIX, lines_under_curves
+from cfx.solver.question import Line, Margins
 
 SUREST = 1000  # log-odds at which a probability is exactly 0 or 1
 EXACT_VOTE = 1024  # leaves whose shares are multiples of 1/1024 add up with no rounding
 
 
-class Line(NamedTuple):
-    """weights · raw scores + offset ≥ 0."""
-
-    weights: np.ndarray
-    offset: float
-    tie_wins: bool = True
-
-
 def can_state(goal: Goal, form: Form) -> bool:
     """False for the goals on three or more classes that no set of margins expresses."""
+    if form.link.curves:
+        return isinstance(goal, ClassGoal)
     if not isinstance(goal, ClassGoal) or form.values.shape[1] <= 2:
         return True
     if goal.sign < 0:
@@ -37,7 +30,11 @@ def can_state(goal: Goal, form: Form) -> bool:
 
 def margins_of(goal: Goal, form: Form, noise: float, *, strict: bool) -> Margins:
     link, lean = form.link, -1 if strict else 1
-    lines, softmax = _lines(goal, form, lean)
+    mix = NO_MIX
+    if link.curves and isinstance(goal, ClassGoal):
+        (lines, mix), softmax = lines_under_curves(goal, form, lean), False
+    else:
+        lines, softmax = _lines(goal, form, lean)
     weights, offsets, tie_wins = map(np.array, zip(*lines, strict=True))
     noises, doubts = noise * np.abs(weights).sum(axis=1), np.zeros(len(lines))
     if _counts_votes(form):
@@ -50,11 +47,13 @@ def margins_of(goal: Goal, form: Form, noise: float, *, strict: bool) -> Margins
     if key not in form.restated:
         form.restated[key] = _gains(form, weights, doubts)
     gains, tree_tops = form.restated[key]
-    return Margins(offsets, gains, tree_tops, weights, softmax)
+    return Margins(offsets, gains, tree_tops, weights, softmax, *mix)
 
 
 def doubt_of(form: Form, noise: float) -> float:
     """A row whose lenient margins are all above this holds its strict ones too."""
+    if len(form.link.curves) > 1:  # their sum says too little of each margin
+        return np.inf
     return 4 * noise * (1 + _counts_votes(form) * len(form.forest.roots))
 
 
@@ -88,7 +87,8 @@ def _decision_lines(form: Form, side: int, lean: int) -> list[Line]:
     if len(unit) > 1:
         return [Line(unit[side] - unit[r], 0.0, side < r) for r in range(len(unit)) if r != side]
     sign = 2 * side - 1
-    return [Line(unit[0] * sign, -sign * link.inverse(0.5 * link.has_probabilities), not side)]
+    even = 0.5 * (link.has_probabilities or link.name != "identity")
+    return [Line(unit[0] * sign, -sign * link.inverse(even), not side)]
 
 
 def _cutoff_lines(
@@ -105,12 +105,18 @@ def _cutoff_lines(
         line = cutoff if named else link.has_probabilities - cutoff
         sign *= 2 * named - 1
         return [Line(sign * unit[0], -sign * line, tie_wins)]
+    if len(unit) == 1 and not named:
+        cutoff, sign = 1 - cutoff, -sign
     # Near 0 and 1, a probability's last digit is a long way in log-odds.
-    line = np.clip(logit(np.clip(cutoff - sign * lean * form.precision, 0, 1)), -SUREST, SUREST)
-    rivals = (
-        [unit[named] - its for r, its in enumerate(unit) if r != named] if len(unit) > 1 else []
+    chance = np.clip(cutoff - sign * lean * form.precision, 0, 1)
+    line = np.clip(
+        logit(chance) if link.name == "softmax" else link.inverse(chance), -SUREST, SUREST
     )
-    return [Line(sign * its, -sign * line) for its in rivals or [unit[0] * (2 * named - 1)]]
+    if link.name != "softmax":
+        return [Line(sign * unit[min(named, len(unit) - 1)], -sign * line)]
+    return [
+        Line(sign * (unit[named] - its), -sign * line) for r, its in enumerate(unit) if r != named
+    ]
 
 
 def _gains(form: Form, weights: np.ndarray, doubts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -6,7 +6,7 @@ import numpy as np
 
 from cfx.blackbox.forms.nodes import Forest
 from cfx.blackbox.forms.part import Part
-from cfx.compiling import inlined, record_type
+from cfx.compiling import inlined, lean, record_type
 from cfx.constraints.allowed import Allowed
 from cfx.constraints.program import Program
 
@@ -21,6 +21,28 @@ CONTROL = record_type(
 )
 
 
+class Line(NamedTuple):
+    """weights · raw scores + offset ≥ 0."""
+
+    weights: np.ndarray
+    offset: float
+    tie_wins: bool = True
+
+
+# A Curve of the form's link, as a rising function of one margin.
+CURVE = record_type(
+    ("origin", "f8"),  # the raw score at a margin of 0
+    ("way", "f8"),  # 1 if the raw score rises with the margin, and -1 if it falls
+    ("weight", "f8"),
+    ("slope", "f8"),
+    ("shift", "f8"),
+    ("first", "i8"),  # of its knots
+    ("end", "i8"),
+    ("logistic_first", "?"),
+    ("logistic_after", "?"),
+)
+
+
 class Margins(NamedTuple):
     """The goal, as sums that must each be at least 0."""
 
@@ -29,6 +51,9 @@ class Margins(NamedTuple):
     tree_tops: np.ndarray  # the most that each tree adds
     weights: np.ndarray  # margins by outputs, for the form's other part
     softmax: bool  # whether the exponentials of minus the margins must also add up to 1 at most
+    curves: np.ndarray  # if there are any, only their sum at the margins counts; see `miss_of`
+    knots: np.ndarray
+    level: float  # that the sum must reach
 
 
 class Rules(NamedTuple):
@@ -54,8 +79,10 @@ class Question(NamedTuple):
 
 
 @inlined
-def meets(margins: np.ndarray, softmax: bool, slack: float) -> bool:
-    total = 0.0
+def meets(margins: np.ndarray, goal: Margins, slack: float) -> bool:
+    if len(goal.curves):
+        return _short_of_level(margins, goal.curves, goal.knots, goal.level) <= slack
+    total, softmax = 0.0, goal.softmax
     for margin in margins:
         if margin + slack < 0:
             return False
@@ -64,14 +91,38 @@ def meets(margins: np.ndarray, softmax: bool, slack: float) -> bool:
 
 
 @inlined
-def miss_of(margins: np.ndarray, softmax: bool) -> float:
+def miss_of(margins: np.ndarray, goal: Margins) -> float:
     """The least slack with which the margins would hold."""
-    worst, total = -np.inf, 0.0
+    if len(goal.curves):
+        return _short_of_level(margins, goal.curves, goal.knots, goal.level)
+    worst, total, softmax = -np.inf, 0.0, goal.softmax
     for margin in margins:
         worst = max(worst, -margin)
     for margin in margins:
         total += np.exp(-margin - worst)
     return worst + np.log(total) if softmax else worst
+
+
+@lean
+def _short_of_level(
+    margins: np.ndarray, curves: np.ndarray, knots: np.ndarray, level: float
+) -> float:
+    for number, curve in enumerate(curves):
+        value = curve.origin + curve.way * margins[number]
+        value = (
+            curve.slope * (1 / (1 + np.exp(-value)) if curve.logistic_first else value)
+            + curve.shift
+        )
+        value = 1 / (1 + np.exp(-value)) if curve.logistic_after else value
+        if curve.first < curve.end:
+            at = curve.first
+            while at + 1 < curve.end and knots[0, at + 1] <= value:
+                at += 1
+            beyond, value = value - knots[0, at], knots[1, at]
+            if at + 1 < curve.end and beyond > 0:
+                value += beyond * (knots[1, at + 1] - value) / (knots[0, at + 1] - knots[0, at])
+        level -= curve.way * curve.weight * value
+    return level
 
 
 @inlined

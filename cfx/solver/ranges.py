@@ -45,7 +45,7 @@ def _pull_back(question: Question, whole: Box, near: np.ndarray, far: np.ndarray
 
     A box in which that cannot be shown is cut off, along the number in which it lies furthest out.
     """
-    domains, softmax = question.allowed.domains, question.margins.softmax
+    domains, goal = question.allowed.domains, question.margins
     survey = survey_for(question, whole)
     follow_formulas(question.rules, domains, whole, survey.stack)
     every_leaf = reachable_leaves(question, whole, -np.inf, False)
@@ -59,13 +59,13 @@ def _pull_back(question: Question, whole: Box, near: np.ndarray, far: np.ndarray
         follow_formulas(question.rules, domains, box, survey.stack)
         count, _ = survey_box(question, box, leaves, -np.inf, LOWEST, survey)
         split, known = Split(NOWHERE, 0.0, 0), walked and count >= 0
-        if known and meets(survey.furthest, softmax, 0.0):
+        if known and meets(survey.furthest, goal, 0.0):
             rule = failing_rule(question.rules, box, True, survey.stack)
             if rule == NO_RULE:
                 continue
             if failing_rule(question.rules, survey.row, True, survey.stack) == NO_RULE:
                 split = _unless_narrow(domains, box, widest(question, box, rule))
-        elif known and meets(survey.at_point, softmax, 0.0):
+        elif known and meets(survey.at_point, goal, 0.0):
             split = _split_to_hold(
                 question, box, Leaves(leaves.reached[:count], leaves.needs), survey
             )

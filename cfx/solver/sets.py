@@ -70,7 +70,7 @@ def search_above(question: Question, bar: float, best: Best) -> None:
 
     Each child in the search adds a feature to its parent's set, and rules out its elder siblings'.
     """
-    domains, control, softmax = question.allowed.domains, question.control, question.margins.softmax
+    domains, control, goal = question.allowed.domains, question.control, question.margins
     gainers = _gainers(question, max(bar, best.merits[-1]))
     count, margins, deepest = len(domains), len(gainers.own), question.max_changes + 1
     states = np.zeros(count, np.int64)
@@ -89,10 +89,10 @@ def search_above(question: Question, bar: float, best: Best) -> None:
             alive.pop()
         alive.append(_affordable(question, gainers, alive[depth], states, cost, floor))
         _add_up(gainers, alive[-1], prospects)
-        if depth and meets(prospects.with_set, softmax, 0.0):
+        if depth and meets(prospects.with_set, goal, 0.0):
             _search_set(question, states == CHOSEN, floor, best)
         turns[depth], children[depth] = 0, NO_CHILD
-        if depth < deepest - 1 and meets(prospects.with_more, softmax, 0.0):
+        if depth < deepest - 1 and meets(prospects.with_more, goal, 0.0):
             _choose_children(question, prospects, cost, max(bar, best.merits[-1]), children[depth])
         while children[depth, turns[depth]] == NO_CHILD:
             for j in children[depth, : turns[depth]]:

@@ -50,6 +50,8 @@ def as_frame(rows: Any, what: str, columns: list[Hashable] | None = None) -> pd.
         frame = _from_cells(rows, columns)
     elif is_into_dataframe(rows):
         frame = _from_library(narwhals.from_native(rows, eager_only=True), columns)
+    elif hasattr(rows, "detach"):  # a PyTorch tensor
+        frame = as_frame(rows.detach().cpu().numpy(), what, columns)
     elif isinstance(rows, np.ndarray | list) and np.ndim(rows) in (1, 2):
         frame = _from_cells(rows if np.ndim(rows) == 2 else [rows], None).infer_objects()
         if columns is not None:
@@ -147,7 +149,11 @@ def _with_usable_dtypes(frame: pd.DataFrame) -> pd.DataFrame:
 def library_of(example: Any, as_arrays: bool) -> str:
     """The kind of table that a model fitted on `example` takes, such as "numpy" or "polars"."""
     records = isinstance(example, list) and isinstance(example[0], Mapping)
-    if as_arrays or (isinstance(example, np.ndarray | list) and not records):
+    if (
+        as_arrays
+        or hasattr(example, "detach")
+        or (isinstance(example, np.ndarray | list) and not records)
+    ):
         return "numpy"
     if isinstance(example, pd.DataFrame) or not is_into_dataframe(example):
         return "pandas"

@@ -39,7 +39,7 @@ class Guarded(Pipeline):
     [
         (Guarded([("last", LogisticRegression())]), "replaces its methods"),
         (XGBClassifier(booster="gblinear", n_estimators=3), "linear booster"),
-        (SGDOneClassSVM(), "neither a tree ensemble nor a linear model"),
+        (SGDOneClassSVM(), "not a kind of model that cfx reads"),
         (WithPolicy(n_estimators=5, verbose=-1), "replaces its methods"),
         (LGBMClassifier(n_estimators=5, verbose=-1, zero_as_missing=True), "zero_as_missing"),
         (LGBMClassifier(n_estimators=5, verbose=-1, linear_tree=True), "linear_tree"),

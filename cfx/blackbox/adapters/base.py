@@ -24,6 +24,9 @@ class Coding:
 class Adapter:
     """Whatever is None is unknown, and is then worked out from the model's outputs."""
 
+    # True for a network, whose scores are those of classes if the known outcomes are classes.
+    follows_outcomes = False
+
     def __init__(self, model: Any, adapt: Callable[[Any], "Adapter"]) -> None:
         self.model, self.adapt = model, adapt  # `adapt` serves the models inside this one
 
@@ -101,6 +104,24 @@ class Adapter:
         if missing := [name for name in absent if name not in self.optional_columns]:
             raise CfxError(f"The model needs columns that {source} lacks: {listing(missing)}.")
         return [spelled[name] for name in self.columns if name not in absent]
+
+
+def as_numbers(rows: Any) -> np.ndarray:
+    """A frame, a sparse matrix or an array, as an array of floats."""
+    if hasattr(rows, "toarray"):
+        return rows.toarray().astype(float)
+    if hasattr(rows, "iloc"):
+        return rows.to_numpy(float, na_value=np.nan)
+    return np.asarray(rows, float)
+
+
+def as_outputs(output: np.ndarray, rows: int) -> np.ndarray:
+    """A network's, with a row for each row, and with probabilities for their logarithms."""
+    output = output.reshape(rows, -1)
+    are_logs = (
+        output.shape[1] > 1 and output.max() <= 0 and np.allclose(np.exp(output).sum(axis=1), 1)
+    )
+    return np.exp(output) if are_logs else output
 
 
 def unless_numbered(names: Sequence[str] | None, prefix: str) -> list[str] | None:

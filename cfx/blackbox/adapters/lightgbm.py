@@ -49,6 +49,10 @@ class LightGBM(Adapter):
         return self._header.get("objective", "custom").split()[0]
 
     @property
+    def takes_roots(self) -> bool:
+        return "sqrt" in self._header.get("objective", "").split()
+
+    @property
     def columns(self) -> list[str] | None:
         return unless_numbered(self.booster.feature_name(), "Column_")
 

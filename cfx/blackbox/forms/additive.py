@@ -6,9 +6,9 @@ import numpy as np
 
 from cfx.blackbox.forms.boxes import STAY, Box, has_level
 from cfx.blackbox.forms.origins import Shape
-from cfx.blackbox.forms.tracing import Tracer
+from cfx.blackbox.forms.tracing import MOST_CELLS, Tracer
 from cfx.blackbox.forms.trust import Unreadable
-from cfx.compiling import inlined
+from cfx.compiling import inlined, lean
 
 
 class Additive(NamedTuple):
@@ -23,50 +23,90 @@ class Additive(NamedTuple):
     edges: np.ndarray  # the lowest value of each piece
     levels: np.ndarray  # pieces by outputs
 
-    def score(self, inputs: np.ndarray, changes: np.ndarray, sums: np.ndarray) -> None:
-        features, outputs = len(self.slopes), len(sums)
-        for j in range(features + 1 if features else 0):
-            value = changes[j] if j < features else np.nan
-            piece = _piece(self, j, value) if value == value else -1
-            for k in range(outputs):
-                if piece < 0:
-                    sums[k] += inputs[j * outputs + k]
-                else:
-                    sums[k] += self.slopes[j, k] * value + self.levels[piece, k]
 
-    def bound(
-        self,
-        inputs: np.ndarray,
-        box: Box,
-        point: np.ndarray,
-        weights: np.ndarray,
-        reach: np.ndarray,
-    ) -> int:
-        work = 0
-        for place, j in enumerate(box.features):
-            side, its = box.sides[place], reach[place]
-            its.rise, its.slope, its.split = 0.0, 0.0, np.nan
-            if side.mask == STAY or not len(self.slopes):
-                continue
-            if point[place].mask == STAY:
-                now = _dot(inputs[j * len(weights) :], weights)
-            else:
-                now = _effect(self, j, point[place].low, weights)
-            if not self.categorical[j]:
-                work += _bound_number(self, j, side, point[place], now, weights, its)
-                continue
-            first = self.starts[j]
-            for level in range(self.starts[j + 1] - first):
-                if has_level(box, place, level):
-                    rise = _dot(self.levels[first + level], weights) - now
-                    if rise > its.rise:
-                        its.rise, its.split = rise, level
-            work += self.starts[j + 1] - first
-        return work
+@lean
+def score_effects(
+    part: Additive, inputs: np.ndarray, changes: np.ndarray, sums: np.ndarray
+) -> None:
+    features, outputs = len(part.slopes), len(sums)
+    for j in range(features + 1 if features else 0):
+        value = changes[j] if j < features else np.nan
+        piece = _piece(part, j, value) if value == value else -1
+        own = inputs[j * outputs :]
+        for k in range(outputs if piece < 0 else 0):
+            sums[k] += own[k]
+        for k in range(0 if piece < 0 else outputs):
+            sums[k] += part.slopes[j, k] * value + part.levels[piece, k]
 
 
-# For a form that has only trees. It is of this class so that the solver is compiled only once.
-NOTHING = Additive(
+@lean
+def bound_effects(
+    part: Additive,
+    inputs: np.ndarray,
+    box: Box,
+    point: np.ndarray,
+    weights: np.ndarray,
+    reach: np.ndarray,
+) -> int:
+    work = 0
+    for place, j in enumerate(box.features):
+        side, its = box.sides[place], reach[place]
+        its.rise, its.slope, its.split = 0.0, 0.0, np.nan
+        if side.mask == STAY or not len(part.slopes):
+            continue
+        if point[place].mask == STAY:
+            now = _dot(inputs[j * len(weights) :], weights)
+        else:
+            now = _effect(part, j, point[place].low, weights)
+        if not part.categorical[j]:
+            work += _bound_number(part, j, side, point[place], now, weights, its)
+            continue
+        first = part.starts[j]
+        for level in range(part.starts[j + 1] - first):
+            if has_level(box, place, level):
+                rise = _dot(part.levels[first + level], weights) - now
+                if rise > its.rise:
+                    its.rise, its.split = rise, level
+        work += part.starts[j + 1] - first
+    return work
+
+
+@lean
+def spread_of(
+    part: Additive,
+    inputs: np.ndarray,
+    box: Box,
+    place: int,
+    at: Any,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> bool:
+    """Fills in the least and the most that a side adds to each output, beyond what the point does.
+
+    Returns whether all outputs follow one line. Then `low` and `high` are the side's two ends.
+    """
+    j, side, outputs = box.features[place], box.sides[place], len(low)
+    first, last = part.starts[j], part.starts[j + 1] - 1
+    if not part.categorical[j]:
+        first, last = _piece(part, j, side.low), _piece(part, j, side.high)
+    is_line = first == last and not part.categorical[j] and at.mask != STAY
+    own = inputs[j * outputs :] if at.mask == STAY else part.levels[_piece(part, j, at.low)]
+    origin = 0.0 if at.mask == STAY else at.low
+    low[:], high[:] = 0.0, 0.0
+    for piece in range(first, last + 1):
+        if part.categorical[j] and not has_level(box, place, piece - first):
+            continue
+        start = max(part.edges[piece], side.low) - origin
+        end = (part.edges[piece + 1] if piece < last else side.high) - origin
+        for k in range(outputs):
+            level, slope = part.levels[piece, k] - own[k], part.slopes[j, k]
+            one, other = level + slope * start, level + slope * end
+            low[k] = one if is_line else min(low[k], min(one, other))
+            high[k] = other if is_line else max(high[k], max(one, other))
+    return is_line
+
+
+NO_EFFECTS = Additive(
     np.empty((0, 1)), np.empty(0, bool), np.zeros(1, int), np.empty(0), np.empty((0, 1))
 )
 
@@ -123,7 +163,11 @@ def additive_of(coefficients: np.ndarray, tracer: Tracer) -> Additive:
     schema, origins = tracer.schema, tracer.origins
     slopes, edges, levels = np.zeros((len(schema), coefficients.shape[1])), [], []
     for j, probes in enumerate(tracer.probes):
-        columns = np.flatnonzero(tracer.owners == j)
+        columns = np.flatnonzero((tracer.owners == j) & coefficients.any(axis=1))
+        if len(probes) * coefficients.shape[1] > MOST_CELLS:
+            raise Unreadable(
+                f"{schema.names[j]} has too many values to tabulate for so wide a layer"
+            )
         lines = [c for c in columns if origins[c].shape is Shape.LINE and not schema.categorical[j]]
         others = np.setdiff1d(columns, lines)
         slopes[j] = np.array([origins[c].scale for c in lines]) @ coefficients[lines]
@@ -144,6 +188,9 @@ def own_effects(
     inputs: np.ndarray, coefficients: np.ndarray, owners: np.ndarray, features: int
 ) -> np.ndarray:
     """Queries as an Additive's `inputs`, from the linear model's own inputs and their features."""
-    effects = np.zeros((features + 1, len(inputs), coefficients.shape[1]))
-    np.add.at(effects, owners, inputs.T[:, :, None] * coefficients[:, None])
-    return effects.swapaxes(0, 1).reshape(len(inputs), -1)
+    effects = np.zeros((len(inputs), features + 1, coefficients.shape[1]))
+    used = coefficients.any(axis=1)  # a tree's input may be blank
+    for j in np.unique(owners[used]).tolist():
+        columns = used & (owners == j)
+        effects[:, j] = inputs[:, columns] @ coefficients[columns]
+    return effects.reshape(len(inputs), -1)

@@ -1,26 +1,24 @@
-"""The trees of XGBoost, LightGBM and CatBoost, each as an Ensemble."""
+"""The trees of XGBoost and LightGBM, each as an Ensemble."""
 
 import json
 import re
-import tempfile
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfx.blackbox.adapters import CatBoost, LightGBM, XGBoost
+from cfx.blackbox.adapters import LightGBM, XGBoost
+from cfx.blackbox.adapters.base import as_numbers
+from cfx.blackbox.adapters.xgboost import LABEL_OBJECTIVES, RAW_OBJECTIVE
 from cfx.blackbox.forms.ensemble import (
-    LEAF,
     SINGLE_PRECISION,
     Ensemble,
     Tree,
-    as_matrix,
     in_double_precision,
     one_output,
 )
-from cfx.blackbox.forms.link import Link, class_link
+from cfx.blackbox.forms.link import Link
 from cfx.blackbox.forms.origins import Origin, Shape
 from cfx.blackbox.forms.trust import Unreadable
 
@@ -31,16 +29,17 @@ TREELITE_LINKS = {
     "sigmoid": "logistic",
     "softmax": "softmax",
     "exponential": "exponential",
+    "max_index": "softmax",
+    "hinge": "identity",
+    "multiclass_ova": "logistic",
+    "signed_square": "signed square",
+    "logarithm_one_plus_exp": "softplus",
 }
-XGBOOST_CLASS_OBJECTIVES = ("binary:logistic", "multi:softprob")
 BLANK_BITS, ZERO_IS_BLANK = 0b1100, 0b0100  # of the type of a LightGBM test
-CATBOOST_LOG_LOSSES = ("Poisson", "Tweedie")
 
 
 def xgboost(adapter: XGBoost, origins: list[Origin]) -> Ensemble:
     booster, model = adapter.booster, adapter.model
-    if adapter.task == "classification" and adapter.objective not in XGBOOST_CLASS_OBJECTIVES:
-        raise Unreadable(f"cfx does not read XGBoost's objective {adapter.objective}")
     if booster is not model and booster.attr("best_iteration"):
         booster = booster[: booster.best_iteration + 1]
     codings = adapter.codings(range(adapter.width or 0))
@@ -66,6 +65,10 @@ def xgboost(adapter: XGBoost, origins: list[Origin]) -> Ensemble:
     # Treelite refuses a booster that keeps its levels, which `encode` has dealt with.
     content["learner"]["gradient_booster"].get("model", {}).pop("cats", None)
     link, trees = _through_treelite("from_xgboost_json", json.dumps(content))
+    if adapter.objective in LABEL_OBJECTIVES:
+        link = replace(link, hides_scores=not adapter.probabilities)
+    if adapter.objective == RAW_OBJECTIVE and booster is not model:
+        link = replace(link, cutoff=(1, 0.5))  # `predict` takes the margin for a probability
     return Ensemble(
         encode, origins, link, trees, precision=SINGLE_PRECISION, takes_new_levels=not codings
     )
@@ -74,7 +77,7 @@ def xgboost(adapter: XGBoost, origins: list[Origin]) -> Ensemble:
 def lightgbm(adapter: LightGBM, origins: list[Origin]) -> Ensemble:
     def encode(rows: Any) -> np.ndarray:
         if isinstance(rows, np.ndarray) and rows.dtype.kind != "f":
-            return as_matrix(rows.astype(np.float32))  # as LightGBM does
+            return as_numbers(rows.astype(np.float32))  # as LightGBM does
         coded = np.flatnonzero([dtype == "category" for dtype in getattr(rows, "dtypes", ())])
         return _with_codes(
             rows, dict(zip(coded, adapter.booster.pandas_categorical or (), strict=False))
@@ -82,7 +85,10 @@ def lightgbm(adapter: LightGBM, origins: list[Origin]) -> Ensemble:
 
     if option := _unread_option(adapter):
         raise Unreadable(f"cfx does not read LightGBM's option {option}")
-    return Ensemble(encode, origins, *_through_treelite("from_lightgbm", adapter.booster))
+    link, trees = _through_treelite("from_lightgbm", adapter.booster)
+    if link.name == "identity" and adapter.takes_roots:
+        link = replace(link, name="signed square")
+    return Ensemble(encode, origins, link, trees)
 
 
 def _unread_option(adapter: LightGBM) -> str | None:
@@ -93,7 +99,6 @@ def _unread_option(adapter: LightGBM) -> str | None:
     in_use = {
         "zero_as_missing": any(int(its) & BLANK_BITS == ZERO_IS_BLANK for its in types),
         "linear_tree": "\nis_linear=1" in text,
-        "reg_sqrt": re.search(r"^objective=.* sqrt", text, re.M),
         "pred_early_stop": settings.get("pred_early_stop"),
     }
     return next((option for option, used in in_use.items() if used), None)
@@ -102,7 +107,7 @@ def _unread_option(adapter: LightGBM) -> str | None:
 def _with_codes(rows: Any, levels: dict[Any, Any]) -> np.ndarray:
     """Category columns as the codes that the booster gave their levels."""
     if not levels or not isinstance(rows, pd.DataFrame):
-        return as_matrix(rows)
+        return as_numbers(rows)
     columns = []
     for j, (_, column) in enumerate(rows.items()):
         if column.dtype == "category":
@@ -112,7 +117,7 @@ def _with_codes(rows: Any, levels: dict[Any, Any]) -> np.ndarray:
             )
             columns.append(np.where(codes < 0, np.nan, codes))
         else:
-            columns.append(as_matrix(column))
+            columns.append(as_numbers(column))
     return np.column_stack(columns)
 
 
@@ -151,49 +156,3 @@ def _treelite_tree(get: Any, output: int, outputs: int) -> Tree:
     columns, thresholds = get("split_index").copy(), get("threshold").astype(float)
     values = one_output(get("leaf_value").astype(float), output, outputs)
     return Tree(left, right, columns, thresholds, blank_left, values, codes)
-
-
-def catboost(adapter: CatBoost, origins: list[Origin]) -> Ensemble:
-    model = adapter.model
-    if (
-        model.get_cat_feature_indices()
-        or model.get_text_feature_indices()
-        or model.get_embedding_feature_indices()
-    ):
-        raise Unreadable("CatBoost splits on statistics of its categories, which may join columns")
-    with tempfile.TemporaryDirectory() as folder:
-        model.save_model(f"{folder}/model.json", format="json")
-        content = json.loads(Path(folder, "model.json").read_bytes())
-    if "oblivious_trees" not in content:
-        raise Unreadable("of CatBoost's trees, cfx reads the symmetric ones, which are its default")
-    features = content["features_info"]["float_features"]
-    blank_left = np.array([its["nan_value_treatment"] != "AsTrue" for its in features])
-    scale, offsets = content["scale_and_bias"]
-    trees = [_symmetric_tree(tree, blank_left, scale) for tree in content["oblivious_trees"]]
-    offsets = np.zeros(trees[0].values.shape[1]) + (offsets or 0)
-    loss = content["model_info"].get("params", {}).get("loss_function", {}).get("type")
-    if adapter.task == "classification":
-        threshold = model.get_probability_threshold() if adapter.probabilities else 0.5
-        link = Link(
-            class_link(len(offsets)), offsets, cutoff=None if threshold == 0.5 else (1, threshold)
-        )
-    else:  # only the regressor's `predict` undoes a logarithm
-        undoes = loss in CATBOOST_LOG_LOSSES and hasattr(model, "score")
-        link = Link("exponential" if undoes else "identity", offsets)
-    return Ensemble(as_matrix, origins, link, trees)
-
-
-def _symmetric_tree(tree: dict[str, Any], blank_left: np.ndarray, scale: float) -> Tree:
-    """Each level has one test, and the first test sets the lowest bit of the leaf's number."""
-    splits = (tree["splits"] or [])[::-1]
-    leaves = 2 ** len(splits)
-    level = np.repeat(np.arange(len(splits) + 1), 2 ** np.arange(len(splits) + 1))
-    column = np.array([*(split["float_feature_index"] for split in splits), 0])[level]
-    borders = np.array([*(split["border"] for split in splits), 0], np.float32).astype(float)
-    left = np.where(level < len(splits), 2 * np.arange(len(level)) + 1, LEAF)
-    values = np.pad(
-        scale * np.reshape(tree["leaf_values"], (leaves, -1)), ((leaves - 1, 0), (0, 0))
-    )
-    return Tree(
-        left, left + 1, column, in_double_precision(borders)[level], blank_left[column], values
-    )

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -10,6 +10,7 @@ from cfx.blackbox.forms.link import Link
 from cfx.blackbox.forms.origins import Origin
 
 LEAF = -1
+SQUARE = 2.0  # in place of a leak, for a unit that squares its sum
 # How far rounding may take a library's own sums from ours, as a share of their terms' sizes.
 SINGLE_PRECISION, DOUBLE_PRECISION = 1e-6, 1e-12
 
@@ -28,14 +29,24 @@ class Tree:
 
 
 @dataclass(frozen=True)
+class Layer:
+    """Each unit adds its bias to what enters it, and passes on only its leak of a negative sum."""
+
+    biases: np.ndarray
+    leaks: np.ndarray  # 0 for a ReLU, 1 for a unit that changes nothing, or SQUARE
+    weights: np.ndarray  # units by the next layer's units, or by outputs
+
+
+@dataclass(frozen=True)
 class Ensemble:
-    """Trees, or else coefficients."""
+    """Trees, plus coefficients that lead to the outputs or into layers."""
 
     encode: Callable[[Any], np.ndarray]  # from what the model is given to what its sums read
     origins: list[Origin]  # of those inputs
     link: Link
     trees: Sequence[Tree] = ()
-    coefficients: np.ndarray | None = None  # inputs by outputs
+    coefficients: np.ndarray | None = None  # inputs by outputs, or by the first layer's units
+    layers: Sequence[Layer] = ()
     precision: float = DOUBLE_PRECISION
     takes_new_levels: bool = True  # False where it is not known what the library makes of one
 
@@ -56,9 +67,46 @@ def one_output(values: np.ndarray, output: int, outputs: int) -> np.ndarray:
     return np.outer(values, np.arange(outputs) == output)
 
 
-def as_matrix(inputs: Any) -> np.ndarray:
-    if hasattr(inputs, "toarray"):
-        return inputs.toarray().astype(float)
-    if hasattr(inputs, "iloc"):
-        return inputs.to_numpy(float, na_value=np.nan)
-    return np.asarray(inputs, float)
+def table_tree(columns: Sequence[int], thresholds: Sequence[np.ndarray], table: np.ndarray) -> Tree:
+    """For a table with an axis for each input, cut at its thresholds, and a last one of outputs."""
+
+    def expand(block: tuple[slice, ...]) -> Any:
+        cells = table[block]
+        varying = (a for a in range(len(block)) if (cells != cells.take([0], a)).any())
+        if (axis := next(varying, None)) is None:
+            return cells[(0,) * len(block)]
+        start, stop = block[axis].start, block[axis].stop
+        halves = slice(start, (start + stop) // 2), slice((start + stop) // 2, stop)
+        left, right = ((*block[:axis], half, *block[axis + 1 :]) for half in halves)
+        return Fork(columns[axis], thresholds[axis][halves[0].stop - 1], True, left, right)
+
+    return grown_tree(tuple(slice(0, size) for size in table.shape[:-1]), expand)
+
+
+class Fork(NamedTuple):
+    column: int
+    test: Any  # a threshold, or the array of codes that go left
+    blank_left: bool
+    left: Any  # what `expand` takes
+    right: Any
+
+
+def grown_tree(root: Any, expand: Callable[[Any], Fork | np.ndarray]) -> Tree:
+    """`expand` turns what stands for a node into its fork, or into a leaf's values."""
+    waiting, forks, leaves, codes = [root], [], {}, {}
+    for number, state in enumerate(waiting):
+        node = expand(state)
+        if not isinstance(node, Fork):
+            leaves[number] = node
+            forks.append((LEAF, 0, 0.0, False))
+            continue
+        if isinstance(node.test, np.ndarray):
+            codes[number] = node.test
+        forks.append(
+            (len(waiting), node.column, 0.0 if number in codes else node.test, node.blank_left)
+        )
+        waiting += [node.left, node.right]
+    left, column, threshold, blank_left = map(np.array, zip(*forks, strict=True))
+    values = np.zeros((len(forks), len(next(iter(leaves.values())))))
+    values[list(leaves)] = list(leaves.values())
+    return Tree(left, left + 1, column, threshold, blank_left, values, codes)

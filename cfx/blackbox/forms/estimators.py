@@ -1,25 +1,26 @@
-"""scikit-learn's own trees and linear models, each as an Ensemble."""
+"""scikit-learn's own trees, linear models and perceptrons, each as an Ensemble."""
 
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import discriminant_analysis, ensemble, svm, tree
+from sklearn import discriminant_analysis, ensemble, neural_network, svm, tree
 
 from cfx.blackbox.adapters import Adapter
+from cfx.blackbox.adapters.base import as_numbers
 from cfx.blackbox.forms.ensemble import (
     DOUBLE_PRECISION,
     LEAF,
     SINGLE_PRECISION,
     Ensemble,
     Tree,
-    as_matrix,
     in_double_precision,
     one_output,
 )
 from cfx.blackbox.forms.link import Link, class_link
 from cfx.blackbox.forms.origins import Origin
 from cfx.blackbox.forms.trust import Unreadable, library_class
+from cfx.blackbox.forms.wiring import Signal
 
 TREES = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
 FORESTS = (
@@ -41,27 +42,47 @@ LINKS = {
 
 def read(adapter: Adapter, origins: list[Origin]) -> Ensemble:
     model = adapter.model
-    kind = library_class(model, "sklearn") or object
-    if issubclass(kind, TREES) or kind in FORESTS:
+    kind = library_class(model, "sklearn", "imblearn") or object
+    if (
+        issubclass(kind, TREES)
+        or kind in FORESTS
+        or kind.__name__ == "BalancedRandomForestClassifier"
+    ):
         members, votes = getattr(model, "estimators_", [model]), hasattr(model, "classes_")
         trees = [_tree(its.tree_, _values(its.tree_, votes)) for its in members]
         offsets = np.zeros(trees[0].values.shape[1])
         link = Link(offsets=offsets, scale=1 / len(members), voters=len(members) * votes)
-        return Ensemble(as_matrix, origins, link, trees)
+        return Ensemble(as_numbers, origins, link, trees)
     if kind in BOOSTED:
         return _boosted(model, origins)
     if kind in BINNED:
         return _binned(model, origins)
+    if kind in (neural_network.MLPClassifier, neural_network.MLPRegressor):
+        return _perceptron(model, origins)
     if hasattr(model, "coef_") and hasattr(model, "intercept_") and _is_linear(kind, model):
-        coefficients = np.atleast_2d(as_matrix(model.coef_)).T
+        coefficients = np.atleast_2d(as_numbers(model.coef_)).T
         offsets = np.zeros(coefficients.shape[1]) + np.ravel(model.intercept_)
         if hasattr(model, "_base_loss"):
             link = _link_of(model._base_loss, offsets)
         else:
             link = Link(class_link(len(offsets)) if adapter.probabilities else "identity", offsets)
         precision = SINGLE_PRECISION if model.coef_.dtype == np.float32 else DOUBLE_PRECISION
-        return Ensemble(as_matrix, origins, link, coefficients=coefficients, precision=precision)
-    raise Unreadable(f"{type(model).__name__} is neither a tree ensemble nor a linear model")
+        return Ensemble(as_numbers, origins, link, coefficients=coefficients, precision=precision)
+    raise Unreadable(f"{type(model).__name__} is not a kind of model that cfx reads")
+
+
+def _perceptron(model: Any, origins: list[Origin]) -> Ensemble:
+    if model.activation not in ("relu", "identity"):
+        raise Unreadable(f"its units are {model.activation}, where cfx reads only ReLUs")
+    signal = Signal.inputs(len(origins))
+    for number, (weights, biases) in enumerate(zip(model.coefs_, model.intercepts_, strict=True)):
+        signal = signal.rectified() if number and model.activation == "relu" else signal
+        signal = signal.times(weights).plus(biases)
+    link = {"exp": "exponential"}.get(model.out_activation_, model.out_activation_)
+    single = model.coefs_[0].dtype == np.float32
+    return signal.ended(link).ensemble(
+        as_numbers, origins, SINGLE_PRECISION if single else DOUBLE_PRECISION
+    )
 
 
 def _is_linear(kind: type, model: Any) -> bool:
@@ -84,7 +105,7 @@ def _boosted(model: Any, origins: list[Origin]) -> Ensemble:
         for k, its in enumerate(stage)
     ]
     offsets = model._raw_predict_init(np.zeros((1, len(origins)), np.float32))
-    return Ensemble(as_matrix, origins, _link_of(model._loss, offsets), trees)
+    return Ensemble(as_numbers, origins, _link_of(model._loss, offsets), trees)
 
 
 def _binned(model: Any, origins: list[Origin]) -> Ensemble:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, softmax
+from scipy.special import expit, logit, ndtr, ndtri, softmax
 
 from cfx.blackbox.box import Outputs
 
@@ -14,8 +14,29 @@ FUNCTIONS: dict[str, tuple[Any, Any]] = {
     "logistic": (expit, logit),
     "exponential": (np.exp, np.log),
     "exponential less one": (np.expm1, np.log1p),
+    "probit": (ndtr, ndtri),
+    "cloglog": (lambda raw: -np.expm1(-np.exp(raw)), lambda p: np.log(-np.log1p(-p))),
+    "softplus": (lambda raw: np.logaddexp(0, raw), lambda y: y + np.log(-np.expm1(-max(y, 0)))),
+    "signed square": (lambda raw: raw * np.abs(raw), lambda y: np.sign(y) * np.sqrt(np.abs(y))),
 }
 VOTE_DIGITS = 12  # rounding to these lets a forest's tie be a tie
+
+
+@dataclass(frozen=True)
+class Curve:
+    """A rising function from one raw score to its share of the second class's probability."""
+
+    weight: float = 1.0
+    logistic_first: bool = False
+    slope: float = 1.0
+    shift: float = 0.0
+    logistic_after: bool = False
+    knots: np.ndarray = field(default_factory=lambda: np.empty((2, 0)))  # x and y, joined by lines
+
+    def __call__(self, raw: Any) -> Any:
+        values = self.slope * (expit(raw) if self.logistic_first else raw) + self.shift
+        values = expit(values) if self.logistic_after else values
+        return self.weight * (np.interp(values, *self.knots) if self.knots.size else values)
 
 
 @dataclass(frozen=True)
@@ -27,12 +48,21 @@ class Link:
     scale: float = 1.0
     voters: int = 0  # in a forest whose trees' votes are averaged
     cutoff: tuple[int, float] | None = None  # a class, and the score from which it is chosen
+    curves: tuple[Curve, ...] = ()  # one for each raw score, whose sum then stands for `name`
+    hides_scores: bool = False  # as a model does that gives only its decision
     classifies: bool = False
     has_probabilities: bool = False
 
     def outputs(self, sums: np.ndarray) -> Outputs:
         raw = self.scale * sums + self.offsets
-        values = softmax(raw, axis=1) if self.name == "softmax" else FUNCTIONS[self.name][0](raw)
+        if self.curves:
+            shares = [curve(its) for curve, its in zip(self.curves, raw.T, strict=True)]
+            values = np.sum(shares, axis=0)[:, None]
+        elif self.name == "softmax":
+            values = softmax(raw, axis=1)
+        else:
+            with np.errstate(over="ignore"):
+                values = FUNCTIONS[self.name][0](raw)
         if not self.classifies:
             return Outputs(values[:, 0])
         if values.shape[1] == 1:
@@ -40,7 +70,7 @@ class Link:
         elif self.voters:
             values = values.round(VOTE_DIGITS)
         if self.cutoff is None:
-            return Outputs(values.argmax(axis=1), values)
+            return Outputs(values.argmax(axis=1), None if self.hides_scores else values)
         position, least = self.cutoff
         return Outputs(np.where(values[:, position] >= least, position, 1 - position), values)
 

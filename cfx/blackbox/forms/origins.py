@@ -39,6 +39,7 @@ class Origin:
     low: float = -np.inf  # between these, the steps so far are defined
     high: float = np.inf
     may_be_sparse: bool = False
+    levels: tuple[Any, ...] = ()  # of a category that no step has touched
 
     @property
     def _is_constant_in_pieces(self) -> bool:
@@ -88,6 +89,7 @@ def origins_after(step: Any, inputs: list[Origin], names: list[Any]) -> list[Ori
     if step is None or isinstance(step, str):
         return [] if step == "drop" else inputs
     inputs = spread(inputs, getattr(step, "n_features_in_", len(inputs)))
+    inputs = [replace(origin, levels=()) for origin in inputs]
     outputs = _read(step, inputs, names)
     if outputs is not None:
         is_union = isinstance(step, pipeline.FeatureUnion)
@@ -114,7 +116,7 @@ def spread(origins: list[Origin], width: int) -> list[Origin]:
 
 def _read(step: Any, inputs: list[Origin], names: list[Any]) -> list[Origin] | None:
     """None for a step that cfx does not know."""
-    kind = library_class(step, "sklearn", "imblearn", "category_encoders")
+    kind = library_class(step, "sklearn", "imblearn", "category_encoders", "optbinning")
     if kind is None or getattr(step, "transformer_weights", None):
         return None
     if issubclass(kind, pipeline.Pipeline):
@@ -133,10 +135,22 @@ def _read(step: Any, inputs: list[Origin], names: list[Any]) -> list[Origin] | N
         return outputs
     if issubclass(kind, feature_selection.SelectorMixin):
         return [inputs[i] for i in step.get_support(indices=True)]
+    if kind.__name__ == "BinningProcess":
+        binned = ((inputs[i], step.variable_names[i]) for i in step.get_support(indices=True))
+        return [_binned(origin, step.get_binned_variable(name)) for origin, name in binned]
     if kind is impute.SimpleImputer:
         return _imputed(step, inputs)
     by_column = _by_column(kind, step, inputs)
     return None if by_column is None else [origin for its in by_column for origin in its]
+
+
+def _binned(origin: Origin, binning: Any) -> Origin:
+    """After one of optbinning's binnings. Its piecewise ones are no steps."""
+    if "PW" in type(binning).__name__ or getattr(binning, "dtype", "numerical") != "numerical":
+        return origin.mapped()
+    codes = binning.special_codes
+    codes = codes.values() if isinstance(codes, dict) else () if codes is None else codes
+    return origin.broken_at(np.hstack([binning.splits, *codes]), Shape.STEPS)
 
 
 def _imputed(step: Any, inputs: list[Origin]) -> list[Origin]:

@@ -1,7 +1,7 @@
 """What a form has beside its trees. A new kind of model is one new `Part`.
 
-A part is a NamedTuple of arrays with two methods, which Numba compiles and which allocate nothing.
-Both get `inputs`, the query as the form's `encode` gives it.
+A part is a NamedTuple of arrays with two methods, which Numba compiles as lean helpers. Both get
+`inputs`, the query as the form's `encode` gives it. The solver is compiled anew for each class.
 """
 
 from typing import Protocol
@@ -33,8 +33,8 @@ class Part(Protocol):
     ) -> int:
         """Fills in a REACH for each place of the box, and returns the steps of work that it took.
 
-        No row of the box may have weights · outputs above the point's, plus the reaches of the
-        features in which it differs from the point. A box of one row has no reach.
+        No row of the box may have weights · outputs above the point's plus all the reaches. In a
+        box of ALL_WORDS, those of the features that it changes must do. One row has no reach.
         """
 
 

@@ -1,26 +1,67 @@
 """Reads a model through its wrappers and pipelines, down to its trees or coefficients."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-from sklearn import compose, model_selection, pipeline, preprocessing
+from sklearn import calibration, compose, model_selection, pipeline, preprocessing
+from sklearn.ensemble import VotingClassifier, VotingRegressor
 
-from cfx.blackbox.adapters import Adapter, CatBoost, LightGBM, PyFunc, XGBoost
+from cfx.blackbox.adapters import (
+    Adapter,
+    CatBoost,
+    Explainable,
+    Keras,
+    LightGBM,
+    Onnx,
+    PyFunc,
+    Statsmodels,
+    Torch,
+    XGBoost,
+)
 from cfx.blackbox.adapters.sklearn import members_of, steps_of
-from cfx.blackbox.forms import boosters, estimators
+from cfx.blackbox.forms import (
+    boosters,
+    catboost_trees,
+    ebm,
+    estimators,
+    glm,
+    keras_graph,
+    mixing,
+    onnx_graph,
+    torch_graph,
+)
 from cfx.blackbox.forms.ensemble import Ensemble
 from cfx.blackbox.forms.link import Link
 from cfx.blackbox.forms.origins import Origin, line_of, origins_after, spread
 from cfx.blackbox.forms.trust import Unreadable, library_class
 
-LIBRARIES = ("sklearn", "imblearn", "xgboost", "lightgbm", "catboost", "mlflow")
-BOOSTERS: dict[type, Any] = {
+LIBRARIES = (
+    "sklearn",
+    "imblearn",
+    "xgboost",
+    "lightgbm",
+    "catboost",
+    "mlflow",
+    "optbinning",
+    "interpret",
+)
+READERS: dict[type, Any] = {
     XGBoost: boosters.xgboost,
     LightGBM: boosters.lightgbm,
-    CatBoost: boosters.catboost,
+    CatBoost: catboost_trees.read,
+    Explainable: ebm.read,
 }
+# These decide for themselves which classes to trust.
+OWN_READERS: dict[type, Any] = {
+    Torch: torch_graph.read,
+    Keras: keras_graph.read,
+    Onnx: onnx_graph.read,
+    Statsmodels: glm.read,
+}
+BAGGING = ("BaggingClassifier", "BaggingRegressor", "BalancedBaggingClassifier")
 THRESHOLDED = (model_selection.FixedThresholdClassifier, model_selection.TunedThresholdClassifierCV)
 HANDING_ON = (
     "GridSearchCV",
@@ -35,6 +76,8 @@ INVERSES = {np.exp: "exponential", np.expm1: "exponential less one"}
 def read_ensemble(adapter: Adapter, origins: list[Origin], names: list[Any]) -> Ensemble:
     """`origins` are those of its inputs, and `names` the features'. May raise Unreadable."""
     model = adapter.model
+    if type(adapter) in OWN_READERS:
+        return OWN_READERS[type(adapter)](adapter, origins)
     if (kind := library_class(model, *LIBRARIES)) is None:
         raise Unreadable(
             f"{type(model).__name__} is not a model of a library that cfx reads, or replaces "
@@ -51,7 +94,15 @@ def read_ensemble(adapter: Adapter, origins: list[Origin], names: list[Any]) -> 
         for step in steps:
             origins = origins_after(step, origins, names)
         ensemble = inner(last, origins)
-        return replace(ensemble, encode=partial(_through, steps, ensemble))
+        return replace(ensemble, encode=partial(_through, steps, ensemble)) if steps else ensemble
+    if kind.__name__ == "Scorecard":
+        scoring = inner(model.estimator_, origins_after(model.binning_process_, origins, names))
+        return replace(scoring, encode=partial(_binned, model, scoring))
+    if kind is calibration.CalibratedClassifierCV:
+        folds = [_calibrated(inner(its.estimator), its) for its in model.calibrated_classifiers_]
+        return mixing.averaged(folds, None, True)
+    if kind in (VotingClassifier, VotingRegressor) or kind.__name__ in BAGGING:
+        return _averaged(model, inner, spread(origins, adapter.width or len(origins)))
     if kind.__name__ in HANDING_ON:
         return inner(members_of(model)[0])
     if kind in THRESHOLDED or kind is compose.TransformedTargetRegressor:
@@ -62,7 +113,7 @@ def read_ensemble(adapter: Adapter, origins: list[Origin], names: list[Any]) -> 
             else _undone(model, ensemble.link)
         )
         return replace(ensemble, link=link)
-    reader = BOOSTERS.get(type(adapter), estimators.read)
+    reader = READERS.get(type(adapter), estimators.read)
     return reader(adapter, spread(origins, adapter.width or len(origins)))
 
 
@@ -70,6 +121,38 @@ def _through(steps: list[Any], inner: Ensemble, rows: Any) -> np.ndarray:
     for step in steps:
         rows = step.transform(rows)
     return inner.encode(rows)
+
+
+def _binned(scorecard: Any, inner: Ensemble, rows: Any) -> np.ndarray:
+    special, missing = scorecard._metric_special, scorecard._metric_missing
+    return inner.encode(scorecard.binning_process_.transform(rows, None, special, missing))
+
+
+def _calibrated(member: Ensemble, fold: Any) -> Ensemble:
+    on_probability = not hasattr(fold.estimator, "decision_function")
+    if on_probability and fold.method == "temperature":
+        raise Unreadable("cfx reads a temperature only on decision values")
+    return mixing.calibrated(
+        mixing.second_class(member, probability=on_probability), fold.calibrators[0]
+    )
+
+
+def _averaged(model: Any, read: Callable[..., Ensemble], origins: list[Origin]) -> Ensemble:
+    classifies = hasattr(model, "classes_")
+    for member in model.estimators_ if classifies else ():
+        if getattr(model, "voting", "soft") != "soft" or not hasattr(member, "predict_proba"):
+            raise Unreadable("it counts its members' decisions, where cfx reads averages")
+        if len(member.classes_) != len(model.classes_):
+            raise Unreadable("one of its members has not seen every class")
+    if not hasattr(model, "estimators_features_"):
+        return mixing.averaged(
+            list(map(read, model.estimators_)), model._weights_not_none, classifies
+        )
+    members = [
+        mixing.on_columns(read(member, [origins[i] for i in columns]), columns, origins)
+        for member, columns in zip(model.estimators_, model.estimators_features_, strict=True)
+    ]
+    return mixing.averaged(members, None, classifies)
 
 
 def _cut_off(adapter: Adapter, link: Link) -> Link:

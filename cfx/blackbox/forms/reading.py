@@ -1,17 +1,21 @@
 """Reads a model's form, and then tries to refute it on trial rows."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cfx.blackbox.adapters.base import as_numbers
 from cfx.blackbox.box import BlackBox, Outputs
-from cfx.blackbox.forms.additive import additive_of, own_effects
-from cfx.blackbox.forms.ensemble import LEAF, SINGLE_PRECISION, Ensemble, as_matrix
+from cfx.blackbox.forms.additive import Additive, additive_of, own_effects
+from cfx.blackbox.forms.ensemble import LEAF, SINGLE_PRECISION, Ensemble, Layer
 from cfx.blackbox.forms.form import Form
+from cfx.blackbox.forms.link import Link
+from cfx.blackbox.forms.network import Network
 from cfx.blackbox.forms.nodes import NO_TREES, joined, traced
 from cfx.blackbox.forms.origins import NO_FEATURE, Origin, Shape
 from cfx.blackbox.forms.readers import read_ensemble
@@ -32,7 +36,11 @@ CUTS_TRIED = 50_000
 def read_form(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) -> Form:
     """Raises Unreadable, with the reason. Any other exception is a fault of cfx's."""
     features = {name: j for j, feature in enumerate(schema.features) for name in feature.columns}
-    origins = [Origin(features.get(name, NO_FEATURE)) for name in schema.dtypes]
+    levels = {its.name: tuple(its.levels) for its in schema.features}
+    origins = [
+        Origin(features.get(name, NO_FEATURE), levels=levels.get(name, ()))
+        for name in schema.dtypes
+    ]
     with warnings.catch_warnings(action="ignore"):
         ensemble = read_ensemble(box.adapter, origins, schema.names)
         if box.reads_index:
@@ -49,15 +57,14 @@ def read_form(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarr
         link = replace(
             ensemble.link, classifies=not box.regression, has_probabilities=box.has_probabilities
         )
-        build = _of_trees if ensemble.coefficients is None else _of_coefficients
-        form = build(replace(ensemble, link=link), schema, encode)
+        form = _form_of(replace(ensemble, link=link), schema, encode)
         _try_to_refute(form, box, decoder, sample)
     return form
 
 
 def _inputs(ensemble: Ensemble, box: BlackBox, rows: pd.DataFrame) -> np.ndarray:
     try:
-        inputs = as_matrix(ensemble.encode(box.input_for(rows)))
+        inputs = as_numbers(ensemble.encode(box.input_for(rows)))
     except Exception as error:  # of the user's steps, such as an encoder that knows its values
         raise_if_interrupted(error)
         kind = type(error).__name__
@@ -68,51 +75,77 @@ def _inputs(ensemble: Ensemble, box: BlackBox, rows: pd.DataFrame) -> np.ndarray
     return inputs
 
 
-def _of_trees(ensemble: Ensemble, schema: Schema, encode: Callable[..., Any]) -> Form:
-    forest, values = joined(list(ensemble.trees))
+def _form_of(ensemble: Ensemble, schema: Schema, encode: Callable[..., Any]) -> Form:
+    link, coefficients, outputs = ensemble.link, ensemble.coefficients, len(ensemble.link.offsets)
+    forest, values = (
+        joined(list(ensemble.trees)) if ensemble.trees else (NO_TREES, np.empty((0, outputs)))
+    )
     used = np.unique(forest.nodes["column"][forest.nodes["left"] != LEAF])
-    enough = (Shape.LINE, Shape.STEPS, Shape.MONOTONE)
-    tracer = Tracer(schema, ensemble.origins, used, encode, enough)
     size = sum(np.abs(tree.values[tree.left == LEAF]).max() for tree in ensemble.trees)
-    fields = _traced_fields(ensemble, tracer, size)
-    return Form(**fields, forest=traced(forest, schema, tracer), values=values, part=None)
+    part, inputs_of, growth, precision = (
+        None,
+        ensemble.encode,
+        np.zeros(len(schema)),
+        ensemble.precision,
+    )
+    if coefficients is None:
+        tracer = Tracer(
+            schema, ensemble.origins, used, encode, (Shape.LINE, Shape.STEPS, Shape.MONOTONE)
+        )
+    else:
+        used = np.union1d(used, np.flatnonzero(coefficients.any(axis=1)))
+        tracer = Tracer(schema, ensemble.origins, used, encode, (Shape.LINE, Shape.STEPS))
+        tracer.probe_at_steps()
+        part = Network.of(additive_of(coefficients, tracer), ensemble.layers)
+        inputs_of = partial(_with_own_effects, ensemble, tracer.owners, len(schema))
+        its_size, growth = _sizes(part.effects, ensemble.layers)
+        size, precision = (
+            size + its_size,
+            SINGLE_PRECISION if schema.single_precision.any() else precision,
+        )
+    if ensemble.trees:
+        forest = traced(forest, schema, tracer)
+        forest.nodes["column"] += (
+            0 if coefficients is None else (len(schema) + 1) * coefficients.shape[1]
+        )
+    return Form(
+        inputs_of,
+        link,
+        forest,
+        values,
+        part,
+        matters=np.isin(np.arange(len(schema)), tracer.owners),
+        low=tracer.low,
+        high=tracer.high,
+        grains=tracer.tabulated * np.array([finest_step(its) for its in schema.features]),
+        known_levels_only=np.flatnonzero(schema.categorical & (not ensemble.takes_new_levels)),
+        precision=precision,
+        size=abs(link.scale) * size + np.abs(link.offsets).max(),
+        growth=abs(link.scale) * growth,
+    )
 
 
-def _of_coefficients(ensemble: Ensemble, schema: Schema, encode: Callable[..., Any]) -> Form:
-    coefficients = ensemble.coefficients
-    assert coefficients is not None
-    used = np.flatnonzero(coefficients.any(axis=1))
-    tracer = Tracer(schema, ensemble.origins, used, encode, (Shape.LINE, Shape.STEPS))
-    tracer.probe_at_steps()
-    part, owners = additive_of(coefficients, tracer), tracer.owners
-    size = np.maximum.reduceat(np.abs(part.levels).max(axis=1), part.starts[:-1]).sum()
-    fields: dict[str, Any] = _traced_fields(ensemble, tracer, size)
-    fields |= {
-        "encode": lambda rows: own_effects(
-            as_matrix(ensemble.encode(rows)), coefficients, owners, len(schema)
-        ),
-        "growth": abs(ensemble.link.scale) * np.abs(part.slopes).max(axis=1),
-        "precision": SINGLE_PRECISION if schema.single_precision.any() else ensemble.precision,
-    }
-    return Form(**fields, forest=NO_TREES, values=np.empty((0, coefficients.shape[1])), part=part)
+def _with_own_effects(
+    ensemble: Ensemble, owners: np.ndarray, features: int, rows: Any
+) -> np.ndarray:
+    """What a Network reads of some queries, and after that what any trees do."""
+    assert ensemble.coefficients is not None
+    inputs = as_numbers(ensemble.encode(rows))
+    effects = own_effects(inputs, ensemble.coefficients, owners, features)
+    return np.hstack([effects, inputs]) if ensemble.trees else effects
 
 
-def _traced_fields(ensemble: Ensemble, tracer: Tracer, size: float) -> dict[str, Any]:
-    link, features = ensemble.link, tracer.schema.features
-    return {
-        "encode": ensemble.encode,
-        "link": link,
-        "matters": np.isin(np.arange(len(features)), tracer.owners),
-        "low": tracer.low,
-        "high": tracer.high,
-        "grains": tracer.tabulated * np.array([finest_step(feature) for feature in features]),
-        "known_levels_only": np.flatnonzero(
-            tracer.schema.categorical & (not ensemble.takes_new_levels)
-        ),
-        "precision": ensemble.precision,
-        "size": abs(link.scale) * size + np.abs(link.offsets).max(),
-        "growth": np.zeros(len(features)),
-    }
+def _sizes(effects: Additive, layers: Sequence[Layer]) -> tuple[float, np.ndarray]:
+    """A form's `size` and `growth`. Many units' rounding errors add up as their squares do."""
+    levels = np.maximum.reduceat(np.abs(effects.levels), effects.starts[:-1])
+    if not layers:
+        return levels.max(axis=1).sum(), np.abs(effects.slopes).max(axis=1)
+    sway, size = np.ones(layers[-1].weights.shape[1]), 0.0  # of each unit on the outputs, squared
+    for layer in reversed(layers):
+        sway = layer.weights**2 @ sway
+        size += np.sqrt(sway @ layer.biases**2)
+    size += np.sqrt(sway @ (levels**2).sum(axis=0))
+    return len(layers) * size, len(layers) * np.sqrt(effects.slopes**2 @ sway)
 
 
 def _try_to_refute(form: Form, box: BlackBox, decoder: Decoder, sample: pd.DataFrame) -> None:
@@ -126,11 +159,21 @@ def _try_to_refute(form: Form, box: BlackBox, decoder: Decoder, sample: pd.DataF
     changed = differs(trials, decoder.matrix[owners])
     ours = form.outputs(form.inputs_of(box, sample), trials, changed, owners)
     size = form.size + form.growth @ np.maximum(-schema.low, schema.high)
-    if not _agree(ours, actual, form.precision * size, form.link.name == "identity"):
+    if not _agree(
+        ours, actual, form.precision * size * _steepest(form.link), form.link.name == "identity"
+    ):
         raise Unreadable(
             "its trees or coefficients, as cfx reads them, do not give its own outputs, so it must "
             "have an option that cfx does not know"
         )
+
+
+def _steepest(link: Link) -> float:
+    """The most that its curves, if it has any, magnify an error."""
+    steps = (np.diff(its.knots) for its in link.curves)
+    return max(
+        [1.0, *(its.slope for its in link.curves), *((y / x).max(initial=0) for x, y in steps)]
+    )
 
 
 def _trial_rows(form: Form, schema: Schema, rows: np.ndarray) -> np.ndarray:
@@ -160,6 +203,8 @@ def _trial_rows(form: Form, schema: Schema, rows: np.ndarray) -> np.ndarray:
 
 def _agree(ours: Outputs, actual: Outputs, noise: float, are_raw: bool) -> bool:
     """`noise` is that of the raw scores. A link turns it into a share of an output, or of 1."""
+    if ours.scores is None and ours.predictions.dtype.kind == "i":  # decisions, some of them ties
+        return actual.scores is None and (ours.predictions != actual.predictions).mean() < 0.005
     if ours.scores is None or actual.scores is None:
         within = noise if are_raw else 2 * max(noise, 1e-15) * (1 + np.abs(actual.predictions))
         return ours.scores is actual.scores and bool(

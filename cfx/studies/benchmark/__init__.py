@@ -21,6 +21,7 @@ from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task, prepare
 from cfx.studies.benchmark.boosted import boosted_measurements
 from cfx.studies.benchmark.dice import dice_itself
+from cfx.studies.benchmark.networks import network_measurements
 from cfx.studies.benchmark.timing import timed
 from cfx.studies.compare.tables import rounded
 from cfx.table.schema import Schema
@@ -39,7 +40,8 @@ IN_A_BATCH = ("frontier", CLOSEST, "exact")
 RULES = 22
 CAPTION = (
     "Means over seeds. seconds: the median for one query at a time, or the mean in a batch. "
-    "speed: the seconds of `against` over these. in_model: the share of the time inside the model"
+    "speed: the seconds of `against` over these. in_model: the share of the time inside the model. "
+    "F_apart: the most by which the two methods' optima differ"
 )
 
 
@@ -99,6 +101,7 @@ def _measurements(job: Job, batch: int, quick: bool) -> Iterator[dict[str, Any]]
             closest, many, targets, together=True, **options, **more
         )
     yield from boosted_measurements(task, batch)
+    yield from network_measurements(task)
 
 
 def _many_queries(
