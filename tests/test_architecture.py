@@ -77,7 +77,7 @@ def test_few_parts_know_hydra_and_mlflow():
 
 def test_every_library_that_cfx_imports_is_declared():
     project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
-    extras = (its for name, its in project["optional-dependencies"].items() if name != "test")
+    extras = (its for name, its in project["optional-dependencies"].items() if "test" not in name)
     declared = {Requirement(text).name for text in chain(project["dependencies"], *extras)}
     providers = packages_distributions()
     imported = {path[0] for _, path in imports()} - {"cfx", *sys.stdlib_module_names}
@@ -86,4 +86,5 @@ def test_every_library_that_cfx_imports_is_declared():
         for name in imported
         if not declared & {canonicalize_name(its) for its in providers.get(name, [name])}
     }
-    assert undeclared == {"catboost", "xgboost"}  # imported only for a model that they made
+    # These are imported only for a model that they made.
+    assert undeclared == {"catboost", "xgboost", "torch", "keras", "patsy"}

@@ -17,7 +17,7 @@ GUESSER = Frontier(robustness=0, plausible=False, ask_exact=False)
 
 @dataclass(frozen=True, kw_only=True)
 class Exact(Generator):
-    """The k closest answers, proved, for tree ensembles and linear models.
+    """The k closest answers, proved, for trees, additive models and ReLU networks.
 
     Each changes another set of features and holds no needless change. `summary.proof` says
     "closest" or "impossible". If the budget ends first, `summary.gap` bounds what is left to gain.

@@ -51,7 +51,9 @@ class Saved:
                 ) from error
 
     def fingerprint(self) -> str:
-        return file_digest(Path(self.path).expanduser())
+        path = Path(self.path).expanduser()
+        weights = Path(f"{path}.data")  # where PyTorch's ONNX export puts them
+        return file_digest(path) + (file_digest(weights) if weights.is_file() else "")
 
     def _load(self, path: Path) -> Any:
         with path.open("rb") as file:

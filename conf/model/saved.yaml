@@ -1,3 +1,3 @@
 _target_: cfx.models.Saved
-path: ???    # a joblib, pickle or skops file, or an MLflow model's URI or folder
+path: ???    # a joblib, pickle, skops, ONNX, Keras or PyTorch file, or an MLflow model's URI or folder
 trusted: []  # further types that a skops file may hold
