@@ -2,6 +2,7 @@
 defaults:
   - override /metrics: all
 round_values: false
+constraints: {sensible: false}  # or Frontier alone would leave personal columns as they are
 queries: {n: 20}
 arms:
   - generator=frontier generator.robustness=0,0.1,0.25,0.5,0.75,1

@@ -170,6 +170,16 @@ DEPLOYED = {
     "perceptron": (lambda: perceptron(MLPClassifier, 12), ""),
     "deep perceptron, three": (lambda: perceptron(MLPClassifier, 10, 6, 5), "three"),
     "perceptron amounts": (lambda: perceptron(MLPRegressor, 10, 6), "amounts"),
+    "imputed logistic": (
+        lambda: behind(linear_model.LogisticRegression(), SimpleImputer()),
+        "blanks",
+    ),
+    "hinge": (
+        lambda: library("xgboost").XGBClassifier(
+            n_estimators=8, objective="binary:hinge", enable_categorical=True
+        ),
+        "coded",
+    ),
     "splines": (
         lambda: behind(linear_model.LogisticRegression(), preprocessing.SplineTransformer()),
         "",

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+from scipy.special import expit, softmax
 
 from cfx.blackbox.adapters.base import Adapter, Method
 from cfx.blackbox.calling import Caller, Meter
@@ -74,6 +75,7 @@ class BlackBox(Caller):
         self.scores_decide = False  # whether predict is always the top score's class
         self.cutoff = 0.0  # the second of two classes wins from this lead on
         self.smoothing = 1e-12
+        self.squashes_logits = False  # whether cfx turns a network's logits into probabilities
 
         drawn = np.random.RandomState(0).permutation(len(table))[:PROBE_ROWS]
         taken, first = self._first_outputs(table.iloc[drawn])
@@ -110,7 +112,8 @@ class BlackBox(Caller):
         box.adapter, box._predict = refit, refit.predict
         box._score = refit.probabilities if self.has_probabilities else refit.decision_values
         if self._score is self._predict:
-            box._score = box._predict = partial(_all_scores, refit.predict, self.has_probabilities)
+            given = partial(_squashed, refit.predict) if self.squashes_logits else refit.predict
+            box._score = box._predict = partial(_all_scores, given, self.has_probabilities)
         box.classes = list(refit.classes or self.classes)
         return box
 
@@ -129,6 +132,9 @@ class BlackBox(Caller):
             self.has_probabilities = are_probabilities(first)
             if first.ndim == 1:
                 check_single_score(first)
+            if adapter.follows_outcomes and not self.has_probabilities:
+                self.has_probabilities = self.squashes_logits = True
+                given = partial(_squashed, given)
             self._score = self._predict = partial(_all_scores, given, self.has_probabilities)
             first = self._call(self._predict, sample)
         self.classes = list(adapter.classes or classes_shown(first, y))
@@ -190,7 +196,8 @@ class BlackBox(Caller):
         def ask(positions: Sequence[int]) -> Outputs:
             return self.ask(frame if len(positions) == len(frame) else frame.iloc[list(positions)])
 
-        answered, failed = self.in_pieces(ask, range(len(frame)))
+        tried = self._not_blank(frame) if self.fails_on_some else range(len(frame))
+        answered, failed = self.in_pieces(ask, tried)
         if not answered:
             raise failed[0][1]
         positions, outputs = zip(*answered, strict=True)
@@ -254,6 +261,11 @@ class BlackBox(Caller):
         elif len(self.classes) == 2 and np.ptp(predictions):
             lead = np.diff(self.strengths(scores))[:, 0]
             self.cutoff = (lead[predictions == 0].max() + lead[predictions == 1].min()) / 2
+
+
+def _squashed(method: Method, rows: Any) -> np.ndarray:
+    logits = np.asarray(method(rows), float).reshape(len(rows), -1)
+    return expit(logits) if logits.shape[1] == 1 else softmax(logits, axis=1)
 
 
 def _all_scores(method: Method, are_chances: bool, rows: Any) -> np.ndarray:

@@ -62,11 +62,23 @@ class Caller:
                     break
             else:
                 raise
-            answered, failed = self.in_pieces(predict, range(len(rows)))
-            if 2 * len(failed) > len(rows):
+            answered, _ = self.in_pieces(predict, self._not_blank(rows))
+            if 2 * sum(len(its) for its, _ in answered) < len(rows):
                 raise
         positions, outputs = zip(*answered, strict=True)
         return np.concatenate(positions), np.concatenate(outputs)
+
+    def _not_blank(self, rows: pd.DataFrame) -> Sequence[int]:
+        """The positions of the rows that get no NaN, if any do. Halving would find them slowly."""
+
+        def blanks(given: Any) -> np.ndarray:
+            output = np.asarray(self._predict(given))
+            return pd.isna(output).reshape(len(output), -1).any(axis=1)
+
+        try:
+            return np.flatnonzero(~self._call(blanks, rows)).tolist() or range(len(rows))
+        except ModelFailure:
+            return range(len(rows))
 
     def _learn_use_of_index(self, rows: pd.DataFrame, outputs: np.ndarray) -> None:
         """Candidates carry their query's label. A model that joins on it needs each one once."""

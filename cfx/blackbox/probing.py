@@ -25,7 +25,8 @@ def check_class_order(chances: np.ndarray, classes: list[Any], truth: pd.Series)
         if test.pvalue < 1e-4 and test.statistic < 0.4 * members.sum() * (~members).sum():
             raise CfxError(
                 "The model's probabilities contradict y_train. cfx reads them in the order "
-                f"{listing(classes)}, and a single one as that of {classes[-1]!r}. Return them so."
+                f"{listing(classes)}, and a single one as that of {classes[-1]!r}. Return them so, "
+                "or number the outcomes in the model's order, and check the order of its columns."
             )
 
 

@@ -19,6 +19,8 @@ SIDE_WORK = 60_000_000  # for each thing that is said beside the answer, such as
 ANSWERS_WITHOUT_K = 50
 SPARE_FOR_FUNCTIONS = 4  # times as many sets are searched, since a function may reject some
 SAME_WITHIN = 1e-12  # of merit
+# In single precision, a network's rounding blurs its line by about this much merit.
+BLURRED_WITHIN = 2e-5
 NO_ROW = "no row within the constraints meets the target"
 
 
@@ -87,7 +89,8 @@ def _claim(problem: Problem, asked: Asked, findings: Findings) -> None:
         problem.proof = IMPOSSIBLE
     else:
         problem.merit_bound = max(findings.ceiling, findings.best.merits[0])
-        if (problem.merit(problem.answers[:1]) >= problem.merit_bound - SAME_WITHIN).any():
+        within = BLURRED_WITHIN if asked.form.is_blurred and findings.finished else SAME_WITHIN
+        if (problem.merit(problem.answers[:1]) >= problem.merit_bound - within).any():
             problem.proof = CLOSEST
     if findings.out_of_memory:
         problem.obstacle = "the exact search would need too much memory to go on"

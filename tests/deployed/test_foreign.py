@@ -98,6 +98,19 @@ def test_logits_are_classes_where_the_outcomes_are(words, link):
     result = cfx.Explainer(network, X, decided(X), "exact").explain(X[decided(X) != 1][:9], 1, k=1)
     assert set(result.summary["proof"]) == {"closest"}
     assert (decided(result.counterfactuals) == 1).all()
+    chances = judge_of(lambda rows: link(evaluated(network)(rows)), words).predict_proba
+    expected = chances(result.counterfactuals)[:, 1]
+    assert result.scores["probability"].tolist() == pytest.approx(expected, abs=1e-6)
+
+
+def test_a_fine_grid_in_single_precision_is_proved_to_within_the_stated_gap():
+    torch, X = library("torch"), pd.DataFrame({"pay": np.arange(0, 3_000_001, 1500)})
+    X.loc[1, "pay"] += 1
+    network = torch.nn.Sequential(torch.nn.Linear(1, 1), torch.nn.Sigmoid())
+    network[0].weight.data[:], network[0].bias.data[:] = 3e-6, -6  # which is 0 at 2,000,000
+    result = cfx.Explainer(network, X, None, "exact").explain(X[:1], 1, k=1)
+    assert result.summary["proof"].item() == "closest" and result.summary["gap"].item() <= 2e-5
+    assert 0 <= result.counterfactuals["pay"].item() - 2_000_000 <= 60
 
 
 def test_a_forward_that_was_not_read_is_served_and_never_proved():
@@ -157,7 +170,7 @@ def test_onnx_from_pytorch(words, tmp_path):
 @pytest.mark.parametrize(
     ("name", "words"),
     [("perceptron", ""), ("deep perceptron, three", "three"), ("perceptron amounts", "amounts"),
-     ("logistic, three", "three")],
+     ("logistic, three", "three"), ("imputed logistic", "blanks")],
 )  # fmt: skip
 def test_onnx_from_a_pipeline(name, words):
     skl2onnx, (model, X) = library("skl2onnx"), fitted(name, 0)
@@ -195,12 +208,29 @@ def test_statsmodels_with_a_formula(fitting, formula, words):
     check(results, results.predict, X, None, words)
 
 
+def test_rows_that_a_formula_cannot_score_are_found_in_a_few_calls():
+    api, (X, y) = library("statsmodels.api"), task("blanks", 0)
+    X, y = pd.concat([X] * 10, ignore_index=True), np.tile(y, 10)
+    results, calls = api.formula.logit("y ~ pay + job", X.assign(y=y)).fit(), []
+    cfx.Explainer(lambda rows: calls.append(1) or results.predict(rows), X, task="classification")
+    assert len(calls) < X["pay"].isna().sum()
+
+
 def test_statsmodels_with_a_constant():
     api, (X, y) = library("statsmodels.api"), numbered("")
     results = api.GLM(y, api.add_constant(X), api.families.Binomial()).fit()
     check(
         results, lambda rows: results.predict(api.add_constant(rows, has_constant="add")), X, y, ""
     )
+
+
+def test_a_table_that_has_the_constant_keeps_it():
+    api, (X, y) = library("statsmodels.api"), numbered("")
+    results = api.Logit(y, table := api.add_constant(X)).fit()
+    result = cfx.Explainer(results, table, y, "exact").explain(
+        table[results.predict() < 0.5][:3], 1
+    )
+    assert len(result.scores) and (results.predict(result.counterfactuals) > 0.5).all()
 
 
 def save_torch(path):

@@ -111,7 +111,11 @@ def as_numbers(rows: Any) -> np.ndarray:
     if hasattr(rows, "toarray"):
         return rows.toarray().astype(float)
     if hasattr(rows, "iloc"):
-        return rows.to_numpy(float, na_value=np.nan)
+        try:
+            return rows.to_numpy(float, na_value=np.nan)
+        except ValueError as error:
+            text = listing(pd.DataFrame(rows).select_dtypes(exclude=["number", "bool"]))
+            raise ValueError(f"it takes only numbers, so encode {text} first") from error
     return np.asarray(rows, float)
 
 

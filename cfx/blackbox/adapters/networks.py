@@ -2,7 +2,8 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -24,42 +25,61 @@ class Torch(Adapter):
         tensors = (*self.model.parameters(), *self.model.buffers())
         return next((its for its in tensors if its.is_floating_point()), torch.zeros(0))
 
-    @property
-    def dtype(self) -> Any:
-        return self._example.dtype
+    def as_tensor(self, rows: Any) -> Any:
+        import torch
+
+        return torch.tensor(as_numbers(rows)).to(self._example)
 
     @contextmanager
     def evaluating(self) -> Iterator[None]:
-        """Each of its modules gets its own mode back."""
-        with _switching:
-            training = [its for its in self.model.modules() if its.training]
+        """With no gradients. Afterwards each of its modules gets its own mode back."""
+        import torch
+
+        with _switching, torch.no_grad():
+            modes = [(its, its.training) for its in self.model.modules()]
             try:
-                for module in training:
-                    module.training = False
+                if any(was_training for _, was_training in modes):
+                    with suppress(NotImplementedError):  # an exported program has only one mode
+                        self.model.eval()
                 yield
             finally:
-                for module in training:
-                    module.training = True
+                for module, was_training in modes:  # each comes before its children
+                    if module.training != was_training:
+                        module.train(was_training)
+
+    @property
+    def has_own_predict(self) -> bool:
+        return hasattr(self.model, "predict") or hasattr(self.model, "predict_proba")
 
     @property
     def probabilities(self) -> Method | None:
-        return None
+        return partial(self._own, "predict_proba") if hasattr(self.model, "predict_proba") else None
 
     @property
     def predict(self) -> Method:
-        return self._forward
+        if hasattr(self.model, "predict"):
+            return partial(self._own, "predict")
+        return self.probabilities or self._forward
+
+    def _own(self, method: str, rows: Any) -> Any:
+        """Such a method may be written for tables or for tensors."""
+        with self.evaluating():
+            try:
+                output = getattr(self.model, method)(rows)
+            except Exception:  # if it fails on a tensor too, both errors are shown
+                output = getattr(self.model, method)(self.as_tensor(rows))
+        return _from_tensor(output) if hasattr(output, "detach") else output
 
     def _forward(self, rows: Any) -> np.ndarray:
-        import torch
-
-        with self.evaluating(), torch.no_grad():
-            output = self.model(torch.tensor(as_numbers(rows)).to(self._example))
-        if not isinstance(output, torch.Tensor):
+        with self.evaluating():
+            output = self.model(self.as_tensor(rows))
+        if not hasattr(output, "detach"):
             raise TypeError(f"its forward must return one tensor, not a {type(output).__name__}")
-        output = output.cpu()
-        return as_outputs(
-            (output.double() if output.is_floating_point() else output).numpy(), len(rows)
-        )
+        return as_outputs(_from_tensor(output), len(rows))
+
+
+def _from_tensor(tensor: Any) -> np.ndarray:
+    return (tensor.double() if tensor.is_floating_point() else tensor).detach().cpu().numpy()
 
 
 class Keras(Adapter):
@@ -77,6 +97,11 @@ class Keras(Adapter):
         return next(iter(inputs)).shape[-1] if len(inputs) == 1 else None
 
     @property
+    def has_own_predict(self) -> bool:
+        methods = self.model.predict, self.model.predict_step
+        return not all(getattr(its, "__module__", "").startswith("keras.") for its in methods)
+
+    @property
     def predict(self) -> Method:
         return self._call
 
@@ -86,8 +111,11 @@ class Keras(Adapter):
         given: Any = as_numbers(rows)
         if self.columns:
             given = tree.pack_sequence_as(self.model.input, list(given.T[:, :, None]))
-        output = ops.convert_to_numpy(self.model(given, training=False))
-        return as_outputs(output.astype(float), len(rows))
+        # Keras' own `predict` gives what a call does, but takes a tenth of a second to start.
+        output = (
+            self.model.predict(given) if self.has_own_predict else self.model(given, training=False)
+        )
+        return as_outputs(ops.convert_to_numpy(output).astype(float), len(rows))
 
 
 def load_torch_file(path: Path) -> Any:

@@ -33,7 +33,7 @@ class Statsmodels(Adapter):
     @cached_property
     def columns(self) -> list[str] | None:
         if self.design is None:
-            names = np.delete(np.array(self._unfitted.exog_names, object), self._constant).tolist()
+            names = self._unfitted.exog_names
             is_frame = hasattr(self._unfitted.data.orig_exog, "columns") or hasattr(
                 self.model.params, "index"
             )
@@ -45,6 +45,10 @@ class Statsmodels(Adapter):
         )
         known = getattr(self._unfitted.data, "frame", None)
         return names if known is None else [str(its) for its in known if its in names]
+
+    @property
+    def optional_columns(self) -> list[str]:
+        return ["const"] if self.design is None and self._constant else []
 
     @property
     def _constant(self) -> list[int]:

@@ -50,7 +50,7 @@ class XGBoost(Adapter):
 
     @property
     def probabilities(self) -> Method | None:
-        return None if self.objective == RAW_OBJECTIVE else super().probabilities
+        return None if self.objective in (RAW_OBJECTIVE, "binary:hinge") else super().probabilities
 
     @property
     def decision_values(self) -> Method | None:

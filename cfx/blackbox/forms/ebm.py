@@ -54,4 +54,9 @@ def _column(cells: pd.Series, bins: dict[str, int] | None) -> np.ndarray:
     if bins is None:
         return np.where(cells.isna(), BLANK, as_numbers(cells))
     unseen = max(bins.values()) + 1
-    return np.where(cells.isna(), 0.0, [bins.get(str(cell), unseen) for cell in cells.tolist()])
+    # InterpretML names a whole float as it does an integer.
+    names = (
+        int(its) if isinstance(its, float) and its.is_integer() else its for its in cells.tolist()
+    )
+    found = [bins.get(str(its), bins.get(f"{its}.0", unseen)) for its in names]
+    return np.where(cells.isna(), 0.0, found)

@@ -60,6 +60,8 @@ def read(adapter: Adapter, origins: list[Origin]) -> Ensemble:
     if kind in (neural_network.MLPClassifier, neural_network.MLPRegressor):
         return _perceptron(model, origins)
     if hasattr(model, "coef_") and hasattr(model, "intercept_") and _is_linear(kind, model):
+        if adapter.probabilities and getattr(model, "loss", "") == "modified_huber":
+            raise Unreadable("cfx does not read the probabilities of the loss modified_huber")
         coefficients = np.atleast_2d(as_numbers(model.coef_)).T
         offsets = np.zeros(coefficients.shape[1]) + np.ravel(model.intercept_)
         if hasattr(model, "_base_loss"):

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.blackbox.forms.ensemble import SINGLE_PRECISION
 from cfx.blackbox.forms.link import Link
 from cfx.blackbox.forms.nodes import Forest, depth_of
 from cfx.blackbox.forms.part import Part, add_scores
@@ -47,6 +48,11 @@ class Form:
     @cached_property
     def _trees(self) -> Ranked:
         return ranked(self.forest, self.values)
+
+    @property
+    def is_blurred(self) -> bool:
+        """Whether rounding leaves a band of rows along its line that may fall either way."""
+        return self.part is not None and self.precision >= SINGLE_PRECISION
 
     def covers(self, rows: np.ndarray, changed: np.ndarray) -> bool:
         if self.has_unknown_levels(rows):

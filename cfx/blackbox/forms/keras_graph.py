@@ -10,7 +10,7 @@ from cfx.blackbox.adapters.base import as_numbers
 from cfx.blackbox.forms.ensemble import SINGLE_PRECISION, Ensemble
 from cfx.blackbox.forms.origins import Origin
 from cfx.blackbox.forms.trust import Unreadable
-from cfx.blackbox.forms.wiring import Signal
+from cfx.blackbox.forms.wiring import Signal, combined
 
 USUAL_LEAK = 0.2
 ACTIVATIONS: dict[str, Callable[[Signal], Signal]] = {
@@ -21,10 +21,13 @@ ACTIVATIONS: dict[str, Callable[[Signal], Signal]] = {
     "exponential": lambda x: x.ended("exponential"),
     **dict.fromkeys(("softmax", "log_softmax"), lambda x: x.ended("softmax")),
 }
+ARITHMETIC = {"Add": "+", "Subtract": "-", "Multiply": "*", "Divide": "/", "TrueDivide": "/"}
 ONLY_IN_TRAINING = ("Dropout", "AlphaDropout", "GaussianDropout", "GaussianNoise")
 
 
 def read(adapter: Keras, origins: list[Origin]) -> Ensemble:
+    if adapter.has_own_predict:
+        raise Unreadable("it replaces Keras' `predict`")
     inputs = Signal.inputs(len(origins))
     parts = [inputs.times(its) for its in np.eye(len(origins))] if adapter.columns else [inputs]
     return _through(adapter.model, parts).ensemble(as_numbers, origins, SINGLE_PRECISION)
@@ -46,16 +49,41 @@ def _through(model: Any, inputs: list[Signal]) -> Signal:
                 raise Unreadable(f"its layer {layer.name} is always in training, or is not dense")
             parts = list(map(signal, node.input_tensors))
             is_model = isinstance(layer, keras.Model)
-            known[id(tensor)] = _through(layer, parts) if is_model else _follow(layer, parts)
+            if not isinstance(layer, keras.Layer):
+                operands = [
+                    signal(its) if hasattr(its, "_keras_history") else its
+                    for its in node.arguments.args
+                ]
+                known[id(tensor)] = _operated(layer, *operands)
+            else:
+                known[id(tensor)] = _through(layer, parts) if is_model else _follow(layer, parts)
         return known[id(tensor)]
 
     return signal(model.outputs[0])
 
 
 def _name(thing: Any) -> str:
-    """Empty for whatever is not Keras' own."""
-    own = getattr(thing, "__module__", "").startswith("keras.")
-    return getattr(thing, "__name__", type(thing).__name__) if own else ""
+    """Empty for a layer that is not Keras' own, or that has been tampered with."""
+    hooked = any(getattr(thing, its, None) for its in ("_forward_hooks", "_forward_pre_hooks"))
+    replaced = not getattr(thing.call, "__module__", "").startswith("keras.")
+    own = type(thing).__module__.startswith("keras.") and not hooked and not replaced
+    return type(thing).__name__ if own else ""
+
+
+def _activation(function: Any) -> Callable[[Signal], Signal] | None:
+    from keras import activations
+
+    return next(
+        (its for name, its in ACTIVATIONS.items() if function is activations.get(name)), None
+    )
+
+
+def _operated(operation: Any, *operands: Any) -> Signal:
+    """As `a + b` and `x / 10` are written."""
+    kind = _name(operation)
+    if kind not in ARITHMETIC or len(operands) != 2:
+        raise Unreadable(f"cfx does not read its operation {operation.name}")
+    return combined(ARITHMETIC[kind], *operands)
 
 
 def _follow(layer: Any, parts: list[Signal]) -> Signal:
@@ -68,7 +96,7 @@ def _follow(layer: Any, parts: list[Signal]) -> Signal:
     kind, (x, *others) = _name(layer), parts
     if getattr(layer, "compute_dtype", "") not in ("float32", "float64") or layer.quantization_mode:
         kind = ""
-    if kind in ("Dense", "Activation") and (activate := ACTIVATIONS.get(_name(layer.activation))):
+    if kind in ("Dense", "Activation") and (activate := _activation(layer.activation)):
         if kind == "Dense":
             x = x.times(numbers("kernel")).plus(numbers("bias") if layer.use_bias else 0.0)
         return activate(x)

@@ -11,12 +11,13 @@ from cfx.blackbox.adapters.base import as_numbers
 from cfx.blackbox.forms.ensemble import SINGLE_PRECISION, Ensemble
 from cfx.blackbox.forms.origins import Origin
 from cfx.blackbox.forms.trust import Unreadable
-from cfx.blackbox.forms.wiring import Signal
+from cfx.blackbox.forms.wiring import Signal, combined
 
 FLOATS = (1, 11)  # ONNX's numbers for float and double
 LAST_AXIS = (1, -1)
 HANDING_ON = ("Identity", "Dropout", "Squeeze", "ZipMap")
 ENDS = {"Sigmoid": "logistic", "Softmax": "softmax", "LogSoftmax": "softmax", "Exp": "exponential"}
+ARITHMETIC = {"Add": "+", "Sub": "-", "Mul": "*", "Div": "/"}
 AFTER_ARGMAX = ("Identity", "Cast", "Reshape", "ArrayFeatureExtractor")
 TRANSFORMS = {b"NONE": "identity", b"LOGISTIC": "logistic", b"SOFTMAX": "softmax"}
 
@@ -29,11 +30,12 @@ def read(adapter: Onnx, origins: list[Origin]) -> Ensemble:
     if not isinstance(end, Signal):
         raise Unreadable("its output is not a function of its inputs")
     behind = [origins[j] if level is None else origins[j].mapped() for j, level in graph.inputs]
-    return end.ensemble(partial(_encode, graph.inputs), behind, SINGLE_PRECISION)
+    return end.ensemble(partial(_encode, graph.inputs, graph.fills), behind, SINGLE_PRECISION)
 
 
-def _encode(inputs: list[tuple[int, Any]], rows: Any) -> np.ndarray:
+def _encode(inputs: list[tuple[int, Any]], fills: dict[int, float], rows: Any) -> np.ndarray:
     table = pd.DataFrame(as_numbers(rows) if hasattr(rows, "toarray") else rows)
+    table = table.set_axis(range(table.shape[1]), axis=1).fillna(fills)
 
     def encoded(column: pd.Series, level: Any) -> np.ndarray:
         column = column.map(str) if isinstance(level, str) else column
@@ -57,6 +59,7 @@ class _Graph:
         except ImportError:
             raise Unreadable("reading its graph needs the package onnx") from None
         graph, self._onnx = onnx.load_from_string(adapter.content).graph, onnx
+        self.fills: dict[int, float] = {}  # what an imputer puts in each column's blanks
         self._makers = {name: node for node in graph.node for name in node.output}
         self._values: dict[str, Any] = {
             its.name: onnx.numpy_helper.to_array(its) for its in graph.initializer
@@ -111,6 +114,11 @@ class _Graph:
         if (kind in HANDING_ON and len(given) < 3) or (kind == "Cast" and options["to"] in FLOATS):
             return given[0]
         if given and isinstance(given[0], _Columns):
+            if kind == "Imputer" and np.isnan(options.get("replaced_value_float", 0)):
+                fills = np.broadcast_to(options["imputed_value_floats"], len(given[0])).tolist()
+                pairs = zip(given[0], fills, strict=True)
+                agree = all(self.fills.setdefault(j, its) == its for j, its in pairs)
+                return given[0] if agree else None
             if kind == "Concat" and along_rows and all(isinstance(its, _Columns) for its in given):
                 return _Columns(j for its in given for j in its)
             if kind == "ArrayFeatureExtractor" or (
@@ -125,7 +133,7 @@ class _Graph:
             return None
         if kind == "Concat" and along_rows:
             return _joined(given)
-        if kind in ("Add", "Sub", "Mul", "Div"):
+        if kind in ARITHMETIC:
             return _arithmetic(kind, *given)
         x, *constants = given
         if any(isinstance(its, Signal) for its in constants) or not along_rows:
@@ -153,14 +161,10 @@ def _joined(parts: list[Any]) -> Signal | None:
 
 
 def _arithmetic(kind: str, a: Any, b: Any) -> Signal | None:
-    if kind == "Sub" and isinstance(b, Signal):
-        if b.link == "logistic" and not isinstance(a, Signal) and np.all(a == 1):
-            return Signal(b.terms, b.offsets, "complement")
-        return b.scaled(-1).plus(a)
-    if kind == "Div":
-        return None if isinstance(b, Signal) else a.scaled(1 / b.astype(float))
-    x, other = (a, b) if isinstance(a, Signal) else (b, a)
-    return x.scaled(other) if kind == "Mul" else x.plus(other if kind == "Add" else -other)
+    is_from_one = kind == "Sub" and not isinstance(a, Signal) and np.all(a == 1)
+    if is_from_one and b.link == "logistic":
+        return Signal(b.terms, b.offsets, "complement")
+    return combined(ARITHMETIC[kind], a, b)
 
 
 def _applied(kind: str, x: Signal, constants: list[Any], options: dict[str, Any]) -> Signal | None:

@@ -14,7 +14,7 @@ from cfx.blackbox.box import BlackBox, Outputs
 from cfx.blackbox.forms.additive import Additive, additive_of, own_effects
 from cfx.blackbox.forms.ensemble import LEAF, SINGLE_PRECISION, Ensemble, Layer
 from cfx.blackbox.forms.form import Form
-from cfx.blackbox.forms.link import Link
+from cfx.blackbox.forms.link import Link, class_link
 from cfx.blackbox.forms.network import Network
 from cfx.blackbox.forms.nodes import NO_TREES, joined, traced
 from cfx.blackbox.forms.origins import NO_FEATURE, Origin, Shape
@@ -57,6 +57,10 @@ def read_form(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarr
         link = replace(
             ensemble.link, classifies=not box.regression, has_probabilities=box.has_probabilities
         )
+        if box.squashes_logits:
+            if link.name != "identity":
+                raise Unreadable("its outputs are neither probabilities nor logits")
+            link = replace(link, name=class_link(len(link.offsets)))
         form = _form_of(replace(ensemble, link=link), schema, encode)
         _try_to_refute(form, box, decoder, sample)
     return form

@@ -140,6 +140,17 @@ class Signal:
         return np.vstack([self.terms.get(its, np.zeros((its.width, len(self)))) for its in basis])
 
 
+def combined(sign: str, a: Any, b: Any) -> Signal:
+    """One of + - * and /, on two signals or on a signal and a constant."""
+    if sign == "/" and isinstance(b, Signal):
+        raise Unreadable("it divides by one of its own values")
+    if sign in "-/":
+        constant = None if isinstance(b, Signal) else np.asarray(b, float)
+        b = b.scaled(-1) if constant is None else -constant if sign == "-" else 1 / constant
+    x, other = (a, b) if isinstance(a, Signal) else (b, a)
+    return x.scaled(other) if sign in "*/" else x.plus(other)
+
+
 def _depths_needed(end: Signal) -> dict[Block, int]:
     """Each block that the end depends on, and the deepest layer that must hold its values."""
     needed = dict.fromkeys(end.terms, max(block.depth for block in end.terms))
