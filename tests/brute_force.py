@@ -66,7 +66,11 @@ def random_target(rng, model, rows, query):
         return (low, high), (low <= predicted) & (predicted <= high)
     classes = getattr(model, "classes_", (0, 1))
     label = int(rng.choice([c for c in classes if c != model.predict(query).item()]))
-    if hasattr(model, "predict_proba") and "hinge" not in str(model) and rng.random() < 0.4:
+    if (
+        hasattr(model, "predict_proba")
+        and "hinge" not in str(getattr(model, "objective", ""))
+        and rng.random() < 0.4
+    ):
         least = rng.choice([0.3, 0.7, 0.9])
         return cfx.Target(label, probability=least), model.predict_proba(rows)[:, label] >= least
     return label, predicted == label
