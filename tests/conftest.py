@@ -78,3 +78,13 @@ def page():
         browser = playwright.chromium.launch(executable_path=browser_path, args=[offline])
         yield browser.new_page(viewport={"width": 1400, "height": 1000})
         browser.close()
+
+
+@pytest.hookimpl(trylast=True)
+def pytest_collection_modifyitems(items):
+    """The second worker starts halfway. It gets tests that need no compiled search, which the
+    first is compiling meanwhile."""
+    plain = [its for its in items if its.path.parent.name in ("files", "datasets", "table")]
+    others = [its for its in items if its not in plain]
+    half = len(items) // 2
+    items[:] = [*others[:half], *plain, *others[half:]]

@@ -36,7 +36,7 @@ def name_assumptions_in_the_way(problem: Problem) -> Search:
     if problem.proof and not limits.constraints.sensible:
         return
     if loose.space.can_move:
-        yield from replace(GUESSER, ask_exact=True).search(loose)
+        yield from replace(GUESSER, ask_exact=True).search_to_the_end(loose, round_only=True)
     if loose.proof == IMPOSSIBLE and not problem.proof:
         problem.proof, problem.obstacle = IMPOSSIBLE, loose.obstacle
     for row in loose.answers:

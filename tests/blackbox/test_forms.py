@@ -36,7 +36,7 @@ def test_a_form_scores_any_row_as_the_model_does(name):
 @pytest.mark.parametrize(
     ("model", "reason"),
     [
-        (SVC(), "SVC is neither a tree ensemble nor a linear model"),
+        (SVC(), "SVC is not a kind of model that cfx reads"),
         (make_pipeline(PCA(), LogisticRegression()), "PCA gets pay and years"),
     ],
 )

@@ -79,16 +79,18 @@ class Frontier(Generator):
             committee_for(training, 1 if training.classes else None)
 
     def search(self, problem: Problem) -> Search:
+        return self.search_to_the_end(problem, round_only=self.robustness > 0)
+
+    def search_to_the_end(self, problem: Problem, *, round_only: bool) -> Search:
+        """With `round_only`, no answer or nearest miss of the solver's states a training value."""
         screen = yield from self._search_from(problem, problem.answers[:0])
         if len(problem.answers):
             return
-        if self.ask_exact and (
-            yield from ask_the_solver(problem, screen, round_only=self.robustness > 0)
-        ):
+        if self.ask_exact and (yield from ask_the_solver(problem, screen, round_only=round_only)):
             return
         if len(hits := (yield from try_every_row(problem, screen))):
             yield from self._search_from(problem, hits[:MOST_SEEDS])
-            if self.robustness:
+            if round_only:
                 yield from move_off_real_values(problem)
 
     def _search_from(
