@@ -85,6 +85,7 @@ def pytest_collection_modifyitems(items):
     """The second worker starts halfway. It gets tests that need no compiled search, which the
     first is compiling meanwhile."""
     plain = [its for its in items if its.path.parent.name in ("files", "datasets", "table")]
+    plain = [its for its in plain if its.path.stem != "test_column_types"]
     others = [its for its in items if its not in plain]
     half = len(items) // 2
     items[:] = [*others[:half], *plain, *others[half:]]
