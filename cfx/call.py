@@ -93,7 +93,6 @@ class Call:
             self.budget or Budget(),
             lambda: self.setup.about(batch, public_repr(self.generator)) | {"labels": self.labels},
             together=self.together,
-            on_form=self.generator.scores_on_form,
             progress=progress,
         )
 
@@ -111,12 +110,12 @@ class Call:
             doubt_stopped_clocks(problem)
 
     def _steps(self, problem: Problem) -> Search:
-        generator = self.generator
-        search = generator.search(problem)
-        if generator.needs_rounding if self.round_values is None else self.round_values:
+        search = self.generator.search(problem)
+        rounds, finds_ranges = self.generator.last_steps(self.round_values, self.ranges)
+        if rounds:
             search = with_round_values(search, problem)
-        if generator.states_ranges if self.ranges is None else self.ranges:
-            search = with_ranges(search, problem, generator.scores_on_form)
+        if finds_ranges:
+            search = with_ranges(search, problem)
         yield from search
 
 

@@ -15,7 +15,7 @@ from cfx.engine.refusals import refuse_contradictory_rules
 from cfx.engine.verify import Graded, grade
 from cfx.errors import CfxError
 from cfx.explainer import Explainer, setup_of
-from cfx.metrics import copies, data_fidelity, diversity, measure, outliers, scores
+from cfx.metrics import copies, data_fidelity, distances, diversity, measure, outliers, scores
 from cfx.metrics.case import Metric
 from cfx.result import Result
 from cfx.result.tables import changed_cells
@@ -38,7 +38,7 @@ def evaluate(
     target: Any = None,
     *,
     constraints: Constraints | None = None,
-    metrics: Iterable[Metric] = (scores, diversity, copies, outliers, data_fidelity),
+    metrics: Iterable[Metric] = (scores, distances, diversity, copies, outliers, data_fidelity),
 ) -> Evaluation:
     """Each row's index label (its first level) names its query, unless there is only one query."""
     setup = setup_of(explainer)

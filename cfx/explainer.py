@@ -82,8 +82,7 @@ class Explainer:
         self.generator = generator_named(generator) if isinstance(generator, str) else generator
         if not isinstance(self.generator, Generator):
             raise CfxError(f"generator must be a name or a Generator, got {generator!r}.")
-        if self.generator.scores_on_form:
-            self._setup.training().form()
+        self._setup.training().form()
         self.generator.prepare(self._setup.training())
 
     def save(self, path: str | PathLike[str]) -> None:

@@ -39,8 +39,8 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
         tables |= {
             f"{number}.{name}": pd.DataFrame(array.ravel()) for name, array in arrays.items()
         }
-    name = type(generator).__name__.lower()
-    ours = name in BY_NAME and type(BY_NAME[name]()) is type(generator)
+    ours = next((name for name, kind in BY_NAME.items() if kind is type(generator)), None)
+    name = ours or type(generator).__name__.lower()
     about = {
         "columns": setup.given_columns,
         "kinds": list(setup.stated_kinds.items()),

@@ -4,10 +4,12 @@ defaults:
 metrics: {data_fidelity: null}
 k: 3
 queries: {n: 20}
+arms:
+  - generator.robustness=0
+  - generator.robustness=0.5 constraints.sensible=true  # as by default, which a comparison would lift
 hydra:
   sweeper:
     params:
       dataset: german,adult,diabetes,kc2,biodeg
       model: rf,gb
       seed: 0,1,2
-      generator.robustness: 0,0.5

@@ -2,7 +2,7 @@
 defaults:
   - override /generator: baycon
   - override /metrics: closeness
-queries: {n: 2, together: false}
+queries: {n: 8, together: false}  # 24 a task: the 66 pairs of methods need 12 for any p under 0.05
 budget: {seconds: null}
 arms:
   - generator.surrogate=rf

@@ -1,11 +1,15 @@
-# Every generator on every dataset. The exhaustive search refuses spaces of this size.
-round_values: false
+# Every generator on every dataset, for a forest and a network. The exhaustive search refuses spaces
+# of this size, Wachter's method a forest, and ROAR a regression.
+defaults:
+  - override /metrics: closeness
+k: 1
 arms:
   - generator=frontier generator.robustness=0,0.5 generator.ask_exact=false
-  - generator=baycon,glt,moc,nice,nearest,dice,dice_genetic,dice_kdtree
-budget: {seconds: 20}
+  - generator=baycon,glt,moc,nice,nearest,wachter,growing_spheres,face,roar,dice,dice_genetic,dice_kdtree
+budget: {seconds: 5}
 hydra:
   sweeper:
     params:
       dataset: german,adult,diabetes,kc2,biodeg,bike,house_sales,tecator,breast_cancer,wine,digits,diabetes_progression
+      model: rf,mlp
       seed: 0,1,2

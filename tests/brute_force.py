@@ -9,6 +9,7 @@ from readable import JOBS, NUMBERS
 
 import cfx
 
+DISTANCES = ["gower", "l2", "gower", "l1", "changes", "gower", "mad"]
 SPANS = np.array([4, 29, 3])
 EVERY_NUMBER = [*np.arange(41) / 10, np.nan], range(30), range(4)
 
@@ -76,6 +77,19 @@ def random_target(rng, model, rows, query):
     return label, predicted == label
 
 
+def merits_by(distance, terms, costs, X):
+    numbers, changed = X[NUMBERS].astype(float), (terms > 0) @ costs
+    apart = (numbers - numbers.median()).abs()
+    over_mad = np.append(SPANS / apart.median().where(apart.median() > 0, apart.mean()), 1)
+    return {
+        "gower": (1 - terms @ costs / costs.sum()) * (1 - changed / costs.sum()),
+        "l1": -terms @ costs,
+        "l2": -np.linalg.norm(terms * costs, axis=1),
+        "mad": -terms @ (costs * over_mad),
+        "changes": -100 * changed - terms @ costs,
+    }[distance]
+
+
 def check_against_brute_force(explainer, model, X, seed):
     """`model` is the judge, with scikit-learn's methods. The table's jobs may be numbered."""
     jobs = list(range(len(JOBS))) if X["job"].dtype.kind == "i" else JOBS
@@ -95,7 +109,8 @@ def check_against_brute_force(explainer, model, X, seed):
             [(rows[NUMBERS] - q[NUMBERS]).abs().astype(float).fillna(1) / SPANS, moved["job"]]
         )
         terms[:, 0] = moved["pay"] if pd.isna(q["pay"]) else terms[:, 0]
-        merits = (1 - terms @ costs / costs.sum()) * (1 - moved.to_numpy() @ costs / costs.sum())
+        stated["distance"] = distance = DISTANCES[(position + seed) % len(DISTANCES)]
+        merits = merits_by(distance, terms, costs, X)
         constraints = cfx.Constraints(**stated, costs=dict(zip(X, costs.tolist(), strict=True)))
         result = explainer.explain(query, target, k=3, constraints=constraints)
         summary = result.summary.iloc[0]
@@ -129,7 +144,7 @@ def check_the_other_answers(moved, rows, fine, merits, found, query):
         )
         assert rows[fine].merge(undone).empty
     # A set with no working part holds no needless change, so its best row must be listed or worse.
-    last = merits[found].min() if len(found) == 3 else -1
+    last = merits[found].min() if len(found) == 3 else -np.inf
     for its in set(sets[fine]):
         best = merits[fine & (sets == its)].max()
         if (

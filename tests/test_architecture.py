@@ -14,7 +14,8 @@ from support import ROOT
 
 # Each part may import the parts before it.
 LAYERS = [
-    "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "table", "blackbox",
+    "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "threads",
+    "seeding", "table", "blackbox",
     "meaning", "constraints", "problem", "solver", "generators",
     "files", "report", "result", "engine", "saving", "call", "explainer", "metrics", "evaluation",
     "testing", "auditing",
@@ -87,4 +88,4 @@ def test_every_library_that_cfx_imports_is_declared():
         if not declared & {canonicalize_name(its) for its in providers.get(name, [name])}
     }
     # These are imported only for a model that they made.
-    assert undeclared == {"catboost", "xgboost", "torch", "keras", "patsy"}
+    assert undeclared == {"catboost", "xgboost", "keras", "patsy"}

@@ -9,6 +9,7 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+from brute_force import DISTANCES
 from lightgbm import LGBMClassifier, LGBMRegressor
 from sklearn import ensemble, linear_model, preprocessing, tree
 from sklearn.compose import make_column_transformer
@@ -216,6 +217,7 @@ def false_claims(seed, tally):
         target, met = task.target(query)
         stated, allowed, ruled = task.limits(q, moved)
         costs = {name: pick(task.rng, [1, 1, 1, 4]) for name in task.X}
+        stated["distance"] = DISTANCES[(seed + number) % len(DISTANCES)]
         constraints = cfx.Constraints(**stated, costs=costs, drop_relations=["all"])
         explainer = explainers[max(0, number % 4 - 1) % len(explainers)]
         try:
@@ -225,25 +227,27 @@ def false_claims(seed, tally):
                 raise
             continue
         tally["trials"] += 1
-        merits = merits_of(task, q, moved, costs)
+        merits = merits_of(task, q, moved, costs, stated["distance"])
         for fault in faults(task, result, merits, allowed & met & ruled, met & ruled, tally):
             yield f"Seed {seed}, query {number}: {fault}\n{target}, {stated}\n{result}"
 
 
-def merits_of(task, q, moved, costs):
-    distance = costs["job"] * moved["job"].to_numpy()
+def merits_of(task, q, moved, costs, distance):
+    """Each distance but Gower's as a logarithm, so that tolerances are relative."""
+    terms, costs = moved.astype(float), pd.Series(costs)[FEATURES]
     for name in ("wide", "small"):
         column = task.X[name].astype(float)
-        shares = (task.rows[name].astype(float) - float(q[name])).abs() / (
-            column.max() - column.min()
-        )
-        distance = (
-            distance + costs[name] * (shares.fillna(1).clip(upper=1) * moved[name]).to_numpy()
-        )
-    total = sum(costs.values())
-    return (1 - distance / total) * (
-        1 - moved.to_numpy() @ [costs[name] for name in FEATURES] / total
-    )
+        span, apart = column.max() - column.min(), (column - column.median()).abs()
+        moves = (task.rows[name].astype(float) - float(q[name])).abs().fillna(span) * moved[name]
+        terms[name] = moves / ((apart.median() or apart.mean()) if distance == "mad" else span)
+    changed = moved.astype(float) @ costs
+    if distance == "gower":
+        return (
+            (1 - terms.clip(upper=1) @ costs / costs.sum()) * (1 - changed / costs.sum())
+        ).values
+    total = np.linalg.norm(terms * costs, axis=1) if distance == "l2" else terms @ costs
+    total = total + 100 * changed * (distance == "changes")
+    return -np.log(np.asarray(total) + 1e-300) / 20
 
 
 def faults(task, result, merits, answers, holds, tally):

@@ -14,7 +14,7 @@ from omegaconf import DictConfig
 
 from cfx.cli.parsing import Parser
 from cfx.errors import CfxError, first_line, unknown
-from cfx.jobs.config import GROUPS
+from cfx.jobs.config import CODE_FOLDER, GROUPS
 from cfx.studies import hydra_setup
 from cfx.studies.grids import Grid, grid_of
 from cfx.studies.launch import Launch
@@ -43,6 +43,11 @@ def run(arguments: list[str], commands: tuple[str, ...]) -> None:
     if given.config_path:  # Hydra would look beside cfx's own code
         given.config_path = str(Path(given.config_path).resolve())
         flags += ["--config-path", given.config_path]
+        if (stored := Path(given.config_path, CODE_FOLDER)).is_dir() and (
+            stored.parent / "scores.parquet"
+        ).exists():
+            sys.path.insert(0, str(stored))
+            say(f"Using the code that the run stored, in {stored}.")
     launch, overrides = Launch(), given.overrides
     hydra_setup.set_up(launch.membership.launch, given.config_dir, given.config_path)
     with hydra_setup.composing(given.config_path), explained(overrides):

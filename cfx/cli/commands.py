@@ -69,11 +69,31 @@ def compare(arguments: list[str]) -> None:
     parser = Parser(prog="cfx compare", description="Tables, tests and plots of finished runs.")
     parser.add_argument("study", nargs="?", help="an experiment's name; left out, the latest sweep")
     parser.add_argument("--out", type=Path, help="folder for the files (mlruns/studies/STUDY)")
-    parser.add_argument("--metrics", type=lambda text: text.split(","), help="such as F,time_total")
+    parser.add_argument("--metrics", type=_listed, help="such as F,time_total")
+    parser.add_argument("--methods", type=_listed, default=[], help="in order, such as mine,dice*")
+    parser.add_argument("--tasks", type=_listed, default=[], help="such as german,adult")
+    parser.add_argument(
+        "--rename", action="append", default=[], metavar="OLD=NEW", help="a method; may be repeated"
+    )
     given, folder, server = _store_options(parser, arguments)
+    names = {old: new for old, _, new in (its.rpartition("=") for its in given.rename)}
+    if not all(map(str.strip, [*names, *names.values()])):
+        raise CfxError("--rename takes OLD=NEW, such as --rename 'frontier robustness=0=Closest'.")
+    from cfx.studies.compare import Selection
     from cfx.studies.compare import compare as run
 
-    run(folder, server, given.study, given.out, given.metrics)
+    run(
+        folder,
+        server,
+        given.study,
+        given.out,
+        given.metrics,
+        Selection(given.methods, given.tasks, names),
+    )
+
+
+def _listed(text: str) -> list[str]:
+    return [its.strip() for its in text.split(",")]
 
 
 def ui(arguments: list[str]) -> None:
@@ -99,11 +119,21 @@ def benchmark(arguments: list[str]) -> None:
         action="store_true",
         help="leave out exact, rules, workers, LightGBM and networks",
     )
+    parser.add_argument(
+        "--universal",
+        type=Path,
+        metavar="FOLDER",
+        help="instead, run the generators on the Universal Counterfactual Benchmark in this folder",
+    )
     given = parser.parse_intermixed_args(arguments)
     jobs = jobs_of(given.overrides)
     from cfx.studies.benchmark import benchmark as run
+    from cfx.studies.benchmark.universal import run_universal
 
-    run(jobs, given.batch, given.out, given.quick)
+    if given.universal:
+        run_universal(given.universal, jobs, given.out)
+    else:
+        run(jobs, given.batch, given.out, given.quick)
 
 
 def compile_all(arguments: list[str]) -> None:

@@ -20,7 +20,9 @@ DOMAIN = record_type(
     ("grain", "f8"),  # the step, or else the column's last decimal place; 0 for a list of values
     ("scale", "f8"),  # its multiples are rounded to 1 / scale
     ("span", "f8"),  # the training range
-    ("weight", "f8"),  # its share of the cost
+    ("weight", "f8"),  # of its term, in the distance
+    ("fee", "f8"),  # for changing it at all
+    ("shape", "i8"),  # of its term
     ("least", "f8"),  # the term of its shortest move, which the solver fills in
     ("first_piece", "i8"),
     ("end_piece", "i8"),

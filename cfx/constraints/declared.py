@@ -6,8 +6,9 @@ from typing import Any, NamedTuple
 
 import pandas as pd
 
-from cfx.errors import CfxError, check_flag, check_number
+from cfx.errors import CfxError, check_choice, check_flag, check_number
 from cfx.table.labels import spoken
+from cfx.table.objective import SHAPES
 
 Names = Iterable[Any]
 # Pairs serve YAML, where a column's name is not always a legal key.
@@ -39,6 +40,7 @@ class Constraints:
     sensible: bool | None = None
     clocks: PerFeature | None = None
     max_wait: int | None = None
+    distance: str = "gower"
 
     def __post_init__(self) -> None:
         for name in (
@@ -65,6 +67,7 @@ class Constraints:
         ):
             if getattr(self, name) is not None:
                 object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
+        check_choice("distance", self.distance, SHAPES)
         if self.sensible is not None:
             check_flag("sensible", self.sensible)
         if self.max_changes is not None:
@@ -112,7 +115,8 @@ class Constraints:
         """Each single limit in words, with the constraints that are left without it."""
         for name in ("max_changes", "changeable"):
             if (value := getattr(self, name)) is not None:
-                yield f"{name.replace('_', ' ')}: {_text(value)}", replace(self, **{name: None})
+                unset: Any = {name: None}
+                yield f"{name.replace('_', ' ')}: {_text(value)}", replace(self, **unset)
         for name in (
             "fixed",
             "increase_only",
@@ -131,7 +135,11 @@ class Constraints:
 
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""
-        values = {field.name: getattr(self, field.name) for field in fields(Constraints)}
+        values = {
+            field.name: value
+            for field in fields(Constraints)
+            if (value := getattr(self, field.name)) != field.default
+        }
         stated = {name: v for name, v in values.items() if v or v is False}
         return [f"{name.replace('_', ' ')}: {_text(v)}" for name, v in stated.items()]
 
@@ -163,6 +171,11 @@ class Habits(NamedTuple):
     keeps_relations: bool = False
     sensible: bool = False
     keeps_to_data: bool = True  # if not, a number may take values that it has never had
+
+    def under(self, constraints: Constraints) -> "Habits":
+        sensible = self.sensible if constraints.sensible is None else constraints.sensible
+        related = self.keeps_relations or bool(constraints.sensible)
+        return self._replace(keeps_relations=related, sensible=sensible)
 
 
 def as_list(value: Any) -> list[Any]:

@@ -25,6 +25,7 @@ from cfx.meaning.codes import Codes
 from cfx.table.distance import as_rows
 from cfx.table.gaps import in_gaps
 from cfx.table.grid import finest_step
+from cfx.table.objective import Objective
 from cfx.table.schema import Schema
 
 EVERYTHING = np.array([[-np.inf, np.inf]])
@@ -45,6 +46,7 @@ class Context:
     keep_to_data: bool  # if not, a number may take values that it has never had
     assumptions: Assumptions | None
     codes: Mapping[int, Codes]  # those that cfx sees, at which clocks stop even with no assumptions
+    deviations: Callable[[], np.ndarray]
 
 
 class Limits(Stated):
@@ -72,6 +74,7 @@ class Limits(Stated):
         if isinstance(constraints, Narrowed):
             self._narrow(constraints.by)
         self.weights, self.has_costs = self.costs / self.costs.sum(), bool(np.ptp(self.costs))
+        self.objective = Objective(constraints.distance, schema, self.costs, table.deviations)
         self.rules += self._rules_of_effects()
         unmended = [its.effect for its in self._mechanisms if its.effect not in self.clocks]
         self.program = Program.of(self.rules, unmended)
@@ -124,7 +127,7 @@ class Limits(Stated):
         domains["grain"], domains["scale"] = grains, 10.0**digits
         domains["end_piece"] = ends = np.cumsum([len(its) for its in pieces])
         domains["first_piece"][1:] = ends[:-1]
-        domains["span"], domains["weight"] = schema.span, self.weights
+        self.objective.describe_in(domains)
         domains["categorical"], domains["whole"] = schema.categorical, schema.whole
         domains["single"] = schema.single_precision
         return Allowed(domains, np.concatenate(pieces))

@@ -33,7 +33,7 @@ class Space:
         row of the assumed trends that its goal is about, and 1 to follow it or -1 to oppose it."""
         self.position, self._heading = position, heading
         self.facts = np.concatenate([x, limits.constants[position]])  # the query as rules read it
-        self.limits, self.schema, self.x, self._decode = limits, limits.schema, x, decode
+        self.limits, self.schema, self.x, self.decode = limits, limits.schema, x, decode
         self.max_changes = limits.max_changes
         self.has_rules = bool(limits.rules or limits.functions or limits.consequences)
         schema = self.schema
@@ -59,7 +59,6 @@ class Space:
             high = np.where(self.trend < 0, np.fmin(high, start), high)
         self.low = np.where(schema.whole, np.ceil(low), low)
         self.high = np.where(schema.whole, np.floor(high), high)
-        self.reaches_far = bool((np.maximum(high - start, start - low) > schema.span).any())
         self.choices = dict(limits.choices) if limits.one_way_levels else limits.choices
         for j in limits.one_way_levels:
             order = limits.orders[j][:: limits.direction[j]]
@@ -89,13 +88,18 @@ class Space:
     def movable(self) -> np.ndarray:
         return np.flatnonzero(np.diff(self.all_values[1]))
 
+    @cached_property
+    def numbers(self) -> np.ndarray:
+        """The movable features that are numbers, and not blank in the query."""
+        return self.movable[(~self.schema.categorical & np.isfinite(self.x))[self.movable]]
+
     @property
     def can_move(self) -> bool:
         return len(self.all_values[0]) > 0
 
     def under(self, limits: Limits) -> "Space":
         """The same query's space under other limits."""
-        return Space(limits, self.x, self.position, self._decode, self._heading)
+        return Space(limits, self.x, self.position, self.decode, self._heading)
 
     def capped(self, most_changes: int) -> "Space":
         space = self.under(self.limits)
@@ -203,7 +207,7 @@ class Space:
         fine = self.keeps(self.limits.program, rows)
         for function in self.limits.functions if len(rows) else ():
             try:
-                fine &= np.asarray(function(self._decode(rows)), bool).reshape(len(rows))
+                fine &= np.asarray(function(self.decode(rows)), bool).reshape(len(rows))
             except Exception as error:
                 name = getattr(function, "__name__", type(function).__name__)
                 wanted = f"The rule {name} must take a frame and return True or False for each row"

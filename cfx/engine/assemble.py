@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cfx.engine.account import Spent
 from cfx.engine.batch import Batch
 from cfx.engine.ranges import reach_the_edge
 from cfx.engine.verify import Graded
@@ -14,7 +15,7 @@ from cfx.problem.problem import CLOSEST, Problem
 from cfx.result import Result
 from cfx.result.tables import Pending, copy_notes
 from cfx.table.columns import Columns, frame_of, rows_at, texts
-from cfx.table.distance import differs
+from cfx.table.distance import differs, row_keys
 
 INDEX = ["query", "rank"]
 
@@ -30,20 +31,24 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     if len(misses):
         misses = misses[np.unique(graded.owners[misses], return_index=True)[1]]
         misses = misses[_nearer_than_the_query(batch, graded, misses)]
-    best, merits = np.zeros((2, count))
-    np.maximum.at(merits, graded.owners[kept], scores["merit"][kept])
-    np.maximum.at(best, graded.owners[kept], scores["F"][kept])
+    spent = [
+        batch.accounts[i].spent_on(key)
+        for i, key in zip(graded.owners[kept].tolist(), row_keys(graded.actions[kept]), strict=True)
+    ]
+    firsts = (np.cumsum(found) - found)[found > 0]  # of each query's answers
+    merits, times = np.full((2, count), np.nan)
+    merits[found > 0] = scores["merit"][kept[firsts]]
+    times[found > 0] = [spent[at].seconds for at in firsts.tolist()]
 
     labels = batch.given.index.to_flat_index().rename("query")
     miss_labels = labels.take(graded.owners[misses])
     index = _ranked_index(labels, graded.owners[kept], found)
     statuses = [
-        _summary_row(batch, i, int(found[i]), int(rejected[i]), best[i], merits[i])
+        _summary_row(batch, i, int(found[i]), int(rejected[i]), times[i], merits[i])
         for i in range(count)
     ]
     has_miss = np.bincount(graded.owners[misses], minlength=count) > 0
     before = batch.box.labels(batch.predictions), batch.probabilities
-    trace = [(i, *point) for i, account in enumerate(batch.accounts) for point in account.trace]
     rounds = [
         {"position": i, "round": number, **values}
         for i, problem in batch.problems.items()
@@ -59,11 +64,20 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
         targets=partial(pd.DataFrame, targets, labels),
         nearest_misses=partial(frame_of, rows_at(graded.rows, misses), miss_labels),
         miss_scores=_scores_table(batch, graded, misses, miss_labels),
-        trace=partial(pd.DataFrame, trace, columns=["position", "model_rows", "seconds", "F"]),
+        trace=partial(_trace, graded.owners[kept], spent, scores["F"][kept]),
         rounds=partial(pd.DataFrame, rounds),
         details=partial(frame_of, _details(batch, graded, kept)),
         about=about,
     )
+
+
+def _trace(owners: np.ndarray, spent: list[Spent], objectives: np.ndarray) -> pd.DataFrame:
+    """When each query's best F so far rose. Only rows that were returned count."""
+    points: list[tuple[int, int, float, float]] = []
+    for i, (rows, seconds), loss in sorted(zip(owners.tolist(), spent, -objectives, strict=True)):
+        if not points or points[-1][0] != i or -loss > points[-1][-1]:
+            points.append((i, rows, seconds, -loss))
+    return pd.DataFrame(points, columns=["position", "model_rows", "seconds", "F"])
 
 
 def _ranked_index(labels: pd.Index, owners: np.ndarray, found: np.ndarray) -> pd.MultiIndex:
@@ -139,7 +153,7 @@ def _details(batch: Batch, graded: Graded, kept: np.ndarray) -> Columns:
 
 
 def _summary_row(
-    batch: Batch, i: int, found: int, rejected: int, best: float, merit: float
+    batch: Batch, i: int, found: int, rejected: int, seconds_to_best: float, merit: float
 ) -> dict[str, Any]:
     account, problem = batch.accounts[i], batch.problems.get(i)
     status, reason = _status(batch, i, found, rejected)
@@ -150,13 +164,15 @@ def _summary_row(
         "found": found,
         "target": str(batch.goals.get(i, "")),
         "seconds": account.seconds,
-        "seconds_to_first": account.seconds_to(0) if found else np.nan,
-        "seconds_to_best": account.seconds_to(best) if found else np.nan,
+        "seconds_to_first": min(account.first_hit, account.seconds) if found else np.nan,
+        "seconds_to_best": seconds_to_best,
         "model_rows": account.rows,
         "model_calls": account.calls,
         "rejected": rejected + counts.get("broke_constraints", 0) + counts.get("repeated", 0),
         "proof": _proof(problem, found, rejected) if found or not account.left_unscored else "",
-        "gap": round(np.maximum(problem.merit_bound - merit, 0), 8) if problem else np.nan,
+        "gap": round(
+            batch.limits.objective.gap(merit, problem.merit_bound if problem else np.nan), 8
+        ),
         "cut_short": bool(account.stopped_by),
         "outliers_checked": counts.get("outliers_checked", 0),
         "outliers_dropped": counts.get("outliers_dropped", 0),

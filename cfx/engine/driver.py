@@ -10,10 +10,10 @@ from cfx.blackbox.box import Outputs
 from cfx.clock import clock
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
-from cfx.engine.threads import one_thread
 from cfx.errors import CfxError
 from cfx.problem.problem import OnTheModel, Problem, Search
 from cfx.problem.target import Outcome, judge_each
+from cfx.threads import one_thread
 
 MAX_CONCURRENT = 256
 CONCURRENT_CELLS = 4_000_000  # searches keep what they score, so this bounds their memory
@@ -27,11 +27,10 @@ def drive(
     budget: Budget,
     *,
     together: bool,
-    on_form: bool,
 ) -> Generator[list[int], None, None]:
     """After each round, yields the positions of the queries whose searches have ended."""
     waiting, active = deque(batch.problems), list[_Running]()
-    scorer = _Scorer(batch, on_form)
+    scorer = _Scorer(batch)
     try:
         while active or waiting:
             room = CONCURRENT_CELLS - sum(running.cells for running in active)
@@ -53,8 +52,8 @@ def drive(
 class _Scorer:
     """Asks the model, and keeps an eye on its pace so that no call outlasts a budget."""
 
-    def __init__(self, batch: Batch, on_form: bool) -> None:
-        self.batch, self.on_form = batch, on_form
+    def __init__(self, batch: Batch) -> None:
+        self.batch = batch
         self.seconds_per_row = batch.box.seconds_per_row * batch.box.calls_per_ask
 
     def score(self, searches: list["_Running"]) -> None:
@@ -89,8 +88,7 @@ class _Scorer:
         batch, began = self.batch, clock.now()
         sizes = [len(part) for part in parts]
         owners = np.repeat([running.position for running in searches], sizes)
-        on_form = self.on_form and not searches[0].on_the_model
-        outputs = batch.ask(np.concatenate(parts), owners, on_form=on_form)
+        outputs = batch.ask(np.concatenate(parts), owners, on_form=not searches[0].on_the_model)
         pace = (clock.now() - began) / len(owners)
         # A small call is mostly fixed cost, and says little of what more rows would take.
         if len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row:
@@ -164,7 +162,7 @@ class _Running:
     def end(self) -> None:
         self.done = True
         self.search.close()
-        self.account.read_rounds(self.problem, last=True)
+        self.account.close(self.problem)
         self.pending = self.pending[:0].copy()
         self.problem.space.release()
 
@@ -204,4 +202,5 @@ def _padded(outcome: Outcome, count: int) -> Outcome:
         np.vstack([outcome.margins, np.tile(worst, (count, 1))]),
         np.pad(outcome.s_y, (0, count)),
         np.pad(outcome.predictions, (0, count), mode="edge"),
+        None if outcome.scores is None else np.pad(outcome.scores, ((0, count), (0, 0)), "edge"),
     )

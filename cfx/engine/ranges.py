@@ -18,13 +18,13 @@ MOST_ROUNDS = 4
 NEAR_THE_EDGE = 2 / GRID_STEPS  # of the training range; a range that ends there reads "or more"
 
 
-def with_ranges(search: Search, problem: Problem, on_form: bool) -> Search:
+def with_ranges(search: Search, problem: Problem) -> Search:
     yield from search
     space, answers = problem.space, problem.answers
     if not len(answers) or problem.out_of_time:
         return
     ladders = Ladders.longest(space, answers[:MOST_ANSWERS])
-    proved = on_form and problem.training.form() is not None and _prove(problem, ladders)
+    proved = problem.training.form() is not None and _prove(problem, ladders)
     if space.limits.functions or (space.has_rules and not proved):
         _keep_to_rules(problem, ladders)
     if not proved:

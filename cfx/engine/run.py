@@ -28,12 +28,11 @@ def run(
     about: Callable[[], dict[str, Any]],
     *,
     together: bool,
-    on_form: bool,
     progress: Callable[[int, int], None] | None,
 ) -> Result:
     waves, ended = _Waves(batch, budget), 0
     try:
-        with closing(drive(batch, start, budget, together=together, on_form=on_form)) as rounds:
+        with closing(drive(batch, start, budget, together=together)) as rounds:
             for finished in rounds:
                 raise_if_interrupted()
                 waves.add(finished)

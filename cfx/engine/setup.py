@@ -103,8 +103,7 @@ class Setup:
         if (narrower := self.for_columns(given)) is not self:
             return narrower.pose(given, targets, constraints, k=k, seed=seed, habits=habits)
         training = self.training_for(constraints)
-        sensible = habits.sensible if constraints.sensible is None else constraints.sensible
-        related = habits.keeps_relations or constraints.sensible
+        related, sensible, _ = habits.under(constraints)
         sees_codes = sensible or (constraints.clocks and constraints.sensible is None)
 
         def read_limits(matrix: np.ndarray) -> Limits:
@@ -119,6 +118,7 @@ class Setup:
                 habits.keeps_to_data,
                 training.assumptions() if sensible else None,
                 training.codes() if sees_codes else {},
+                training.deviations,
             )
             return Limits(constraints, context)
 
@@ -161,6 +161,9 @@ class Setup:
             "generator": generator,
             "k": batch.k,
             "constraints": constraints.describe(),
+            "distance": constraints.distance,
+            "costs": batch.limits.costs.tolist(),
+            "max_wait": constraints.longest_wait,
             "relations": batch.limits.relations,
             "assumptions": list(batch.limits.assumed.sentences) if batch.limits.assumed else [],
             "wait": about_the_wait(batch.limits.schema, batch.limits.clocks),

@@ -14,8 +14,6 @@ from cfx.table.columns import Columns, rows_at, stacked_rows
 from cfx.table.distance import (
     first_occurrences,
     gower_terms,
-    merit_of,
-    ranking_terms,
     similarity_scores,
 )
 
@@ -108,18 +106,17 @@ def grade(
     decisions = predictions.copy()
     valid, s_y = np.zeros(len(owners), bool), np.zeros(len(owners))
     chance = np.full(len(owners), np.nan)
-    judged, starts, counts = np.unique(owners, return_index=True, return_counts=True)
+    judged, firsts, counts = np.unique(owners, return_index=True, return_counts=True)
     goals = [batch.goals[i] for i in judged.tolist()]
     outcomes = judge_each(goals, outputs, counts.tolist())
-    for goal, outcome, start in zip(goals, outcomes, starts.tolist(), strict=True):
+    for goal, outcome, start in zip(goals, outcomes, firsts.tolist(), strict=True):
         rows = slice(start, start + len(outcome.met))
         valid[rows], s_y[rows], decisions[rows] = outcome.met, outcome.s_y, outcome.predictions
         if isinstance(goal, ClassGoal) and outputs.scores is not None:
             chance[rows] = outputs.scores[rows, goal.position]
-    terms = gower_terms(batch.training.schema, matrix, batch.decoder.matrix[owners])
+    starts, objective = batch.decoder.matrix[owners], batch.limits.objective
+    terms, wait = gower_terms(batch.training.schema, matrix, starts), batch.training.schema.wait
     s_x, s_f = similarity_scores(terms)
-    weights, wait = batch.limits.weights, batch.training.schema.wait
-    moved = ranking_terms(batch.training.schema, matrix, batch.decoder.matrix[owners]) * weights
     return {
         "valid": valid,
         "prediction": box.labels(decisions),
@@ -129,9 +126,10 @@ def grade(
         "S_f": s_f,
         "F": s_x * s_y * s_f,
         "changed": (terms > 0).sum(axis=1),
+        "distance": objective.distance(matrix, starts),
         "wait": np.zeros(len(matrix), int) if wait is None else matrix[:, wait].astype(int),
         "copied": batch.training.are_records(batch.completed(matrix, owners)),
-        "merit": merit_of(moved.sum(1), ((terms > 0) * weights).sum(1)).round(14),
+        "merit": objective.merit(matrix, starts).round(14),
     }
 
 

@@ -9,11 +9,16 @@ from cfx.generators.baycon.search import BayCon
 from cfx.generators.dice import DiCE
 from cfx.generators.exact import Exact
 from cfx.generators.exhaustive import Exhaustive
+from cfx.generators.face import FACE
 from cfx.generators.frontier.search import Frontier
 from cfx.generators.glt.search import GLT
+from cfx.generators.growing_spheres import GrowingSpheres
 from cfx.generators.moc import MOC
 from cfx.generators.nearest import Nearest
 from cfx.generators.nice import NICE
+from cfx.generators.outside import Assignment, Outside
+from cfx.generators.roar import ROAR
+from cfx.generators.wachter import Wachter
 from cfx.problem.problem import Problem, Search
 
 BY_NAME: dict[str, Callable[..., Generator]] = {
@@ -24,6 +29,10 @@ BY_NAME: dict[str, Callable[..., Generator]] = {
     "moc": MOC,
     "nice": NICE,
     "nearest": Nearest,
+    "wachter": Wachter,
+    "growing_spheres": GrowingSpheres,
+    "face": FACE,
+    "roar": ROAR,
     "exhaustive": Exhaustive,
     "dice": DiCE,
     "dice_genetic": partial(DiCE, method="genetic"),
@@ -37,16 +46,22 @@ def generator_named(name: str) -> Generator:
 
 
 __all__ = [
+    "FACE",
     "GLT",
     "MOC",
     "NICE",
+    "ROAR",
+    "Assignment",
     "BayCon",
     "DiCE",
     "Exact",
     "Exhaustive",
     "Frontier",
     "Generator",
+    "GrowingSpheres",
     "Nearest",
+    "Outside",
     "Problem",
     "Search",
+    "Wachter",
 ]

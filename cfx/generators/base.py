@@ -24,8 +24,6 @@ class Generator(ABC):
 
     # True for a method that makes up numbers and does not round them itself.
     needs_rounding: ClassVar[bool] = True
-    # True for one that scores so many rows that reading the model's trees, where possible, pays.
-    scores_on_form: ClassVar[bool] = False
     # True if its answers get ranges unless the user says otherwise.
     states_ranges: ClassVar[bool] = False
     # True for one that can search even where no feature has a round value to move to.
@@ -35,6 +33,13 @@ class Generator(ABC):
     def habits(self) -> Habits:
         """Whether it keeps the data's relations and cfx's assumptions, if `sensible` is unset."""
         return Habits()
+
+    def last_steps(self, round_values: bool | None, ranges: bool | None) -> tuple[bool, bool]:
+        """Whether its answers are rounded and get ranges, under these options of `explain`."""
+        return (
+            self.needs_rounding if round_values is None else round_values,
+            self.states_ranges if ranges is None else ranges,
+        )
 
     def prepare(self, training: Training) -> None:  # noqa: B027
         """Runs once, when an explainer is built, to do ahead of time what all queries share.

@@ -1,26 +1,18 @@
-"""DiCE's model-agnostic methods, by calling the real `dice-ml`.
+"""DiCE's model-agnostic methods, by calling the real `dice-ml`."""
 
-DiCE calls the model itself, so it runs in a greenlet whose model hands each batch to the engine.
-That is also where it is stopped, and where its global seeds and its printing are contained.
-"""
-
-import io
-import random
-import warnings
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass
 from importlib.util import find_spec
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfx.errors import CfxError, cause_of, check_choice, check_counts
-from cfx.generators.base import Generator, rows_to_gather
-from cfx.problem.problem import Problem, Search
-from cfx.problem.target import Outcome, RangeGoal
+from cfx.generators.base import rows_to_gather
+from cfx.generators.outside import Assignment, Outside
+from cfx.generators.supervising import silenced
+from cfx.problem.problem import Problem
+from cfx.problem.target import RangeGoal
 from cfx.problem.training import Training
 
 ROWS_WITHOUT_K = 20  # DiCE must be told how many to find
@@ -28,14 +20,32 @@ DICE_INTEGERS = 2**31  # it casts them to 32 bits
 
 
 def require_dice() -> None:
-    if not (find_spec("dice_ml") and find_spec("greenlet")):
+    if not find_spec("dice_ml"):
         raise CfxError("DiCE is not installed. In cfx's folder, run: pip install '.[dice]'")
 
 
+class _Assignment(Assignment):
+    """In the terms of a `_Table`. DiCE takes a regression as it is."""
+
+    def encode(self, rows: pd.DataFrame) -> np.ndarray:
+        table = _table_of(self.problem.training)
+        values = rows[table.names].to_numpy(object).astype(float)
+        return self.tidied(values, table.completed(self.problem.x))
+
+    def predict(self, rows: pd.DataFrame) -> np.ndarray:
+        if not isinstance(goal := self.problem.goal, RangeGoal):
+            return super().predict(rows)
+        outcome = self.ask(encoded := self.encode(rows))
+        shunned = outcome.met & ~self.problem.space.allows(encoded)
+        return np.where(shunned, goal.start, outcome.predictions)
+
+
 @dataclass(frozen=True, kw_only=True)
-class DiCE(Generator):
+class DiCE(Outside):
     method: str = "random"
     max_calls: int = 1_000  # DiCE can search for ever
+
+    assignment = _Assignment
 
     def __post_init__(self) -> None:
         check_choice("method", self.method, ("random", "genetic", "kdtree"))
@@ -52,51 +62,11 @@ class DiCE(Generator):
             return "DiCE cannot wait, so it takes no `clocks`."
         return ""
 
-    def search(self, problem: Problem) -> Search:
-        from greenlet import getcurrent, greenlet
-
-        table = _table_of(problem.training)
-        engine = getcurrent()
-        worker = greenlet(lambda: self._run(problem, table, engine.switch))
-        seeds = _Seeds(int(problem.rng.integers(2**31)))
-        reply: tuple[Outcome, ...] = ()
-        try:
-            for _ in range(self.max_calls + 1):
-                with seeds.applied(), silenced():
-                    rows = worker.switch(*reply)
-                if worker.dead:
-                    problem.answer(problem.best_first(rows))
-                    return
-                reply = ((yield rows),)
-            problem.obstacle = f"DiCE was stopped after {self.max_calls} model calls"
-        finally:
-            with seeds.applied(), silenced():
-                worker.throw()
-
-    def _run(
-        self, problem: Problem, table: "_Table", ask: Callable[[np.ndarray], Outcome]
-    ) -> np.ndarray:
+    def explain(self, task: Assignment) -> pd.DataFrame | None:
         import dice_ml
 
+        problem, table = task.problem, _table_of(task.problem.training)
         goal, space = problem.goal, problem.space
-        ranged = isinstance(goal, RangeGoal)
-
-        def predict(frame: pd.DataFrame) -> np.ndarray:
-            """Rows that break a constraint get the query's own output, so DiCE avoids them."""
-            rows = table.to_rows(frame, problem)
-            outcome, allowed = ask(rows), space.allows(rows)
-            if isinstance(goal, RangeGoal):
-                return np.where(allowed | ~outcome.met, outcome.predictions, goal.start)
-            # For two classes this is the model's own probability, ties included.
-            chance = 0.5 + np.tanh(outcome.progress / 2) / 2
-            chance = np.where(outcome.met, np.maximum(chance, 0.5), np.minimum(chance, 0.5))
-            chance = np.where(allowed | (chance < 0.5), chance, 0.0)
-            return np.column_stack([1 - chance, chance])
-
-        model = SimpleNamespace(
-            predict_proba=predict,
-            predict=predict if ranged else lambda frame: predict(frame).argmax(axis=1),
-        )
         options: dict[str, Any] = {"desired_class": 1}
         if isinstance(goal, RangeGoal):
             options = {"desired_range": [goal.low, goal.high]}
@@ -106,10 +76,10 @@ class DiCE(Generator):
         if space.limits.has_costs and self.method == "genetic":  # the others choose among more rows
             wanted = problem.k or wanted
             options["feature_weights"] = dict(zip(table.names, problem.weights, strict=True))
-        kind = "regressor" if ranged else "classifier"
+        kind = "regressor" if isinstance(goal, RangeGoal) else "classifier"
         try:
             explainer = dice_ml.Dice(
-                table.data, dice_ml.Model(model, backend="sklearn", model_type=kind), self.method
+                table.data, dice_ml.Model(task, backend="sklearn", model_type=kind), self.method
             )
             found = explainer.generate_counterfactuals(
                 table.to_frame(problem.x[None]),
@@ -121,8 +91,8 @@ class DiCE(Generator):
             raise
         except Exception as error:  # it raises when it finds nothing, and on some constraints
             problem.obstacle = f"DiCE gave up ({cause_of(error)})"
-            return np.empty((0, len(problem.x)))
-        return table.to_rows(rows_found(found), problem)
+            return None
+        return rows_found(found)
 
 
 def rows_found(explanation: Any) -> pd.DataFrame:
@@ -153,30 +123,23 @@ class _Table:
                 dataframe=frame, continuous_features=numeric, outcome_name="outcome"
             )
 
-    def _complete(self, rows: np.ndarray) -> np.ndarray:
+    def completed(self, rows: np.ndarray) -> np.ndarray:
         blank = np.isnan(rows) | (self.schema.categorical & (rows < 0))
         return np.where(blank, self._stand_ins, rows)
 
     def to_frame(self, rows: np.ndarray) -> pd.DataFrame:
         columns = {}
         for name, feature, values in zip(
-            self.names, self.schema.features, self._complete(rows).T, strict=True
+            self.names, self.schema.features, self.completed(rows).T, strict=True
         ):
             fits = feature.kind != "numeric" and max(-feature.low, feature.high) < DICE_INTEGERS
             column = pd.Series(values.round().astype(int) if fits else values)
             columns[name] = column.astype(str).astype(object) if feature.levels else column
         return pd.DataFrame(columns)
 
-    def to_rows(self, frame: pd.DataFrame, problem: Problem) -> np.ndarray:
-        rows = frame[self.names].to_numpy(object).astype(float)
-        rows = np.where(self.schema.whole, rows.round(), rows)
-        # DiCE keeps numbers in single precision, which is not a change.
-        same = np.isclose(rows, self._complete(problem.x[None]), rtol=2e-7, atol=0)
-        return problem.space.stepped(np.where(same | np.isnan(rows), problem.x, rows))
-
     def narrowed_ranges(self, problem: Problem) -> dict[str, list[Any]]:
         space, ranges = problem.space, dict[str, list[Any]]()
-        own = self._complete(problem.x[None])[0]
+        own = self.completed(problem.x[None])[0]
         for j in space.movable:
             values, feature = space.values[j], self.schema.features[j]
             if feature.levels and len(values) < len(feature.levels) - 1:
@@ -187,31 +150,3 @@ class _Table:
             ):
                 ranges[self.names[j]] = [space.low[j], space.high[j]]
         return ranges
-
-
-class _Seeds:
-    """One search's own state of the two global generators that DiCE draws from."""
-
-    def __init__(self, seed: int) -> None:
-        self._state = random.Random(seed).getstate(), np.random.RandomState(seed).get_state()
-
-    def _swap(self) -> None:
-        outer = random.getstate(), np.random.get_state()
-        random.setstate(self._state[0])
-        np.random.set_state(self._state[1])
-        self._state = outer
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        self._swap()
-        try:
-            yield
-        finally:
-            self._swap()
-
-
-@contextmanager
-def silenced() -> Iterator[None]:
-    with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        yield

@@ -32,7 +32,6 @@ class Exact(Generator):
     needs_rounding = False
     tries_unround_values = True
     states_ranges = True
-    scores_on_form = True
 
     def prepare(self, training: Training) -> None:
         if reason := training.unreadable:

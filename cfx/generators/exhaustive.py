@@ -21,7 +21,6 @@ class Exhaustive(Generator):
     max_rows: int = 1_000_000
 
     needs_rounding = False
-    scores_on_form = True
 
     def __post_init__(self) -> None:
         check_counts(self, "max_rows")
@@ -40,12 +39,13 @@ class Exhaustive(Generator):
     def search(self, problem: Problem) -> Search:
         space = problem.space
         subsets = sets_of_features(space.values, space.max_changes)
-        subsets.sort(key=lambda subset: problem.weights[subset].sum())
+        fees = space.limits.objective.fees
+        subsets.sort(key=lambda subset: fees[subset].sum())
         found, bests = [np.empty((0, len(problem.x)))], [-math.inf] * (problem.k or 1)
         try:
             for subset in subsets:
                 bar = bests[0] if problem.k else -math.inf
-                if merit_of(np.zeros(1), problem.weights[subset].sum()) <= bar:
+                if merit_of(0.0, fees[subset].sum()) <= bar:
                     return
                 rows = _rows_above(problem, subset, bar)
                 for start in range(0, len(rows), ROWS_PER_CALL):

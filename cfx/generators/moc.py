@@ -28,8 +28,6 @@ class MOC(Generator):
     mutation: float = 0.2  # chance that a feature is drawn anew
     reset: float = 0.2  # chance that a feature returns to the query's value
 
-    scores_on_form = True
-
     def __post_init__(self) -> None:
         check_number("population", self.population, 2, whole=True)
         check_counts(self, "generations")

@@ -1,5 +1,6 @@
 """The nearest unlike neighbour: real rows that already get the target. Our implementation."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -32,12 +33,21 @@ def unlike_neighbours(problem: Problem, count: float) -> Search:
     examples = example_rows(problem)
     if not len(examples):
         problem.obstacle = "no training row gets the target"
-    examples = examples[nearest_first(problem, examples)]
-    seen, found = Seen(problem.x[None]), examples[:0]
-    for part in growing_slices(len(examples), 2 * count):
-        rows = seen.add(problem.space.project(examples[part], problem.rng))
-        outcome = yield rows
-        found = np.vstack([found, rows[outcome.met]])
-        problem.answer(found[nearest_first(problem, found)])
+
+    def in_order(rows: np.ndarray) -> np.ndarray:
+        return rows[nearest_first(problem, rows)]
+
+    yield from first_to_meet(problem, in_order(examples), count, in_order)
+
+
+def first_to_meet(
+    problem: Problem, rows: np.ndarray, count: float, ranked: Callable[[np.ndarray], np.ndarray]
+) -> Search:
+    """Tries the rows in turn, each moved inside the constraints, until `count` meet the goal."""
+    seen, found = Seen(problem.x[None]), rows[:0]
+    for part in growing_slices(len(rows), 2 * count):
+        tried = seen.add(problem.space.project(rows[part], problem.rng))
+        found = np.vstack([found, tried[(yield tried).met]])
+        problem.answer(ranked(found))
         if len(found) >= count:
             return

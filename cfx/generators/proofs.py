@@ -11,6 +11,8 @@ from cfx.problem.problem import CLOSEST, IMPOSSIBLE, OnTheModel, Problem, Search
 from cfx.problem.target import ClassGoal, Outcome
 from cfx.solver import solving
 from cfx.solver.asking import Asked, asked_of
+from cfx.solver.listing import least_margins
+from cfx.solver.omitting import spare_of
 from cfx.solver.solving import Effort, Findings
 from cfx.table.labels import spoken
 
@@ -19,8 +21,9 @@ SIDE_WORK = 60_000_000  # for each thing that is said beside the answer, such as
 ANSWERS_WITHOUT_K = 50
 SPARE_FOR_FUNCTIONS = 4  # times as many sets are searched, since a function may reject some
 SAME_WITHIN = 1e-12  # of merit
-# In single precision, a network's rounding blurs its line by about this much merit.
-BLURRED_WITHIN = 2e-5
+# In single precision, a network's rounding blurs its line by about this much merit,
+# or by this share of the sum of terms.
+BLURRED_WITHIN, BLURRED_SHARE = 2e-5, 1e-3
 NO_ROW = "no row within the constraints meets the target"
 
 
@@ -31,7 +34,7 @@ def prove(
     findings = yield from _findings(problem, asked, guesses, work)
     rows = asked.as_rows(findings.changes)
     _state(problem, rows)
-    unsure = (solving.least_margins(asked, rows) < asked.doubt) | asked.unread.any()
+    unsure = (least_margins(asked, rows) < asked.doubt) | asked.unread.any()
     if unsure.any() and not (met := (yield rows[unsure].view(OnTheModel)).met).all():
         rows = np.concatenate([rows[~unsure], rows[unsure][met]])
         # Where the form is not known, not even strict margins vouch for a row.
@@ -59,13 +62,13 @@ def _findings(
         return findings
     if guesses is not None:
         yield from guesses
-        findings = solving.with_answers(asked, findings, problem.answers, problem.merit)
+        findings = solving.with_answers(asked, findings, problem.answers)
     if not len(findings.changes):  # to rule out every set of features in turn would take far longer
         row, finished = solving.any_answer(
             asked, Effort(min(work, 10 * SIDE_WORK), problem.seconds_left)
         )
         if row is not None:
-            findings = solving.with_answers(asked, findings, row[None], problem.merit)
+            findings = solving.with_answers(asked, findings, row[None])
         elif finished:
             return findings._replace(finished=True, out_of_memory=False)
     return solving.closest(asked, findings, Effort(work, problem.seconds_left))
@@ -88,9 +91,13 @@ def _claim(problem: Problem, asked: Asked, findings: Findings) -> None:
     elif findings.finished and not len(findings.changes):
         problem.proof = IMPOSSIBLE
     else:
-        problem.merit_bound = max(findings.ceiling, findings.best.merits[0])
-        within = BLURRED_WITHIN if asked.form.is_blurred and findings.finished else SAME_WITHIN
-        if (problem.merit(problem.answers[:1]) >= problem.merit_bound - within).any():
+        bound = max(findings.ceiling, findings.best.merits[0])
+        problem.merit_bound = bound + (1 - bound) * spare_of(asked)
+        within = SAME_WITHIN * max(1, 1 - bound)
+        if asked.form.is_blurred and findings.finished:
+            relative = problem.space.limits.objective.ignores_count
+            within = BLURRED_SHARE * (1 - bound) if relative else BLURRED_WITHIN
+        if (problem.merit(problem.answers[:1]) >= bound - within).any():
             problem.proof = CLOSEST
     if findings.out_of_memory:
         problem.obstacle = "the exact search would need too much memory to go on"

@@ -22,7 +22,8 @@ def write_artifacts(
     # `compare` reads these three. They hold none of the user's values.
     by_query = measured.by_query.assign(key=query_keys(result))
     by_query.to_parquet(folder / "by_query.parquet", index=False)
-    scores = result.scores[["S_x", "S_y", "S_f", "F"]].assign(position=result.owners)
+    scores = result.scores[["S_x", "S_y", "S_f", "F"]].reset_index(drop=True)
+    scores = scores.assign(**measured.by_answer, position=result.owners)
     scores.to_parquet(folder / "scores.parquet", index=False)
     result.trace.to_parquet(folder / "trace.parquet", index=False)
     if not job.config["tracking"]["rows"]:

@@ -14,6 +14,7 @@ from filelock import FileLock
 
 from cfx.errors import CfxError
 from cfx.files.whole import whole_file
+from cfx.seeding import GlobalSeeds
 from cfx.version import __version__
 
 LIBRARIES = ("numpy", "scipy", "pandas", "scikit-learn", "mlflow", "hydra-core")
@@ -36,8 +37,9 @@ def _source_digest() -> str:
 
 
 class Cache:
-    def __init__(self, folder: Path, data: Any, model: Any) -> None:
-        self.folder, self._model = folder, model
+    def __init__(self, folder: Path, data: Any, model: Any, seed: int) -> None:
+        """`seed` is the model's."""
+        self.folder, self._model, self._seed = folder, model, seed
         # With its own place in the key, a store copied from elsewhere never has its pickles loaded.
         self._scope = (data, versions(), _source_digest(), platform.node(), str(folder.resolve()))
 
@@ -53,7 +55,8 @@ class Cache:
                 held.enter_context(FileLock(path.with_suffix(".lock")))
             with suppress(Exception):
                 return joblib.load(path)
-            fitted = fit()
+            with GlobalSeeds(self._seed if of_model else 0).applied():
+                fitted = fit()
             with suppress(CfxError), whole_file(path) as draft:
                 joblib.dump(fitted, draft)
             return fitted

@@ -93,19 +93,43 @@ def forget_edited(names: Iterable[str]) -> None:
     _AS_IMPORTED.update(sources)
 
 
+def own_files(names: Iterable[str]) -> dict[Path, Path]:
+    """The user's files behind these names, by their paths within a folder to import from."""
+    files = ((name, file) for name, file in _reached(names).items() if file)
+    return {
+        Path(*file.parts[-name.count(".") - 1 - (file.name == "__init__.py") :]): file
+        for name, file in files
+    }
+
+
+def libraries_behind(names: Iterable[str]) -> set[str]:
+    """The installed packages that these names lie in, or that the user's code imports."""
+    reached = _reached(names)
+    tops = {name for name in reached if "." not in name} - {
+        "cfx",
+        "__main__",
+        *sys.stdlib_module_names,
+    }
+    own = {name.partition(".")[0] for name, file in reached.items() if file}
+    return {name for name in tops - own if name in sys.modules or find_spec(name)}
+
+
 def _own_sources(names: Iterable[str]) -> dict[str, bytes]:
-    sources, waiting, seen = {}, list(names), set()
+    return {name: file.read_bytes() for name, file in _reached(names).items() if file}
+
+
+def _reached(names: Iterable[str]) -> dict[str, Path | None]:
+    """The names, and all that the user's own files among them import, with any such file."""
+    reached, waiting = dict[str, Path | None](), list(names)
     while waiting:
         name = waiting.pop()
-        if not name or name in seen:
+        if not name or name in reached:
             continue
-        seen.add(name)
         waiting.append(name.rpartition(".")[0])
-        if file := _own_file(name):
-            sources[name] = file.read_bytes()
+        if file := reached.setdefault(name, _own_file(name)):
             package = name if file.name == "__init__.py" else name.rpartition(".")[0]
-            waiting += _imports(sources[name], package)
-    return sources
+            waiting += _imports(file.read_bytes(), package)
+    return reached
 
 
 def _own_file(name: str) -> Path | None:

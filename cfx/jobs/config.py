@@ -27,6 +27,7 @@ INCIDENTAL = (
     "n_jobs",
 )  # fmt: skip
 REPEAT_KEYS = ("seed", "split_seed")
+CODE_FOLDER = "code"  # beside a run's config.yaml
 
 # It logs a `_target_` that it cannot find, before raising the same.
 logging.getLogger("hydra.utils").setLevel(logging.CRITICAL)

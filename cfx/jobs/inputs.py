@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -13,14 +14,15 @@ from sklearn.utils.validation import check_is_fitted
 from cfx.datasets.dataset import Dataset, fingerprint
 from cfx.datasets.own import as_dataset
 from cfx.errors import CfxError, listing
-from cfx.jobs.code import modules_behind, own_digest
-from cfx.jobs.config import build
+from cfx.jobs.code import libraries_behind, modules_behind, own_digest, targets_in
+from cfx.jobs.config import GROUPS, build
 from cfx.jobs.job import Job
 from cfx.jobs.query_file import QueryFile
 from cfx.jobs.reads import files_read_by, noting_reads
 from cfx.jobs.settings import Settings, own_options
 from cfx.models import Recipe, Saved
 from cfx.models.recipes import OwnEstimator
+from cfx.seeding import GlobalSeeds
 
 SAVED_MODEL = "the saved model"  # in place of a `_target_`, for the files that it opens as it loads
 
@@ -33,12 +35,16 @@ class Inputs:
     version_advice: str  # what to do if the saved model fails
     query_file: QueryFile | None
     hashes: dict[str, str]
+    code: list[str]  # names in the modules behind the generator, the model and the metrics
 
 
 def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
-    with noting_reads(SAVED_MODEL, building=True):
+    if "torch" in libraries_behind(targets_in(job.config)):
+        import_module("torch")  # or it could not be seeded before a function imports it
+    with noting_reads(SAVED_MODEL, building=True), GlobalSeeds(settings.model_seed).applied():
         recipe, model, advice, model_hash = read_model(settings, tracking_uri)
-    dataset = _dataset(settings.dataset, job.choices["dataset"], model)
+    with GlobalSeeds(settings.model_seed).applied():
+        dataset = _dataset(settings.dataset, job.choices["dataset"], model)
     if isinstance(recipe, OwnEstimator) and not settings.dataset.get("task"):
         own = recipe.unfitted
         task = (
@@ -59,7 +65,13 @@ def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
         "generator_code": own_digest(job.config["generator"]),
         "metrics_code": own_digest([job.config["metrics"], job.config["constraints"]]),
     }
-    return Inputs(dataset, recipe, model, advice, file, {k: v for k, v in hashes.items() if v})
+    code = [
+        *targets_in([job.config[group] for group in GROUPS if group != "dataset"]),
+        *behind_model,
+    ]
+    return Inputs(
+        dataset, recipe, model, advice, file, {k: v for k, v in hashes.items() if v}, code
+    )
 
 
 def read_model(settings: Settings, tracking_uri: str) -> tuple[Recipe | None, Any, str, str]:

@@ -2,6 +2,7 @@
 
 import functools
 import os
+import re
 import site
 import sys
 import sysconfig
@@ -29,7 +30,18 @@ _on_build: dict[str, set[Path]] = {}  # by `_target_`, when it was last built
 
 
 def is_installed(file: Path) -> bool:
-    return any(map(file.is_relative_to, _INSTALLED))
+    """Also through PYTHONPATH or a .pth file, in a folder that pip has installed into."""
+    if any(map(file.is_relative_to, _INSTALLED)):
+        return True
+    roots = (Path(its) for its in sys.path if its and file.is_relative_to(its))
+    return any(file.relative_to(root).parts[:1] in _installed_in(root) for root in roots)
+
+
+@functools.cache
+def _installed_in(folder: Path) -> set[tuple[str, ...]]:
+    """The files and packages that its distributions list."""
+    records = (its.read_text(encoding="utf-8") for its in folder.glob("*.dist-info/RECORD"))
+    return {(re.split("[/,]", line)[0],) for text in records for line in text.splitlines()}
 
 
 def files_read_by(target: str) -> set[Path]:

@@ -1,6 +1,7 @@
 """One job: read, explain with the same Explainer as users have, measure, and log."""
 
 import hashlib
+import json
 import os
 import re
 import tempfile
@@ -28,12 +29,15 @@ from cfx.jobs.outputs import claimed
 from cfx.jobs.rescue import rescue
 from cfx.jobs.resuming import finished_before, output_digests
 from cfx.jobs.settings import Settings
+from cfx.jobs.sources import write_sources
 from cfx.jobs.task import Task, prepare
+from cfx.jobs.terms import terms_of
 from cfx.metrics import measure
 from cfx.result import Result
+from cfx.seeding import GlobalSeeds
 from cfx.terminal import activity, complain, say
 from cfx.tracking.store import FORMAT_VERSION
-from cfx.tracking.tracker import Tracker
+from cfx.tracking.tracker import Tracker, logged_name
 
 
 def run_job(job: Job) -> Any:
@@ -105,12 +109,13 @@ def _run_and_log(job: Job, settings: Settings) -> Ending:
             raise
     tags |= {f"cfx.{name}": digest for name, digest in inputs.hashes.items()}
     tags |= {f"version.{name}": number for name, number in versions().items()}
+    tags["cfx.terms"] = json.dumps(terms_of(settings))
     tags["cfx.job"] = job.identity(inputs.hashes)
     if earlier := finished_before(tracker, experiment, tags["cfx.job"], job):
         return Ending(job.name, "skipped", earlier.data.metrics)
     result = None
     try:
-        with start_run(tags) as run_id:
+        with start_run(tags) as run_id, GlobalSeeds(settings.seed).applied():
             tracker.log(run_id, params=job.params())
             tracker.log_dataset(
                 run_id, inputs.dataset.name, inputs.hashes["data_hash"], inputs.dataset.X.shape
@@ -214,6 +219,10 @@ def _record(
         metrics=[(name, value, 0) for name, value in (metrics | axes).items()]
         + round_metrics(result),
         tags={"cfx.queries_hash": digest}
+        | {
+            f"cfx.better.{logged_name(name)}": way or "unknown"
+            for name, way in measured.own.items()
+        }
         | output_digests(job)
         | {
             tag: " ".join(_loggable(job, line) for line in lines)
@@ -224,6 +233,7 @@ def _record(
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
         stored = result.without_other_columns(task.kept_columns)
         write_artifacts(Path(folder), job, stored, measured, inputs.dataset)
+        write_sources(Path(folder), job, inputs.code)
         if done.audit:
             write_audit(
                 Path(folder), done.audit, f"Audit: {inputs.dataset.name}", settings.tracking.rows

@@ -22,7 +22,7 @@ QUERIES_SHOWN, OPTIONS_SHOWN = 3, 3
 CHANGES_WIDTH = 52
 FIGURES = {
     "Answers": ("coverage", "n_counterfactuals", "features_changed", "proved_share"),
-    "Closeness": ("S_x", "S_y", "S_f", "F"),
+    "Closeness": ("S_x", "S_y", "S_f", "F", "distance_l1", "distance_l2"),
     "Realism": (
         "data_fidelity",
         "outlier_share",

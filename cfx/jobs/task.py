@@ -64,7 +64,9 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
         settings.model_seed,
         *map(inputs.hashes.get, ("model_hash", "model_code")),
     )
-    cache = Cache(cache_folder, (of_data, inputs.hashes.get("metrics_code")), of_model)
+    cache = Cache(
+        cache_folder, (of_data, inputs.hashes.get("metrics_code")), of_model, settings.model_seed
+    )
     if recipe := inputs.recipe:
         options = (kinds, dataset.task == "regression", settings.model_seed)
         model = cache("model", lambda: recipe.fit(X[columns], y, *options), of_model=True)

@@ -10,12 +10,17 @@ from cfx.explainer import Explainer
 from cfx.metrics.augmenting import augmentation
 from cfx.metrics.basic import copies, coverage, diversity, effort, outliers, overshoot, scores
 from cfx.metrics.case import Cache, Case, Metric
+from cfx.metrics.directions import better, directions_of, is_ours
 from cfx.metrics.fidelity import data_fidelity
+from cfx.metrics.proximity import distances, redundancy, ynn
 from cfx.metrics.retraining import RetrainValidity
 from cfx.result import Result
 
 DEFAULT: tuple[Metric, ...] = (
     scores,
+    distances,
+    redundancy,
+    ynn,
     effort,
     diversity,
     copies,
@@ -23,11 +28,6 @@ DEFAULT: tuple[Metric, ...] = (
     overshoot,
     data_fidelity,
 )
-LOWER_IS_BETTER = (
-    "features_changed", "time_total", "time_first", "time_best", "time_setup", "model_rows",
-    "model_calls", "outlier_share", "rejected_share", "copied_share", "cut_short_share",
-    "surrogate_error",
-)  # fmt: skip
 
 
 @dataclass(frozen=True)
@@ -35,6 +35,8 @@ class Measurement:
     overall: dict[str, float]
     by_query: pd.DataFrame
     notes: list[str]
+    by_answer: pd.DataFrame  # of the metrics that are means over a query's answers
+    own: dict[str, str]  # the user's own values, and which way each is better, if they said
 
 
 def measure(
@@ -47,13 +49,18 @@ def measure(
 ) -> Measurement:
     """Coverage and the given metrics. A value that is undefined is left out, never 0."""
     case = Case(result, explainer, cache, held_out)
-    values = {name: v for metric in (coverage, *metrics) for name, v in metric(case).items()}
+    values, own = dict(coverage(case)), dict[str, str]()
+    for metric in metrics:
+        values |= (its := metric(case))
+        if not is_ours(metric):
+            own |= {name: directions_of(metric).get(name, "") for name in its}
+    answers = {name: each for name, v in values.items() if (each := case.by_answer(v)) is not None}
     by_query = pd.DataFrame(
         {name: v for name, v in values.items() if np.ndim(v)}, index=result.summary.index
     )
     means = {name: by_query[name].mean() if np.ndim(v) else v for name, v in values.items()}
     overall = {name: float(mean) for name, mean in means.items() if np.isfinite(mean)}
-    return Measurement(overall, by_query, case.notes)
+    return Measurement(overall, by_query, case.notes, pd.DataFrame(answers), own)
 
 
 __all__ = [
@@ -62,13 +69,17 @@ __all__ = [
     "Measurement",
     "RetrainValidity",
     "augmentation",
+    "better",
     "copies",
     "coverage",
     "data_fidelity",
+    "distances",
     "diversity",
     "effort",
     "measure",
     "outliers",
     "overshoot",
+    "redundancy",
     "scores",
+    "ynn",
 ]

@@ -10,7 +10,7 @@ import joblib
 import numpy as np
 import pandas as pd
 
-from cfx.blackbox.box import BlackBox
+from cfx.blackbox.box import BlackBox, Outputs
 from cfx.engine.setup import Setup
 from cfx.explainer import Explainer, setup_of
 from cfx.problem.training import Training
@@ -30,6 +30,7 @@ class Case:
     cache: Cache | None = None  # keeps fitted models between runs on the same data
     held_out: tuple[pd.DataFrame, pd.Series] | None = None  # rows that nothing has learnt from
     notes: list[str] = field(default_factory=list)
+    _averaged: dict[tuple[int, bytes], Any] = field(default_factory=dict)  # means, and what of
 
     @property
     def setup(self) -> Setup:
@@ -70,17 +71,31 @@ class Case:
         rows = rows.set_axis(box.index_for(targets.index))
 
         def judged(positions: Sequence[int]) -> np.ndarray:
-            return _meets(box, rows.iloc[list(positions)], targets.iloc[list(positions)])
+            some, its_targets = rows.iloc[list(positions)], targets.iloc[list(positions)]
+            scores = box.score(some) if _have_cutoffs(its_targets).any() else None
+            return _meets(Outputs(box.predict(some), scores), box.classes, its_targets)
 
         met = np.zeros(len(rows), bool)
         for positions, verdicts in box.in_pieces(judged, range(len(rows)))[0]:
             met[list(positions)] = verdicts
         return met
 
+    def given_target(self, outputs: Outputs, answers: np.ndarray) -> np.ndarray:
+        """The same for outputs that the explainer's model has already given."""
+        targets = self.result.targets.iloc[self.result.owners[answers]]
+        return _meets(outputs, self.setup.box.classes, targets)
+
     def mean_by_query(self, values: Any) -> np.ndarray:
-        found = self.result.summary["found"].to_numpy()
-        sums = np.bincount(self.result.owners, np.asarray(values, float), minlength=len(found))
-        return np.divide(sums, found, out=np.full(len(found), np.nan), where=found > 0)
+        """Of a value for each answer. `compare` can then take each query's best n alone."""
+        found, values = self.result.summary["found"].to_numpy(), np.array(values, float)
+        sums = np.bincount(self.result.owners, values, minlength=len(found))
+        means = np.divide(sums, found, out=np.full(len(found), np.nan), where=found > 0)
+        self._averaged[id(means), means.tobytes()] = means, values
+        return means
+
+    def by_answer(self, means: Any) -> np.ndarray | None:
+        """The values behind an untouched result of `mean_by_query`."""
+        return self._averaged.get((id(means), np.asarray(means).tobytes()), (None, None))[1]
 
     def best_by_query(self, values: Any) -> np.ndarray:
         """0 for a query that needed an answer and has none."""
@@ -89,17 +104,26 @@ class Case:
         return best
 
 
-def _meets(box: BlackBox, rows: pd.DataFrame, targets: pd.DataFrame) -> np.ndarray:
-    predicted = box.predict(rows)
+def _cutoffs(targets: pd.DataFrame) -> np.ndarray:
+    return targets.reindex(columns=["least_probability", "most_probability"]).to_numpy(float).T
+
+
+def _have_cutoffs(targets: pd.DataFrame) -> np.ndarray:
+    least, most = _cutoffs(targets)
+    return (least > 0) | ~np.isnan(most)
+
+
+def _meets(outputs: Outputs, classes: list[Any], targets: pd.DataFrame) -> np.ndarray:
+    predicted = outputs.predictions
     if "low" in targets:
         return (targets["low"].to_numpy() <= predicted) & (predicted <= targets["high"].to_numpy())
-    named = pd.Index(box.classes).get_indexer(targets["label"])
-    least, most = targets.reindex(columns=["least_probability", "most_probability"]).to_numpy().T
-    has_cutoff = (least > 0) | ~np.isnan(most)
-    if not has_cutoff.any():
+    named, (least, most) = pd.Index(classes).get_indexer(targets["label"]), _cutoffs(targets)
+    if outputs.scores is None:
         return predicted == named
-    chance = np.where(named >= 0, box.score(rows)[np.arange(len(rows)), named], 0)
-    return np.where(has_cutoff, (chance >= least) & ~(chance > most), predicted == named)
+    chance = np.where(named >= 0, outputs.scores[np.arange(len(named)), named], 0)
+    return np.where(
+        _have_cutoffs(targets), (chance >= least) & ~(chance > most), predicted == named
+    )
 
 
 Metric = Callable[[Case], Values]

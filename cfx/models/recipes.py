@@ -4,6 +4,7 @@ import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -16,6 +17,7 @@ from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.preprocessing import MinMaxScaler, OneHotEncoder, StandardScaler, TargetEncoder
 
+from cfx.constraints.declared import as_list
 from cfx.errors import CfxError, cause_of, check_counts, check_number
 
 MAX_CELLS = 10_000_000
@@ -144,6 +146,30 @@ class MLP(Recipe):
     def estimator(self, regression: bool, seed: int) -> Any:
         kind = neural_network.MLPRegressor if regression else neural_network.MLPClassifier
         return kind(hidden_layer_sizes=self.hidden, max_iter=self.max_iter, random_state=seed)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TorchMLP(Recipe):
+    hidden: Any = (64, 32)
+    epochs: int = 30
+    batch_size: int = 128
+    learning_rate: float = 0.003
+
+    scales_outcome = True
+
+    def __post_init__(self) -> None:
+        check_counts(self, "max_rows", "epochs", "batch_size")
+        check_number("learning_rate", self.learning_rate, 0, above=True)
+        for width in as_list(self.hidden):
+            check_number("Each width in hidden", width, 1, whole=True)
+        if not find_spec("torch"):
+            raise CfxError("PyTorch is not installed. In cfx's folder, run: pip install '.[torch]'")
+
+    def estimator(self, regression: bool, seed: int) -> Any:
+        from cfx.models.torch_mlp import TorchClassifier, TorchRegressor
+
+        kind = TorchRegressor if regression else TorchClassifier
+        return kind(as_list(self.hidden), self.epochs, self.batch_size, self.learning_rate, seed)
 
 
 @dataclass(frozen=True, kw_only=True)

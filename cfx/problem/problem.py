@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from cfx.constraints.space import Space
+from cfx.problem.gradients import Asking, gradients_at
 from cfx.problem.target import Goal, Outcome
 from cfx.problem.training import Training
-from cfx.table.distance import gower_terms, merit_of, ranking_terms
+from cfx.table.distance import gower_terms, merit_of
 
 # A search hands out candidates and receives their outcome: `outcome = yield candidates`.
 Search = Generator[np.ndarray, Outcome, None]
@@ -65,15 +66,26 @@ class Problem:
         """State the answer so far. A search may be stopped at any `yield`."""
         self.answers = np.array(rows[: self.k], float).reshape(-1, len(self.x))
 
-    def terms(self, rows: np.ndarray) -> np.ndarray:
-        """Gower terms. Where they can reach their cap, they also break its ties."""
-        terms = ranking_terms if self.space.reaches_far else gower_terms
-        return terms(self.space.schema, rows, self.x)
+    def gradients(self, rows: np.ndarray) -> Asking:
+        """`margins, slopes = yield from problem.gradients(rows)`, in the table's own units.
 
-    def merit(self, rows: np.ndarray) -> np.ndarray:
+        Each row costs two model rows, or for a model that cannot be read, one and two for each
+        movable number. A model of trees raises `Unsupported`.
+        """
+        return gradients_at(rows, self.training, self.space, self.goal, self.form_inputs)
+
+    def terms(self, rows: np.ndarray) -> np.ndarray:
+        """Each feature's Gower distance from the query."""
+        return gower_terms(self.space.schema, rows, self.x)
+
+    def similarity(self, rows: np.ndarray) -> np.ndarray:
         """The F that each row would have if valid, with features weighted by their costs."""
         terms = self.terms(rows)
         return merit_of(terms @ self.weights, (terms > 0) @ self.weights)
+
+    def merit(self, rows: np.ndarray) -> np.ndarray:
+        """Higher is closer, by the constraints' `distance`. By default it is the similarity."""
+        return self.space.limits.objective.merit(rows, self.x)
 
     def plausible(
         self, rows: np.ndarray, judge: Callable[[np.ndarray], np.ndarray] | None = None

@@ -144,6 +144,7 @@ class Outcome(NamedTuple):
     margins: np.ndarray  # a column for each condition of the goal; negative where it fails
     s_y: np.ndarray
     predictions: np.ndarray  # under the goal's cut-off, if it has one
+    scores: np.ndarray | None = None  # the model's, for each class
 
     @property
     def progress(self) -> np.ndarray:
@@ -178,23 +179,24 @@ class ClassGoal:
         if scores is None or scores.shape[1] < 2:
             return Outcome(met, met[:, None] - 0.5, met.astype(float), decisions)
         if self.probability is None:
-            return Outcome(met, self._lead(scores)[:, None], met.astype(float), decisions)
+            lead = self.lead(self.box.strengths(scores))
+            return Outcome(met, lead[:, None], met.astype(float), decisions, scores)
         chance = scores[:, self.position]
         passes = self.sign * (chance - self.probability) >= 0
         margin = self.sign * (self._log_odds(chance) - self._log_odds(self.probability))
         if self.needs_decision:
-            passes, margin = passes & met, np.minimum(margin, self.sign * self._lead(scores))
+            lead = self.sign * self.lead(self.box.strengths(scores))
+            passes, margin = passes & met, np.minimum(margin, lead)
         # Where the cut-off overrules the model, a row gets the class or else its strongest rival.
         rival = np.where(np.arange(scores.shape[1]) == self.position, -np.inf, scores).argmax(
             axis=1
         )
         overruled = np.where(passes == (self.sign > 0), self.position, rival)
         decisions = np.where(passes == met, decisions, overruled)
-        return Outcome(passes, margin[:, None], passes.astype(float), decisions)
+        return Outcome(passes, margin[:, None], passes.astype(float), decisions, scores)
 
-    def _lead(self, scores: np.ndarray) -> np.ndarray:
-        """How far the class is past the model's own line."""
-        strengths = self.box.strengths(scores)
+    def lead(self, strengths: np.ndarray) -> np.ndarray:
+        """How far the class is past the model's own line, by log-probabilities or raw scores."""
         if strengths.shape[1] == 2:
             rivals = strengths[:, 1 - self.position]
         else:
@@ -264,6 +266,7 @@ def judge_each(goals: Sequence[Goal], outputs: Outputs, sizes: Iterable[int]) ->
             continue
         if goal not in judged:
             judged[goal] = goal.judge(outputs)
-        met, margins, s_y, predictions = judged[goal]
-        outcomes.append(Outcome(met[its], margins[its], s_y[its], predictions[its]))
+        met, margins, s_y, predictions, scores = judged[goal]
+        scores = None if scores is None else scores[its]
+        outcomes.append(Outcome(met[its], margins[its], s_y[its], predictions[its], scores))
     return outcomes

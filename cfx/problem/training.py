@@ -20,6 +20,7 @@ from cfx.problem.target import ClassGoal, Goal
 from cfx.table.distance import as_rows, row_hashes
 from cfx.table.embedding import embedded
 from cfx.table.gaps import CROWD
+from cfx.table.objective import deviations_of
 from cfx.table.outliers import OutlierModel
 from cfx.table.relations import find_relations
 from cfx.table.schema import Schema
@@ -179,6 +180,10 @@ class Training:
     def codes(self) -> dict[int, Codes]:
         """Of the numbers that seem to have codes among their amounts."""
         return self.shared("codes", lambda: find_codes(self.schema, self._all_rows()))
+
+    def deviations(self) -> np.ndarray:
+        """Each number's median absolute deviation, which is never 0."""
+        return self.shared("deviations", lambda: deviations_of(self.schema, self.rows))
 
     def assumptions(self) -> Assumptions:
         return self.shared("assumptions", self._assume)

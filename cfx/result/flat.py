@@ -47,6 +47,8 @@ def flat_table(result: Tables) -> pd.DataFrame:
         name: spread(scores[name])
         for name in ("S_x", "S_y", "S_f", "F", "changed", "copied", "robust", "range_check")
     }
+    if result.about.get("distance", "gower") != "gower":
+        last["distance"] = spread(scores["distance"])
     if result.about.get("wait"):
         last["wait"] = spread(scores["wait"])
     last["failed"] = result.failed.take(owners)

@@ -24,7 +24,7 @@ from cfx.result.tables import Tables
 from cfx.table.frames import from_arrow
 from cfx.table.labels import plain
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 # The columns that format 2 added. In an older result they are blank: nobody measured them.
 ADDED_SCORES = {"copied": "boolean", "robust": "boolean", "range_check": "string"}
 ADDED_COLUMNS = {
@@ -129,6 +129,9 @@ def load(path: Path) -> tuple[Frames, dict[str, Any]]:
     if version < 3:  # nothing could wait
         for name in ("scores", "miss_scores"):
             tables[name]["wait"] = 0
+    if version < 4:  # the costs that it would need were not stored
+        for name in ("scores", "miss_scores"):
+            tables[name]["distance"] = np.nan
     return tables, about
 
 

@@ -62,7 +62,8 @@ def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = Fal
     allowed = Allowed(domains, space.allowed.pieces)
     rules = Rules(limits.program, limits.formulas, effects, space.facts)
     if len(effects):
-        domains["follows"][effects], domains["weight"][effects] = True, 0
+        domains["follows"][effects] = True
+        domains["weight"][effects] = domains["fee"][effects] = 0
         domains["low"][effects], domains["high"][effects] = limits.formula_bounds
     unread, sizes = _narrow(allowed, rules, levels, form.low, form.high)
     for j in np.flatnonzero(form.grains).tolist():
@@ -108,7 +109,7 @@ def _narrow(
         for level in range(int(domain.high) + 1 if domain.categorical else 0):
             if level != domain.start and may_take(allowed, j, level):
                 levels[j, level // LEVELS_PER_WORD] |= 2 << level % LEVELS_PER_WORD
-                least = 1.0
+                least = term_of(domain, 1.0)
         if domain.free and not domain.categorical:
             first, last = next_change(allowed, j, -np.inf, 1), next_change(allowed, j, np.inf, -1)
             unread[j] = first <= last and (first < low[j] or last > high[j])

@@ -9,6 +9,7 @@ from cfx.blackbox.forms.part import REACH, bound, score
 from cfx.blackbox.forms.walking import leaf_of
 from cfx.compiling import helper, inlined, lean
 from cfx.solver.leaves import Leaves
+from cfx.solver.prices import OFFER
 from cfx.solver.question import Question, must_stop
 from cfx.solver.rules import follow_formulas
 from cfx.solver.sides import (
@@ -35,6 +36,7 @@ class Survey(NamedTuple):
     point_leaves: np.ndarray  # by tree, the row in `Margins.gains`
     best_leaves: np.ndarray  # by tree and margin, the position in `Leaves.reached`
     reaches: np.ndarray  # by margin and place, what the form's other part can add
+    offers: np.ndarray  # room for what each place asks for that
     outputs: np.ndarray  # room for the part's outputs, or weights on them
     stack: np.ndarray  # room to run rules
 
@@ -54,6 +56,7 @@ def survey_for(question: Question, box: Box) -> Survey:
         np.empty(trees, np.int64),
         np.empty((trees, margins), np.int64),
         np.empty((margins, size), REACH),
+        np.zeros(size, OFFER),
         np.empty(outputs),
         np.empty((steps, 2)),
     )

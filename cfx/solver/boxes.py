@@ -41,9 +41,11 @@ NEARER_BY = 1e-7  # of the last miss
 class Aim(NamedTuple):
     """What a row must beat. Each row that is found raises it."""
 
-    closest: bool  # to change all the features at the highest merit, or else to miss by least
+    closest: bool  # to have the highest merit, or else to miss by least
+    any_set: bool  # whether features may stay; if not, all of them must change
     bar: float  # of merit
     slack: float  # by which the margins may miss; with none, the first answer ends the search
+    spare: float  # the share of its distance by which a row must beat the last one
 
 
 @compiled
@@ -57,7 +59,7 @@ def search_features(
     box, found = box_of(chosen, question.allowed.domains, question.levels), False
     survey = survey_for(question, box)
     while True:  # a category with many levels is searched a word at a time
-        if open_sides(question.allowed.domains, box, not aim.closest):
+        if open_sides(question.allowed.domains, box, aim.any_set):
             beaten, aim = _search_box(question, box, survey, aim, row)
             found |= beaten
         if (
@@ -106,7 +108,7 @@ def _search_box(
         if undecided == NOWHERE and not meets(survey.at_point, goal, aim.slack):
             split, far_first = _split_to_gain(question, box, leaves, survey, aim)
         elif undecided == NOWHERE:
-            is_answer, split = _judge_point(question, box, survey, aim.closest)
+            is_answer, split = _judge_point(question, box, survey, aim)
             if is_answer:
                 found, aim = True, _take_point(question, box, survey, aim, row)
                 if not aim.closest and not aim.slack:
@@ -164,9 +166,10 @@ def _split_to_gain(
             worst = margin
     split, far_first = most_blocking(question, box, leaves, survey, worst), not aim.closest
     if split.place == NOWHERE:
-        split, far_first = steepest_rise(domains, box, survey.reaches[worst]), True
+        split, far_first = steepest_rise(domains, box, survey.reaches[worst], aim.closest), True
     if split.place == NOWHERE:
         _, split = buy_slopes(domains, box, survey, worst, aim.slack)
+        far_first = aim.any_set
         if split.place != NOWHERE and not aim.closest:
             split = Split(
                 split.place, far_end(box.sides[split.place], survey.point[split.place]), 0
@@ -177,12 +180,14 @@ def _split_to_gain(
 
 
 @lean
-def _judge_point(question: Question, box: Box, survey: Survey, closest: bool) -> tuple[bool, Split]:
+def _judge_point(question: Question, box: Box, survey: Survey, aim: Aim) -> tuple[bool, Split]:
     """Whether a point that meets the margins is an answer, and if not, where to split."""
     broken = failing_rule(question.rules, survey.row, False, survey.stack)
     if broken != NO_RULE:
         return False, widest(question, box, broken)
-    needless = _needless_change(question, box, survey) if closest else NOWHERE
+    if aim.closest and aim.any_set and not box_cost(question.allowed.domains, box).changes:
+        return False, widest(question, box, NO_RULE)  # the query lies within rounding of the line
+    needless = NOWHERE if aim.any_set else _needless_change(question, box, survey)
     # The rest of the box goes further still than that shorter answer, unless at other levels.
     for place, side in enumerate(box.sides if needless != NOWHERE else box.sides[:0]):
         categorical = question.allowed.domains[box.features[place]].categorical
@@ -218,9 +223,11 @@ def _take_point(question: Question, box: Box, survey: Survey, aim: Aim, row: np.
         row[j] = np.nan if domain.follows else survey.changes[j]
     if aim.closest:
         cost = box_cost(domains, box)
-        return Aim(True, merit_of(cost.distance - SAME_MERIT, cost.changed), 0.0)
+        bar = merit_of(cost.distance * (1 - aim.spare) - SAME_MERIT, cost.changed)
+        return Aim(True, aim.any_set, bar, 0.0, aim.spare)
     miss = miss_of(survey.at_point, question.margins)
-    return Aim(False, aim.bar, max(miss * (1 - NEARER_BY) - SAME_MERIT, 0.0) if miss > 0 else 0.0)
+    slack = max(miss * (1 - NEARER_BY) - SAME_MERIT, 0.0) if miss > 0 else 0.0
+    return Aim(False, True, aim.bar, slack, 0.0)
 
 
 @compiled

@@ -114,7 +114,7 @@ def _split_to_hold(question: Question, box: Box, leaves: Leaves, survey: Survey)
     worst, most = 0, 0.0
     for margin, value in enumerate(survey.furthest):
         worst = margin if value < survey.furthest[worst] else worst
-    split = steepest_rise(domains, box, survey.reaches[worst])
+    split = steepest_rise(domains, box, survey.reaches[worst], False)
     if split.place != NOWHERE and not domains[box.features[split.place]].follows:
         return split
     split = widest(question, box, NO_RULE)

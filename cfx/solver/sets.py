@@ -28,6 +28,7 @@ from cfx.solver.sides import (
 
 FREE, CHOSEN, RULED_OUT = range(3)  # a feature's state
 NO_CHILD = -1
+NO_MERIT = -np.inf
 HASH_FACTOR = 0x2545F4914F6CDD1D
 
 # A way to gain on the query's margins: a tree's leaf, or one feature's share of the other part.
@@ -42,7 +43,7 @@ GAINER = record_type(
 class Best(NamedTuple):
     """The best answer of each of the best sets of features, best first."""
 
-    merits: np.ndarray  # -1 where there is none yet
+    merits: np.ndarray  # NO_MERIT where there is none yet
     changes: np.ndarray  # with NaN where a feature stays
     settled: np.ndarray  # a hash table of the sets whose best answer is known, or that have none
 
@@ -233,11 +234,11 @@ def _choose_children(
             while at and offers[children[at - 1]] < offers[j]:
                 children[at], at = children[at - 1], at - 1
             children[at] = j
-            lightest = min(lightest, domain.weight)
+            lightest = min(lightest, domain.fee)
             shortest = min(shortest, domain.weight * domain.least)
     affordable = 1
     for more in range(2, count + 1):
-        distance = min(cost.distance + more * shortest, 1.0)
+        distance = cost.distance + more * shortest
         changed = min(cost.changed + more * lightest, 1.0)
         if too_dear(Cost(distance, changed, cost.changes + more), bar, most, control):
             break
@@ -265,7 +266,9 @@ def _search_set(question: Question, chosen: np.ndarray, floor: float, best: Best
         if same:
             place, floor = listed, max(floor, best.merits[listed])
     row, cut_before, control.cut_by_cost = np.empty(len(chosen)), control.cut_by_cost, False
-    found, aim = search_features(question, chosen, Aim(True, floor + SAME_MERIT, 0.0), row)
+    found, aim = search_features(
+        question, chosen, Aim(True, False, floor + SAME_MERIT, 0.0, 0.0), row
+    )
     if (found or not control.cut_by_cost) and not must_stop(question.control, 0):
         best.settled[key % len(best.settled)] = key
     control.cut_by_cost = cut_before or (control.cut_by_cost and not found)

@@ -16,8 +16,8 @@ from cfx.table.distance import merit_of, term_of
 class Cost(NamedTuple):
     """The least that any row of a box costs."""
 
-    distance: float  # Gower terms, weighted by the features' costs
-    changed: float  # the weights of the features that change
+    distance: float  # the sum of the weighted terms
+    changed: float  # the fees of the features that change
     changes: int
 
 
@@ -43,7 +43,7 @@ def cost_with(cost: Cost, domain: Any, further: float, is_new: bool) -> Cost:
     """After one feature's term has grown by `further`. What a formula sets costs nothing."""
     return Cost(
         cost.distance + domain.weight * further,
-        cost.changed + domain.weight * is_new,
+        cost.changed + domain.fee * is_new,
         cost.changes + (is_new and not domain.follows),
     )
 

@@ -8,11 +8,13 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from cfx.solver.asking import Asked
-from cfx.solver.boxes import NEARER_BY, Aim, misses_of, search_features
-from cfx.solver.question import CONTROL, INTERRUPTED, OUT_OF_MEMORY, SAME_MERIT, Question
+from cfx.solver.boxes import NEARER_BY, Aim, search_features
+from cfx.solver.listing import are_answers, enter, least_margins
+from cfx.solver.omitting import search_by_omitting
+from cfx.solver.question import CONTROL, INTERRUPTED, OUT_OF_MEMORY, Question
 from cfx.solver.ranges import pull_back
-from cfx.solver.sets import Best, search_above
-from cfx.table.distance import as_rows, merit_of
+from cfx.solver.sets import NO_MERIT, Best, search_above
+from cfx.table.distance import COUNTED, merit_of
 
 QUICK_WORK = 4_000_000  # run in the caller's thread; anything longer gets one of its own
 RANGE_WORK = 2_000_000  # for each answer
@@ -39,11 +41,11 @@ class Findings(NamedTuple):
     @classmethod
     def none(cls, count: int, width: int) -> "Findings":
         settled = np.zeros(SETS_REMEMBERED, np.int64)
-        return cls(Best(np.full(count, -1.0), np.full((count, width), np.nan), settled))
+        return cls(Best(np.full(count, NO_MERIT), np.full((count, width), np.nan), settled))
 
     @property
     def changes(self) -> np.ndarray:
-        return self.best.changes[self.best.merits > -1]
+        return self.best.changes[self.best.merits > NO_MERIT]
 
 
 class Attempt(NamedTuple):
@@ -57,8 +59,11 @@ def closest(asked: Asked, before: Findings, effort: Effort) -> Findings:
 
     def lower_the_bar(question: Question) -> None:
         nonlocal ceiling
-        domains, control = question.allowed.domains, question.control[0]
-        for bar in _bars(domains["weight"][domains["free"]].min(initial=1.0)):
+        control = question.control[0]
+        if asked.space.limits.objective.ignores_count:
+            ceiling = min(ceiling, search_by_omitting(asked._replace(question=question), best))
+            return
+        for bar in _bars(question.allowed.domains):
             if bar >= ceiling:
                 continue
             control.cut_by_cost = False
@@ -74,24 +79,12 @@ def closest(asked: Asked, before: Findings, effort: Effort) -> Findings:
     return Findings(best, ceiling, _finished(control), control.stop == OUT_OF_MEMORY)
 
 
-def with_answers(
-    asked: Asked, before: Findings, rows: np.ndarray, merit: Callable[[np.ndarray], np.ndarray]
-) -> Findings:
+def with_answers(asked: Asked, before: Findings, rows: np.ndarray) -> Findings:
     """Takes in answers from elsewhere. The better they are, the less is left to search."""
-    merits, changes = before.best.merits.copy(), before.best.changes.copy()
-    for row in (_shortened(asked, its) for its in rows[_are_answers(asked, rows)]):
-        its_merit, its_changes = merit(row[None])[0] - SAME_MERIT, asked.as_changes(row)
-        same = np.flatnonzero((np.isnan(changes) == np.isnan(its_changes)).all(axis=1))
-        place = same[0] if len(same) else -1
-        if its_merit > merits[place]:
-            merits[place], changes[place] = its_merit, its_changes
-            order = np.argsort(-merits, kind="stable")
-            merits, changes = merits[order], changes[order]
-    return before._replace(best=before.best._replace(merits=merits, changes=changes))
-
-
-def least_margins(asked: Asked, rows: np.ndarray) -> np.ndarray:
-    return -misses_of(asked.question, as_rows(asked.as_changes(asked.space.completed(rows))))
+    best = Best(*(its.copy() for its in before.best))
+    for row in rows[are_answers(asked, rows)]:
+        enter(asked, best, row)
+    return before._replace(best=best)
 
 
 def any_answer(asked: Asked, effort: Effort) -> Attempt:
@@ -118,27 +111,11 @@ def proved_ends(asked: Asked, near: np.ndarray, far: np.ndarray) -> np.ndarray:
 
 def _nearest(asked: Asked, slack: float, effort: Effort) -> Attempt:
     free, changes = asked.question.allowed.domains["free"].copy(), np.empty(len(asked.space.x))
-    aim = Aim(False, -math.inf, float(slack))
+    aim = Aim(False, True, NO_MERIT, float(slack), 0.0)
     (found, _), control = _run(
         lambda its: search_features(its, free, aim, changes), asked.question, effort
     )
     return Attempt(asked.as_rows(changes) if found else None, _finished(control))
-
-
-def _are_answers(asked: Asked, rows: np.ndarray) -> np.ndarray:
-    space, known = asked.space, np.array(list(map(asked.knows, rows)), bool)
-    kept = space.keeps(space.limits.program, space.completed(rows))
-    return known & kept & (least_margins(asked, rows) >= 0)
-
-
-def _shortened(asked: Asked, row: np.ndarray) -> np.ndarray:
-    """Without needless changes."""
-    while (changed := np.flatnonzero(asked.space.changed(row))).size > 1:
-        shorter = np.where(np.arange(len(row)) == changed[:, None], asked.space.x, row)
-        if not (fine := _are_answers(asked, shorter)).any():
-            break
-        row = shorter[fine.argmax()]
-    return row
 
 
 def _run(
@@ -168,12 +145,18 @@ def _finished(control: np.record) -> bool:
     return bool(control.work_left >= 0 and not control.stop)
 
 
-def _bars(unit: float) -> Iterator[float]:
+def _bars(domains: np.ndarray) -> Iterator[float]:
     """Falling merits: any one change, then for each number of changes, longer and longer moves."""
-    if unit < 1:
+    weights = domains["weight"][domains["free"]]
+    unit, changes = weights.min(initial=1.0), 2
+    if domains["shape"][0] == COUNTED:
+        changes = 1
+        while changes * unit < weights.sum():
+            yield 1 - (changes + 0.5) * unit
+            changes += max(1, changes // 4)
+    elif unit < 1:
         yield merit_of(1.001 * unit, unit)
-    changes = 2
-    while changes * unit < 1 - 1e-9:
-        yield from (merit_of(size * unit, changes * unit) - 1e-8 for size in MOVE_SIZES)
-        changes += max(1, changes // 4)  # where costs are unequal, a unit is a small step
-    yield -1.0
+        while changes * unit < 1 - 1e-9:
+            yield from (merit_of(size * unit, changes * unit) - 1e-8 for size in MOVE_SIZES)
+            changes += max(1, changes // 4)  # where costs are unequal, a unit is a small step
+    yield NO_MERIT

@@ -9,12 +9,14 @@ from cfx.compiling import helper, inlined, lean
 from cfx.constraints.allowed import Allowed
 from cfx.solver.bounds import Survey, far_end, slope_gain
 from cfx.solver.leaves import Leaves
+from cfx.solver.prices import buy, set_offer
 from cfx.solver.question import Question
 from cfx.solver.rules import NO_RULE, reads
 from cfx.solver.sides import next_change, set_side
-from cfx.table.distance import term_of
+from cfx.table.distance import LINEAR, SQUARED
 
 NOWHERE = -1
+ROUNDING = 1e-12  # of a rise
 
 
 class Split(NamedTuple):
@@ -68,17 +70,18 @@ def _insert_in_order(values: np.ndarray, count: int, value: float) -> int:
 
 
 @inlined
-def steepest_rise(domains: np.ndarray, box: Box, reaches: np.ndarray) -> Split:
-    """The feature in which the form's other part is furthest from a straight line."""
+def steepest_rise(domains: np.ndarray, box: Box, reaches: np.ndarray, unpaid: bool) -> Split:
+    """The feature in which the form's other part is furthest from a straight line.
+
+    With `unpaid`, what `buy_slopes` puts a price on does not count.
+    """
     split, most = Split(NOWHERE, 0.0, 0), 0.0
     for place, reach in enumerate(reaches):
-        if reach.rise > most:
-            level = (
-                int(reach.split) % LEVELS_PER_WORD
-                if domains[box.features[place]].categorical
-                else 0
-            )
-            split, most = Split(place, reach.split, 2 << level), reach.rise
+        domain = domains[box.features[place]]
+        rise = reach.rise - (reach.paid if unpaid and not domain.follows else 0.0)
+        if rise > most + ROUNDING * reach.rise:
+            level = int(reach.split) % LEVELS_PER_WORD if domain.categorical else 0
+            split, most = Split(place, reach.split, 2 << level), rise
     return split
 
 
@@ -86,39 +89,41 @@ def steepest_rise(domains: np.ndarray, box: Box, reaches: np.ndarray) -> Split:
 def buy_slopes(
     domains: np.ndarray, box: Box, survey: Survey, margin: int, slack: float
 ) -> tuple[float, Split]:
-    """The least further distance that lifts a margin to 0, and where its first purchase ends.
+    """The least further distance that lifts a margin to 0, and where a purchase ends.
 
-    Slopes are bought at the best rate first, as in a fractional knapsack. Whatever else can lift
-    the margin is taken to be free.
+    Whatever can lift the margin, other than the part's slopes, is taken to be free. The split is at
+    the best rate or, where moves are spread over many features, in the one with the coarsest steps.
     """
-    reaches, needed = survey.reaches[margin], -survey.furthest[margin] - slack
-    for place, reach in enumerate(reaches):
-        needed += slope_gain(box.sides[place], survey.point[place], reach)
-    price, split, last = 0.0, Split(NOWHERE, 0.0, 0), (-1.0, NOWHERE)
-    while needed > 0 or split.place == NOWHERE:
-        best, offered = (np.inf, NOWHERE), 0.0
-        for place, reach in enumerate(reaches):
-            side, at = box.sides[place], survey.point[place]
-            gain = slope_gain(side, at, reach)
-            if gain:
-                offer = _distance_across(domains[box.features[place]], side, at) / gain, place
-                best, offered = (offer, gain) if last < offer < best else (best, offered)
-        rate, place = last = best
-        if place == NOWHERE:
-            break
-        if split.place == NOWHERE:
-            at, share = survey.point[place], min(needed / offered, 1.0) if needed > 0 else 0.5
-            split = Split(place, at.low + share * (far_end(box.sides[place], at) - at.low), 0)
-        price, needed = price + rate * min(offered, max(needed, 0.0)), needed - offered
+    offers, needed = survey.offers, -survey.furthest[margin] - slack
+    for place, j in enumerate(box.features):
+        reach, at = survey.reaches[margin, place], survey.point[place]
+        _make_offer(offers[place], domains[j], box.sides[place], at, reach)
+        needed += offers[place].gain
+    price, split, best = buy(offers, needed), Split(NOWHERE, 0.0, 0), np.inf
+    for place, offer in enumerate(offers):
+        domain, rank = domains[box.features[place]], offer.first
+        if offer.bought and domain.shape in (LINEAR, SQUARED):
+            rank = -domain.weight * domain.least
+        if offer.gain and rank < best:
+            at, share = survey.point[place], offer.bought / offer.gain if needed > 0 else 0.5
+            value = at.low + share * (far_end(box.sides[place], at) - at.low)
+            split, best = Split(place, value, 0), rank
     return price, split
 
 
 @inlined
-def _distance_across(domain: Any, side: Any, at: Any) -> float:
-    if side.mask == DOWN | UP or domain.follows:
-        return 0.0
-    ends = abs(far_end(side, at) - domain.origin), abs(at.low - domain.origin)
-    return domain.weight * (term_of(domain, ends[0]) - term_of(domain, ends[1]))
+def _make_offer(offer: Any, domain: Any, side: Any, at: Any, reach: Any) -> None:
+    if at.mask != STAY:
+        near, far = abs(at.low - domain.origin), abs(far_end(side, at) - domain.origin)
+        is_free = side.mask == DOWN | UP or domain.follows
+        set_offer(offer, domain, slope_gain(side, at, reach), near, near if is_free else far)
+    elif not reach.paid or domain.follows:
+        offer.gain = 0.0
+    elif domain.categorical or not np.isfinite(domain.start):
+        offer.gain = reach.paid
+        offer.first = offer.last = domain.weight * domain.least / reach.paid
+    else:
+        set_offer(offer, domain, reach.paid, 0.0, reach.paid / max(reach.steepest, 1e-300))
 
 
 @lean

@@ -8,33 +8,50 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
-from cfx.errors import CfxError
+from cfx.errors import CfxError, listing
 from cfx.jobs.config import GROUPS
 from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings, refuse_to_overwrite
+from cfx.jobs.terms import TERMS, terms_left_open, terms_to_lift
 from cfx.studies.grids import Point
 from cfx.studies.launch import Launch
 from cfx.studies.overrides import explained, parse
-from cfx.terminal import activity
+from cfx.terminal import activity, say
 
 
 def checked_jobs(launch: Launch, master: DictConfig) -> list[tuple[list[str], Job]]:
-    """Each job with its overrides. Arms may overlap, and a job counts once."""
-    jobs, composed = {}, dict[str, DictConfig]()
-    before = HydraConfig.instance().cfg
+    """Each job with its overrides, on the same terms as the others.
+
+    Arms may overlap, and a job counts once.
+    """
+    composed, before = dict[str, DictConfig](), HydraConfig.instance().cfg
+
+    def job_at(number: int, point: Point) -> tuple[list[str], Job]:
+        overrides = [f"{key}={value}" if value else key for key, value in point.items()]
+        with explained(overrides):
+            config = _compose(master, point, overrides, composed)
+            _as_job_number(config, number)
+            return overrides, Job.of(config, config.hydra, launch.membership)
+
+    jobs, terms = [], []
     with activity("Checking the jobs") as progress:
         for number, point in enumerate(launch.points):
-            overrides = [f"{key}={value}" if value else key for key, value in point.items()]
-            with explained(overrides):
-                config = _compose(master, point, overrides, composed)
-                _as_job_number(config, number)
-                job = Job.of(config, config.hydra, launch.membership)
-            Settings.of(job.config)
-            jobs[repr(job.config)] = overrides, job
+            jobs.append(job_at(number, point))
+            terms.append(terms_left_open(Settings.of(jobs[-1][1].config)))
             progress(number + 1, len(launch.points))
+        lifted = terms_to_lift(terms)
+        for number, names in enumerate(lifted):
+            if more := {f"++{TERMS[name].option}": TERMS[name].off for name in names}:
+                jobs[number] = job_at(number, launch.points[number] | more)
     HydraConfig.instance().cfg = before
-    _refuse_shared_outputs([job for _, job in jobs.values()])
-    return list(jobs.values())
+    if words := [term.words for name, term in TERMS.items() if any(name in its for its in lifted)]:
+        say(
+            f"So that all generators face the same terms, none gets {listing(words)}.\n"
+            "Set constraints.sensible, round_values or ranges to true to give them to all."
+        )
+    distinct = list({repr(job.config): (overrides, job) for overrides, job in jobs}.values())
+    _refuse_shared_outputs([job for _, job in distinct])
+    return distinct
 
 
 def _compose(

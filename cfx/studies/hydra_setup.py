@@ -17,8 +17,8 @@ from hydra.plugins.search_path_plugin import SearchPathPlugin
 from omegaconf import OmegaConf
 
 from cfx.errors import CfxError
-from cfx.jobs.config import HOME
-from cfx.metrics import LOWER_IS_BETTER
+from cfx.jobs.config import HOME, constructor_of, resolved
+from cfx.metrics.directions import OURS, directions_of
 
 PACKAGED = HOME / "conf"
 # Hydra's logs would print every override, passwords included.
@@ -83,17 +83,20 @@ def _store_hydra_defaults(stamp: str) -> None:
     if find_spec("hydra_plugins.hydra_optuna_sweeper"):  # left to itself, it would minimise F
         OmegaConf.register_new_resolver("cfx_direction", direction_of, replace=True)
         optuna = store.repo["hydra"]["sweeper"]["optuna.yaml"].node
-        optuna.direction = "${cfx_direction:${oc.select:objective,null}}"
+        optuna.direction = "${cfx_direction:${oc.select:objective,null},${oc.select:metrics,null}}"
 
 
 def _expanded(folder: Any) -> str:
     return str(Path(str(folder)).expanduser())
 
 
-def direction_of(objective: Any) -> Any:
+def direction_of(objective: Any, metrics: Any) -> Any:
     if OmegaConf.is_list(objective):
-        return OmegaConf.create([direction_of(name) for name in objective])
-    return "minimize" if objective in LOWER_IS_BETTER else "maximize"
+        return OmegaConf.create([direction_of(name, metrics) for name in objective])
+    directions = dict(OURS)
+    for name, node in resolved(metrics).items() if metrics else ():
+        directions |= directions_of(constructor_of(f"metrics.{name}", node)) if node else {}
+    return "minimize" if directions.get(objective) == "lower" else "maximize"
 
 
 def study_files() -> dict[str, Path]:

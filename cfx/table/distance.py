@@ -9,6 +9,8 @@ from cfx.compiling import inlined
 from cfx.table.schema import Schema
 
 PAST_THE_CAP = 1e-9  # the most by which terms beyond the cap differ
+TIE_BREAK = 1e-6  # what a move across a whole range adds to the count of its change
+CAPPED, LINEAR, SQUARED, COUNTED = range(4)  # shapes: how a move's share of its range is priced
 
 
 def as_rows(rows: np.ndarray) -> np.ndarray:
@@ -35,25 +37,21 @@ def gower_terms(schema: Schema, rows: np.ndarray, others: np.ndarray) -> np.ndar
 
 
 @inlined
-def ranking_term(share: Any) -> Any:
-    """The Gower term of a move by this share of a range. Past the cap, the shorter still wins."""
-    return np.minimum(share, 1.0) + PAST_THE_CAP * (1 - 1 / np.maximum(share, 1.0))
-
-
-def ranking_terms(schema: Schema, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
-    with np.errstate(invalid="ignore"):
-        shares = np.abs(rows - others) / schema.span
-    far = ~schema.categorical & (shares > 1)
-    return np.where(far, ranking_term(shares), gower_terms(schema, rows, others))
+def shaped(shape: int, share: Any) -> Any:
+    """The term of a change by this share of a range. Past Gower's cap, the shorter still wins."""
+    if shape == CAPPED:
+        return np.minimum(share, 1.0) + PAST_THE_CAP * (1 - 1 / np.maximum(share, 1.0))
+    if shape == COUNTED:
+        return 1 + TIE_BREAK * share
+    return share * share if shape == SQUARED else share
 
 
 @inlined
 def term_of(feature: Any, distance: float) -> float:
-    """The same for one change, of a record with the query's value as `start`."""
-    if feature.categorical or not np.isfinite(feature.start):
-        return 1.0
-    share = distance / feature.span
-    return share if share <= 1 else ranking_term(share)
+    """The same for a record with the query's value as `start`. A blank moves by a whole range."""
+    has_no_size = feature.categorical or not np.isfinite(feature.start)
+    share = 1.0 if has_no_size else distance / feature.span
+    return share if feature.shape == CAPPED and share <= 1 else shaped(feature.shape, share)
 
 
 def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -63,8 +61,11 @@ def similarity_scores(terms: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @inlined
 def merit_of(distance: Any, changed: Any) -> Any:
-    """S_x · S_f from the cost-weighted shares moved and changed; S_x breaks ties at zero."""
-    return (1 - distance) * (1 - changed + 1e-9)
+    """From the weighted terms, and the fees of the changed features.
+
+    Under Gower's distance it is S_x · S_f, and S_x breaks ties at zero. The others have no fees.
+    """
+    return (1 - distance) * (1 - changed + 1e-9 * (changed > 0))
 
 
 def row_keys(rows: np.ndarray) -> list[bytes]:

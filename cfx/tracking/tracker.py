@@ -172,11 +172,11 @@ class Tracker:
             self.client.log_batch(
                 run_id,
                 [
-                    Metric(_key(key), float(value), now, int(step))
+                    Metric(logged_name(key), float(value), now, int(step))
                     for key, value, step in metrics or ()
                 ],
                 [
-                    Param(_key(key), str(value)[:MAX_PARAM_LENGTH])
+                    Param(logged_name(key), str(value)[:MAX_PARAM_LENGTH])
                     for key, value in (params or {}).items()
                 ],
                 [RunTag(key, value[:MAX_TAG_LENGTH]) for key, value in (tags or {}).items()],
@@ -232,5 +232,5 @@ def _knock(server: str) -> None:
         requests.head(server, timeout=CONNECT_SECONDS)
 
 
-def _key(name: str) -> str:
+def logged_name(name: str) -> str:
     return re.sub(r"[^\w/.\- :]", "_", name)[:250]

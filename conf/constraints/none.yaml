@@ -18,3 +18,4 @@ drop_relations: null
 sensible: null
 clocks: null
 max_wait: null
+distance: gower  # or l1, l2, mad, changes

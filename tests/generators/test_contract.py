@@ -9,13 +9,8 @@ import cfx
 
 
 def test_the_suite_knows_every_generator():
-    exported = [getattr(cfx.generators, name) for name in cfx.generators.__all__]
-    classes = {
-        c for c in exported if isinstance(c, type) and issubclass(c, cfx.generators.Generator)
-    }
-    assert classes - {cfx.generators.Generator, cfx.generators.Exact} == {
-        type(g) for g in GENERATORS.values()
-    }
+    tested_apart = {"exact", "wachter", "growing_spheres", "face", "roar"}
+    assert set(cfx.generators.BY_NAME) - tested_apart <= set(GENERATORS)
 
 
 @every_generator

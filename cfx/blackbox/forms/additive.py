@@ -51,7 +51,7 @@ def bound_effects(
     work = 0
     for place, j in enumerate(box.features):
         side, its = box.sides[place], reach[place]
-        its.rise, its.slope, its.split = 0.0, 0.0, np.nan
+        its.rise, its.slope, its.split, its.paid = 0.0, 0.0, np.nan, 0.0
         if side.mask == STAY or not len(part.slopes):
             continue
         if point[place].mask == STAY:
@@ -60,6 +60,8 @@ def bound_effects(
             now = _effect(part, j, point[place].low, weights)
         if not part.categorical[j]:
             work += _bound_number(part, j, side, point[place], now, weights, its)
+            if point[place].mask == STAY:
+                _price_rise(part, j, side, point[place].low, now, weights, its)
             continue
         first = part.starts[j]
         for level in range(part.starts[j + 1] - first):
@@ -67,6 +69,7 @@ def bound_effects(
                 rise = _dot(part.levels[first + level], weights) - now
                 if rise > its.rise:
                     its.rise, its.split = rise, level
+        its.paid = its.rise if point[place].mask == STAY else 0.0
         work += part.starts[j + 1] - first
     return work
 
@@ -157,6 +160,23 @@ def _bound_number(
         part.edges[(first + last + 1) // 2] if first < last else (side.low + side.high) / 2
     )
     return last - first + 1
+
+
+@inlined
+def _price_rise(
+    part: Additive, j: int, side: Any, origin: float, now: float, weights: np.ndarray, reach: Any
+) -> None:
+    """The steepest line from the query's value to any value of the side."""
+    first, last = _piece(part, j, side.low), _piece(part, j, side.high)
+    line, unpaid = _dot(part.slopes[j], weights), max(_effect(part, j, origin, weights) - now, 0.0)
+    reach.paid, reach.steepest = max(reach.rise - unpaid, 0.0), 0.0
+    for piece in range(first, last + 1):
+        level = _dot(part.levels[piece], weights) - now - unpaid
+        low = max(part.edges[piece], side.low)
+        for value in (low, part.edges[piece + 1] if piece < last else side.high):
+            gain = level + line * value
+            if gain > 0:
+                reach.steepest = max(reach.steepest, gain / max(abs(value - origin), 1e-300))
 
 
 def additive_of(coefficients: np.ndarray, tracer: Tracer) -> Additive:

@@ -1,10 +1,10 @@
 """From a model's sums to its outputs."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, logit, ndtr, ndtri, softmax
+from scipy.special import expit, log_expit, log_softmax, logit, ndtr, ndtri, softmax
 
 from cfx.blackbox.box import Outputs
 
@@ -73,6 +73,18 @@ class Link:
             return Outputs(values.argmax(axis=1), None if self.hides_scores else values)
         position, least = self.cutoff
         return Outputs(np.where(values[:, position] >= least, position, 1 - position), values)
+
+    def strengths(self, sums: np.ndarray) -> np.ndarray:
+        """The outputs, with each probability as its logarithm, however near to 0 or 1 it is."""
+        raw = self.scale * sums + self.offsets
+        if self.has_probabilities and self.name == "softmax" and not self.curves:
+            return log_softmax(raw, axis=1)
+        if self.has_probabilities and self.name == "logistic" and not self.curves:
+            return log_expit(np.hstack([-raw, raw]) if raw.shape[1] == 1 else raw)
+        outputs = replace(self, hides_scores=False).outputs(sums)
+        if outputs.scores is None:
+            return outputs.predictions[:, None]
+        return np.log(outputs.scores.clip(1e-300)) if self.has_probabilities else outputs.scores
 
     def inverse(self, value: float) -> float:
         """The raw score that gives an output; infinite for one that none gives."""

@@ -16,6 +16,8 @@ REACH = record_type(
     ("rise", "f8"),
     ("slope", "f8"),  # 0 unless the point is at one end of the feature's interval
     ("split", "f8"),  # the value or level at which to split the box, so that the rise shrinks
+    ("paid", "f8"),  # where the point stays: how much of the rise needs a move,
+    ("steepest", "f8"),  # and for a number, the most of that which a move by 1 adds
 )
 
 

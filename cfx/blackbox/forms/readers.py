@@ -78,6 +78,10 @@ def read_ensemble(adapter: Adapter, origins: list[Origin], names: list[Any]) -> 
     model = adapter.model
     if type(adapter) in OWN_READERS:
         return OWN_READERS[type(adapter)](adapter, origins)
+    if type(model).__module__ == "cfx.models.torch_mlp":
+        return read_ensemble(
+            adapter.adapt(model.network_), spread(origins, model.n_features_in_), names
+        )
     if (kind := library_class(model, *LIBRARIES)) is None:
         raise Unreadable(
             f"{type(model).__name__} is not a model of a library that cfx reads, or replaces "

@@ -23,7 +23,7 @@ class Known:
         if self._start is not None and self._start < 0:
             share_of_way = np.clip(1 - outcome.progress / self._start, 0, 1)
             s_y = np.where(outcome.met, 1, SHORT_OF_VALID * share_of_way)
-        objective = self.problem.merit(rows) * s_y
+        objective = self.problem.similarity(rows) * s_y
         self.rows = np.vstack([self.rows, rows])
         self.met = np.concatenate([self.met, outcome.met])
         self.objective = np.concatenate([self.objective, objective])

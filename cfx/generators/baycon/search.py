@@ -96,7 +96,6 @@ class BayCon(Generator):
     fit_kernel: bool = False
 
     needs_rounding = False
-    scores_on_form = True
 
     def __post_init__(self) -> None:
         check_choice("surrogate", self.surrogate, ("rf", "gp"))
@@ -174,7 +173,7 @@ class BayCon(Generator):
 
     def _promising(self, problem: Problem, known: Known, rows: np.ndarray) -> np.ndarray:
         """Rows whose S_x · S_f could come near the best F."""
-        return rows[problem.merit(rows) >= self.near_best * known.best_valid]
+        return rows[problem.similarity(rows) >= self.near_best * known.best_valid]
 
     def _choose(
         self, problem: Problem, known: Known, rows: np.ndarray

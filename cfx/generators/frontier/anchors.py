@@ -22,17 +22,20 @@ class Anchors:
 
     def take(self, count: int) -> np.ndarray:
         """The next anchors inside the constraints, each with blends of it and the query."""
-        problem, (rows, frailties) = self.problem, self._examples
+        problem, (rows, _) = self.problem, self._examples
         if self._taken >= min(MOST_ANCHORS, len(rows)):
             return rows[:0]
-        wanted = min(self._taken + count, MOST_ANCHORS)
-        anchors = rows[nearest(self.board.sheet, rows, frailties, wanted)[self._taken :]]
+        anchors = self.closest(min(self._taken + count, MOST_ANCHORS))[self._taken :]
         self._taken += count
         if (wait := problem.space.schema.wait) is not None:  # no real row shows what waiting does
             anchors[:, wait] = problem.space.high[wait]
         borrowed = problem.rng.random((len(BLENDS), *anchors.shape)) < BLENDS
         blends = np.where(borrowed, anchors, problem.x).reshape(-1, len(problem.x))
         return problem.space.project(blends, problem.rng)
+
+    def closest(self, count: int) -> np.ndarray:
+        rows, frailties = self._examples
+        return rows[nearest(self.board.sheet, rows, frailties, count)]
 
     @cached_property
     def _examples(self) -> tuple[np.ndarray, np.ndarray]:

@@ -155,7 +155,7 @@ def _empty_sheet(problem: Problem) -> Sheet:
     values, starts = space.all_values
     features = np.zeros(len(schema), FEATURE)
     features["start"], features["origin"] = space.x, schema.filled(space.x)
-    features["span"], features["weight"] = schema.span, problem.weights
+    space.limits.objective.describe_in(features)
     features["first"], features["end"] = starts[:-1], starts[1:]
     features["categorical"] = schema.categorical
     return Sheet(

@@ -60,7 +60,7 @@ def _parents(sheet: Sheet, bar: float, width: int) -> np.ndarray:
     lightest, movable = 1.0, 0
     for feature in sheet.features:
         if feature.first < feature.end:
-            lightest, movable = min(lightest, feature.weight), movable + 1
+            lightest, movable = min(lightest, feature.fee), movable + 1
     total, size = sheet.counters[ROW_COUNT], 0
     positions, sets = np.empty(total, np.int64), np.empty(total, np.int64)
     outlooks = np.empty(total)
@@ -93,7 +93,7 @@ def _children(
         note = sheet.notes[parent]
         for i, j in enumerate(features):
             feature = sheet.features[j]
-            distance, touched = note.moved + moved[i], note.touched + feature.weight
+            distance, touched = note.moved + moved[i], note.touched + feature.fee
             if is_change(feature, sheet.rows[parent, j]) or merit_of(distance, touched) <= bar:
                 continue
             shortfall, least = 0.0, np.inf
@@ -136,7 +136,7 @@ def _chains(
                 for condition in range(len(margins)):
                     before = margins[condition]
                     closed += min(before + gains[i, condition], 0.0) - min(before, 0.0)
-                worth = free[j] * closed / (sheet.features[j].weight + moved[i])
+                worth = free[j] * closed / (sheet.features[j].fee + moved[i])
                 if worth > most:
                     best, most = i, worth
             if best < 0:

@@ -39,7 +39,7 @@ def enter(
                 note.set += mixed(j)
                 note.changes += 1
                 note.moved += feature.weight * term_to(feature, rows[i, j])
-                note.touched += feature.weight
+                note.touched += feature.fee
         slot = slot_of(sheet, note.key)
         if sheet.slots[slot] == NOWHERE:
             note.merit, note.barred = merit_of(note.moved, note.touched), not allowed[i]

@@ -12,6 +12,7 @@ from cfx.generators.proofs import NO_ROW, SIDE_WORK, explain_impossibility, is_i
 from cfx.problem.problem import IMPOSSIBLE, OnTheModel, Problem
 from cfx.problem.target import Outcome
 from cfx.solver.asking import asked_of
+from cfx.solver.solving import Effort, Findings, closest
 
 FEW_ROWS = 20_000
 NO_RELATED_ROW = "no row that keeps the data's relations meets the target (see drop_relations)"
@@ -46,6 +47,16 @@ def ask_the_solver(
             problem.proof, problem.obstacle = "", screen.obstacle
     problem.obstacle = problem.obstacle or screen.obstacle
     return bool(len(problem.answers)) or problem.out_of_time
+
+
+def quick_answers(problem: Problem) -> np.ndarray:
+    """What the solver finds in a model's trees with little work."""
+    form = problem.training.form()
+    if not form or not len(form.forest.roots) or (asked := asked_of(problem)) is None:
+        return problem.answers[:0]
+    return asked.as_rows(
+        closest(asked, Findings.none(problem.k or 1, len(problem.x)), Effort()).changes
+    )
 
 
 def try_every_row(problem: Problem, screen: Screen) -> Generator[np.ndarray, Outcome, np.ndarray]:

@@ -10,7 +10,9 @@ FEATURE = record_type(
     ("start", "f8"),  # the query's value
     ("origin", "f8"),  # the same or, for a blank, the usual one
     ("span", "f8"),
-    ("weight", "f8"),
+    ("weight", "f8"),  # of its term, in the distance
+    ("fee", "f8"),  # for changing it at all
+    ("shape", "i8"),  # of its term
     ("usefulness", "f8"),  # what a long row last lost without its change
     ("first", "i8"),  # its stretch of `Sheet.values`
     ("end", "i8"),
@@ -23,7 +25,7 @@ NOTE = record_type(
     ("set", "i8"),  # a hash of the features that it changes
     ("changes", "i8"),  # how many they are
     ("moved", "f8"),  # the cost-weighted distance
-    ("touched", "f8"),  # the weight of its features
+    ("touched", "f8"),  # the fees of its features
     ("merit", "f8"),
     ("shortfall", "f8"),  # what is still missing over all conditions
     ("density", "i1"),

@@ -60,7 +60,7 @@ def fine(sheet: Sheet, bar: float, best: float, rows: int) -> tuple[np.ndarray, 
                 continue
             if sheet.notes[position].good:
                 moved = feature.weight * term_to(feature, sheet.values[move])
-                beaten = max(beaten, merit_of(moved, feature.weight))
+                beaten = max(beaten, merit_of(moved, feature.fee))
             for condition in range(sheet.margins.shape[1] if before >= 0 else 0):
                 jump = sheet.margins[position, condition] - sheet.margins[before, condition]
                 jagged = max(jagged, abs(jump))
@@ -73,7 +73,7 @@ def fine(sheet: Sheet, bar: float, best: float, rows: int) -> tuple[np.ndarray, 
             doubt = _least_shortfall(sheet, before, after) / jagged
             for move in range(gap_start, gap_end):
                 moved = feature.weight * term_to(feature, sheet.values[move])
-                merit = merit_of(moved, feature.weight)
+                merit = merit_of(moved, feature.fee)
                 if (
                     sheet.move_rows[move] == UNASKED
                     and merit > beaten

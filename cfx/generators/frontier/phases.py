@@ -5,6 +5,7 @@ import numpy as np
 from cfx.generators.frontier import growing, moves, shrinking
 from cfx.generators.frontier.anchors import Anchors, bolder
 from cfx.generators.frontier.board import NONE, Board
+from cfx.generators.frontier.descending import Descent
 from cfx.generators.frontier.splitting import across_the_target
 from cfx.generators.frontier.standing import Standing
 from cfx.problem.problem import Search
@@ -15,6 +16,7 @@ COARSE_ROWS, FINE_ROWS, BEAM_ROWS, BOLD_ROWS = 120, 100, 100, 24
 BEAM_WIDTH, CHAINS, BOLD_LEADERS, SPLIT_SETS = 16, 6, 5, 3
 BEST_RUNGS, OTHER_RUNGS = 32, 8
 MOST_BORROWED = 64
+DESCENT_LEADERS, DESCENT_ANCHORS = 4, 4
 CHAIN_OVERRUN = 3  # a chain may be this much longer than the best answer
 # Rounds past the search's patience in which the best row is still polished, and others checked.
 POLISH_OVERTIME, CHECK_OVERTIME = 1, 3
@@ -30,10 +32,29 @@ class Phases:
 
     def rounds(self, seeds: np.ndarray) -> Search:
         """It opens with the query, a coarse spread of single changes, and any `seeds`."""
-        board, standing = self.board, self.standing
+        board = self.board
         board.admit_query()
         singles, asked = moves.coarse(board.sheet, COARSE_ROWS * self.effort)
-        rows, overshoots = board.admit([singles, seeds], asked, singles[:0]), singles[:0]
+        yield from self._until_settled(board.admit([singles, seeds], asked, singles[:0]))
+        if board.problem.space.limits.objective.ignores_count and not board.blind:
+            yield from self.descend()
+
+    def descend(self) -> Search:
+        """Numbers moved along the model's slopes: the query's, the leaders' and real rows'."""
+        board, descent = self.board, Descent(self.board)
+        if not len(descent.numbers):
+            return
+        own = board.sheet.rows[[0, *self.standing.leaders[: DESCENT_LEADERS * self.effort]]]
+        real = np.tile(board.problem.x, (DESCENT_ANCHORS * self.effort, 1))
+        anchors = board.problem.space.snap(self.anchors.closest(len(real)))[:, descent.numbers]
+        real[: len(anchors), descent.numbers] = anchors
+        starts = np.concatenate([own, real[: len(anchors)]])
+        rows = yield from descent.answers_from(starts)
+        self.standing = Standing(board, self.effort)
+        yield from self._until_settled(board.admit([rows], NONE, rows[:0]))
+
+    def _until_settled(self, rows: np.ndarray) -> Search:
+        board, standing, overshoots = self.board, self.standing, rows[:0]
         while len(rows) or len(overshoots):
             board.add(rows, (yield np.concatenate([rows, overshoots]) if len(overshoots) else rows))
             standing.update()

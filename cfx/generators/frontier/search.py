@@ -10,7 +10,7 @@ from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
 from cfx.generators.frontier.board import Board
 from cfx.generators.frontier.committee import committee_for
-from cfx.generators.frontier.last_resorts import ask_the_solver, try_every_row
+from cfx.generators.frontier.last_resorts import ask_the_solver, quick_answers, try_every_row
 from cfx.generators.frontier.phases import Phases
 from cfx.generators.frontier.screen import Screen
 from cfx.generators.own_values import move_off_real_values
@@ -42,7 +42,8 @@ class Frontier(Generator):
     effort
         Multiplies the rows tried in each round, and adds rounds.
     ask_exact
-        On a readable model, let the exact search answer before giving up.
+        On a readable model, let the exact search answer before giving up. At robustness 0 it also
+        proposes the first rows for trees, under a distance that does not count changes.
 
     Examples
     --------
@@ -55,7 +56,6 @@ class Frontier(Generator):
     ask_exact: bool = True
 
     needs_rounding = False
-    scores_on_form = True
     states_ranges = True
 
     def __post_init__(self) -> None:
@@ -83,7 +83,12 @@ class Frontier(Generator):
 
     def search_to_the_end(self, problem: Problem, *, round_only: bool) -> Search:
         """With `round_only`, no answer or nearest miss of the solver's states a training value."""
-        screen = yield from self._search_from(problem, problem.answers[:0])
+        seeds = problem.answers[:0]
+        if self.ask_exact and not round_only and problem.space.limits.objective.ignores_count:
+            seeds = quick_answers(problem)  # trees have no slopes to descend
+        screen = yield from self._search_from(problem, seeds)
+        if len(seeds):
+            yield from move_off_real_values(problem)
         if len(problem.answers):
             return
         if self.ask_exact and (yield from ask_the_solver(problem, screen, round_only=round_only)):

@@ -162,8 +162,10 @@ def _trades(
                 above = min(_first_from(sheet, j, value), feature.end - 1)
                 higher, lower = sheet.values[above], sheet.values[max(above - 1, feature.first)]
                 rows[size, j] = lower if value - lower <= higher - value else higher
-            saved += (
-                (abs(move) - abs(rows[size, j] - feature.start)) * feature.weight / feature.span
+            before, after = (
+                term_to(feature, sheet.rows[position, j]),
+                term_to(feature, rows[size, j]),
             )
+            saved += feature.weight * (before - after)
         size += saved > 0
     return size

@@ -7,7 +7,8 @@ from cfx.generators.frontier.board import NONE, Board
 FEWEST_LEADERS, LEADERS_WITHOUT_K = 3, 50  # sets of features that are followed
 ROUNDS_WITHOUT_ANSWER = 14
 SHORT_WITHIN = 2  # an answer with at most this many more changes than the best counts towards k
-NO_BAR = -1.0
+CLOSER_BY = 0.99  # where changes do not count, a best row this much closer renews the patience
+NO_BAR = -math.inf
 
 
 class Standing:
@@ -20,17 +21,20 @@ class Standing:
         self.satisfied = False  # whether there are k short answers
         self.overdue = 0  # rounds past the patience for a best row with fewer changes
         self._age = self._most_short = 0
+        self._ignores_count = board.problem.space.limits.objective.ignores_count
         self._merits: list[float] = []
 
     def update(self) -> None:
         self.round += 1
         self.leaders, notes = self.board.leaders(self.followed), self.board.sheet.notes
+        last_best = self.best_merit
         self._merits, sizes = (notes[name][self.leaders].tolist() for name in ("merit", "changes"))
         if not sizes:
             self.satisfied, self.overdue = False, 0
             return
-        self._age = 1 if sizes[0] < self.fewest_changes else self._age + 1
-        self.fewest_changes = min(self.fewest_changes, sizes[0])
+        closer = self._ignores_count and 1 - self.best_merit < CLOSER_BY * (1 - last_best)
+        self._age = 1 if closer or sizes[0] < self.fewest_changes else self._age + 1
+        self.fewest_changes = sizes[0] if closer else min(self.fewest_changes, sizes[0])
         short = sum(size <= self.fewest_changes + SHORT_WITHIN for size in sizes)
         gaining, self._most_short = short > self._most_short, max(self._most_short, short)
         self.satisfied = short >= (self._k or self.followed)

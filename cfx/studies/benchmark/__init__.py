@@ -23,7 +23,7 @@ from cfx.studies.benchmark.boosted import boosted_measurements
 from cfx.studies.benchmark.dice import dice_itself
 from cfx.studies.benchmark.networks import network_measurements
 from cfx.studies.benchmark.timing import timed
-from cfx.studies.compare.tables import rounded
+from cfx.studies.compare.sections import rounded
 from cfx.table.schema import Schema
 from cfx.terminal import activity, show_table
 

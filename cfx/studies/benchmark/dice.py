@@ -12,7 +12,8 @@ from scipy.special import softmax
 
 from cfx.evaluation import evaluate
 from cfx.explainer import Explainer, setup_of
-from cfx.generators.dice import rows_found, silenced
+from cfx.generators.dice import rows_found
+from cfx.generators.supervising import silenced
 from cfx.jobs.task import Task
 from cfx.metrics import outliers, scores
 from cfx.problem.target import RangeGoal

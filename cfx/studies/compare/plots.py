@@ -15,15 +15,21 @@ from matplotlib.ticker import AutoLocator, LogLocator, MaxNLocator, NullFormatte
 
 from cfx.files.whole import whole_file
 from cfx.jobs.config import REPEAT_KEYS
-from cfx.studies.compare.study import Study, label
-from cfx.studies.compare.tables import summary
+from cfx.studies.compare.diagram import critical_differences
+from cfx.studies.compare.naming import label
+from cfx.studies.compare.ranks import Ranking
+from cfx.studies.compare.sections import summary
+from cfx.studies.compare.study import Study
 from cfx.terminal import say
 from cfx.tracking.tracker import Tracker
 
 MOST_PANELS = 16
 MOST_LINES = 20
 MOST_TICKS = 4  # more would let long labels touch
+ENDINGS = ("png", "pdf")
+DIAGRAM = "critical_difference_"
 OUR_PLOTS = (
+    f"{DIAGRAM}*",
     "against_*",
     "pictures_*",
     "by_method",
@@ -34,6 +40,10 @@ OUR_PLOTS = (
 )
 TITLES = {
     "F_best": "best F",
+    "distance_l1": "L1 distance",
+    "distance_l2": "L2 distance",
+    "distance_mad": "distance in MADs",
+    "query_fidelity": "data fidelity",
     "S_x": "closeness, S_x",
     "data_fidelity": "data fidelity",
     "retrain_validity": "still valid after retraining",
@@ -41,24 +51,35 @@ TITLES = {
     "time_total": "seconds a query",
     "surrogate_error": "the surrogate's error",
 }
-PLOTTED = ("F_best", "data_fidelity", "features_changed", "time_total")
 STYLE = {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.25, "font.size": 9}
+STYLE |= {"pdf.fonttype": 42}  # publishers refuse the default, Type 3
 MARKERS = "osD^vP*X<>"
+DASHES = ["-", (0, (5, 2)), (0, (1, 1.5)), (0, (5, 2, 1, 2)), (0, (2, 4))]
+WIDEST_LINE, THINNEST_LINE = 3.0, 1.0
 
 
-def draw(study: Study, tracker: Tracker, out: Path) -> list[str]:
-    for earlier in (file for name in OUR_PLOTS for file in out.glob(f"{name}.png")):
-        earlier.unlink()  # it would stand beside tables of other runs
+def draw(
+    study: Study, metrics: list[str], rankings: dict[str, Ranking], tracker: Tracker, out: Path
+) -> list[str]:
+    """The plots' names, without their endings."""
+    for ending in ENDINGS:
+        for earlier in (file for name in OUR_PLOTS for file in out.glob(f"{name}.{ending}")):
+            earlier.unlink()  # it would stand beside tables of other runs
     names = []
     with rc_context(STYLE):
-        for name, figure in _figures(study, tracker):
+        for name, figure in _figures(study, metrics, rankings, tracker):
             _finish(figure)
-            with whole_file(out / f"{name}.png") as draft:
-                figure.savefig(draft, dpi=120)
-            names.append(f"{name}.png")
-    pictured = (study.params["dataset"] == "digits") & (
-        study.params.get("tracking.rows") != "False"
-    )
+            for ending in ENDINGS:
+                with whole_file(out / f"{name}.{ending}") as draft:
+                    figure.savefig(draft, format=ending, dpi=120)
+                figure.set_layout_engine("none")  # the next can keep this layout
+            names.append(name)
+    return names
+
+
+def copy_pictures(study: Study, tracker: Tracker, out: Path) -> list[str]:
+    names, params = [], study.params
+    pictured = (params["dataset"] == "digits") & (params.get("tracking.rows") != "False")
     for run in study.runs[pictured].drop_duplicates("method").itertuples():
         names.append(f"pictures_{re.sub(r'[^A-Za-z0-9.=]', '_', run.method)}.png")
         with tracker.errors(), tempfile.TemporaryDirectory() as folder:
@@ -66,16 +87,20 @@ def draw(study: Study, tracker: Tracker, out: Path) -> list[str]:
     return names
 
 
-def _figures(study: Study, tracker: Tracker) -> Iterator[tuple[str, Figure]]:
+def _figures(
+    study: Study, metrics: list[str], rankings: dict[str, Ranking], tracker: Tracker
+) -> Iterator[tuple[str, Figure]]:
     settings = study.params[[key for key in study.varying if key not in REPEAT_KEYS]]
     numeric = [k for k in settings if pd.to_numeric(settings[k], errors="coerce").nunique() > 1]
-    metrics = [metric for metric in PLOTTED if metric in study.metrics]
     if study.runs["task"].nunique() > MOST_PANELS or study.runs["method"].nunique() > MOST_LINES:
         say(f"Note: the plots show the first {MOST_PANELS} tasks and {MOST_LINES} methods.")
     if metrics:
         for key in numeric:
             yield f"against_{key}", _against(study, key, metrics)
         yield "by_method", _by_method(study, metrics)
+    for metric, ranking in rankings.items():
+        name = DIAGRAM + re.sub(r"[^A-Za-z0-9]", "_", metric)
+        yield name, critical_differences(ranking, _title(metric))
     robust = [name for name in ("data_fidelity", "retrain_validity") if name in study.metrics]
     if "S_x" in study.metrics and "data_fidelity" in robust:
         yield "fidelity_closeness", _scatter(study, "S_x", ["data_fidelity"])
@@ -85,6 +110,10 @@ def _figures(study: Study, tracker: Tracker) -> Iterator[tuple[str, Figure]]:
         yield "best_F_by_rows", _best_by_rows(study)
     if "surrogate_error" in study.metrics:
         yield "surrogate_error", _surrogate_error(study, tracker)
+
+
+def _title(metric: str) -> str:
+    return TITLES.get(metric, metric)
 
 
 def _panels(
@@ -101,10 +130,16 @@ def _tasks(runs: pd.DataFrame) -> list[str]:
 
 
 def _looks(names: Any) -> dict[str, dict[str, Any]]:
-    colours = colormaps["tab20"](np.r_[0:20:2, 1:20:2])
+    """Each line is thinner than the last and dashed differently, so that equal ones both show."""
+    colours, names = (
+        colormaps["tab20"](np.r_[0:20:2, 1:20:2]),
+        list(dict.fromkeys(names))[:MOST_LINES],
+    )
+    widths = np.linspace(THINNEST_LINE, WIDEST_LINE, len(names))[::-1]
     return {
         name: {"color": colours[i], "marker": MARKERS[i % len(MARKERS)], "label": name}
-        for i, name in enumerate(list(dict.fromkeys(names))[:MOST_LINES])
+        | {"linestyle": DASHES[i % len(DASHES)], "linewidth": widths[i], "fillstyle": "none"}
+        for i, name in enumerate(names)
     }
 
 
@@ -115,7 +150,7 @@ def _finish(figure: Figure) -> None:
         entries.update(zip(names, handles, strict=True))
         for axis in (axes.xaxis, axes.yaxis):
             if axis.get_scale() == "linear" and isinstance(axis.get_major_locator(), AutoLocator):
-                axis.set_major_locator(MaxNLocator(MOST_TICKS, steps=[1, 2, 5, 10]))
+                axis.set_major_locator(MaxNLocator(MOST_TICKS, steps=[1, 2, 2.5, 5, 10]))
             if axis.get_scale() == "log":  # the default labels are written as mathematics
                 low, high = axis.get_view_interval()
                 subs = (1, 2, 5) if high < 10 * low else (1, 3) if high < 100 * low else (1,)
@@ -131,7 +166,9 @@ def _against(study: Study, key: str, metrics: list[str]) -> Figure:
     ticks = sorted(values.dropna().unique())
     unset = study.params[key] == "None"  # such as no limit, which stands after the numbers
     values = values.mask(unset, 2 * ticks[-1] - ticks[-2]).dropna()
-    metrics = metrics + ["surrogate_error"] * ("surrogate_error" in study.metrics)
+    metrics = list(
+        dict.fromkeys(metrics + ["surrogate_error"] * ("surrogate_error" in study.metrics))
+    )
     others = [
         k for k in dict.fromkeys(["generator", *study.varying]) if k not in (key, *REPEAT_KEYS)
     ]
@@ -140,8 +177,15 @@ def _against(study: Study, key: str, metrics: list[str]) -> Figure:
     for axes, metric in zip(panels, metrics, strict=True):
         for name, look in _looks(lines).items():
             points = study.metrics[metric].groupby(values[lines == name]).agg(["mean", "std"])
-            axes.errorbar(points.index, points["mean"], points["std"].fillna(0), capsize=2, **look)
-        axes.set(xlabel=key, ylabel=TITLES[metric])
+            axes.errorbar(
+                points.index,
+                points["mean"],
+                points["std"].fillna(0),
+                capsize=2,
+                elinewidth=1,
+                **look,
+            )
+        axes.set(xlabel=key, ylabel=_title(metric))
         if unset.any():
             axes.set_xticks([*ticks, values.max()], [*(f"{tick:g}" for tick in ticks), "null"])
         else:
@@ -152,23 +196,30 @@ def _against(study: Study, key: str, metrics: list[str]) -> Figure:
 
 def _by_method(study: Study, metrics: list[str]) -> Figure:
     means, tasks, looks = summary(study), _tasks(study.runs), _looks(study.runs["method"])
+    columns = len(metrics) if len(metrics) <= 4 else 3
     figure, panels = _panels(
-        len(metrics), len(metrics), height=max(2.5, len(tasks) * (0.25 + 0.07 * len(looks)))
+        len(metrics), columns, height=max(2.5, len(tasks) * (0.25 + 0.07 * len(looks)))
     )
     for axes, metric in zip(panels, metrics, strict=True):
         for place, (method, look) in enumerate(looks.items()):
             points = means[metric].xs(method, level="method").reindex(tasks)
             heights = np.arange(len(tasks)) + 0.8 * ((place + 0.5) / len(looks) - 0.5)
             axes.errorbar(
-                points["mean"], heights, xerr=points["std"].fillna(0), ls="", ms=5, **look
+                points["mean"],
+                heights,
+                xerr=points["std"].fillna(0),
+                ms=5,
+                **look | {"linestyle": "", "linewidth": 1},
             )
-        axes.set_yticks(range(len(tasks)), tasks if axes is panels[0] else [""] * len(tasks))
+        axes.set_yticks(
+            range(len(tasks)), tasks if axes in panels[::columns] else [""] * len(tasks)
+        )
         axes.set_yticks(np.arange(len(tasks)) + 0.5, minor=True)
         axes.grid(False, axis="y")
         axes.grid(True, which="minor", axis="y")
         times = study.metrics[metric] if metric == "time_total" else pd.Series([1])
         scale = "log" if times.max() > 20 * times.min() > 0 else "linear"
-        axes.set(xlabel=TITLES[metric], ylim=(len(tasks) - 0.5, -0.5), xscale=scale)
+        axes.set(xlabel=_title(metric), ylim=(len(tasks) - 0.5, -0.5), xscale=scale)
     return figure
 
 
@@ -194,16 +245,21 @@ def _scatter(study: Study, x: str, ys: list[str]) -> Figure:
                     textcoords="offset points",
                     color=look["color"],
                 )
-        axes.set(title=task, xlabel=TITLES[x], ylabel=TITLES[y])
+        axes.set(title=task, xlabel=_title(x), ylabel=_title(y))
         axes.margins(0.1)
     return figure
 
 
 def _best_by_rows(study: Study) -> Figure:
-    """A query counts as 0 until its first valid candidate."""
+    """A query counts as 0 until the first of its answers was scored."""
     tasks, looks = _tasks(study.runs), _looks(study.runs["method"])
     figure, panels = _panels(len(tasks))
     trace = study.trace.join(study.runs[["task", "method"]], on="run")
+    if "F_best" in study.by_query:  # a store of 0.2.0 also traced rows that were never returned
+        bests = study.by_query.set_index(["run", study.by_query.groupby("run").cumcount()])[
+            "F_best"
+        ]
+        trace["F"] = np.fmin(trace["F"], trace.join(bests, on=["run", "position"])["F_best"])
     trace["gain"] = trace.groupby(["run", "position"])["F"].diff().fillna(trace["F"])
     asked = (
         study.by_query.join(study.runs[["task", "method"]], on="run")
@@ -217,7 +273,12 @@ def _best_by_rows(study: Study) -> Figure:
                 curve = rows.groupby("model_rows")["gain"].sum().cumsum() / asked[task, method]
                 curve[1.5 * its["model_rows"].max()] = curve.iloc[-1]
                 axes.step(curve.index, curve, where="post", **looks[method] | {"marker": ""})
-        axes.set(title=task, xlabel="model rows", ylabel="best F so far", xscale="log")
+        axes.set(
+            title=task,
+            xlabel="model rows",
+            ylabel="best F of answers so far",
+            xscale="log",
+        )
     return figure
 
 

@@ -1,5 +1,7 @@
 """Significance tests between the methods of each task."""
 
+import math
+from collections.abc import Iterator, Mapping, Sequence
 from itertools import combinations
 from typing import Any
 
@@ -7,23 +9,17 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
+from cfx.errors import listing
 from cfx.metrics.significance import holm
+from cfx.studies.compare.matching import Matched
 from cfx.studies.compare.study import Study
 
-# Each tested metric, and 1 if higher is better.
-TESTED = {
-    "F_best": 1,
-    "query_fidelity": 1,
-    "retrain_validity": 1,
-    "features_changed": -1,
-    "time_total": -1,
-}
 MOST_METHODS = 30  # beyond this, each method is tested against the best alone
 SIGNIFICANT = 0.05
 PAIRED_CAPTION = (
     "The method that wins most often against each other one, on the queries that both have a value "
     "for: two-sided Wilcoxon signed-rank tests, Holm-corrected over the pairs of a task and "
-    "metric. "
+    "metric. Metrics of single answers use each query's best n, n being the pair's smaller count. "
     f"One is called better only at p < {SIGNIFICANT}"
 )
 THESIS_CAPTION = (
@@ -32,28 +28,62 @@ THESIS_CAPTION = (
 )
 
 
-def paired_tests(study: Study) -> pd.DataFrame:
-    """A query met in several repeats counts once, with its mean."""
-    results = []
-    for task, rows in study.by_query.join(study.runs[["task", "method"]], on="run").groupby(
-        "task", sort=False
-    ):
-        for metric in (metric for metric in TESTED if metric in rows):
-            values = rows.groupby(["key", "method"], sort=False)[metric].mean().unstack()
-            values = values.dropna(axis=1, how="all")
-            ranked = _by_wins(values * TESTED[metric])
-            pairs = list(combinations(ranked, 2))
-            tests = [
-                {"task": task, "metric": metric, "method": a, "other": b, "is_best": a == ranked[0]}
-                | _wilcoxon((values[a] - values[b]).dropna(), TESTED[metric])
-                for a, b in (pairs if len(ranked) <= MOST_METHODS else pairs[: len(ranked) - 1])
-            ]
-            for test, p in zip(
-                tests, holm(np.array([test["p_raw"] for test in tests])), strict=True
-            ):
-                winner = test["method" if test.pop("signed_ranks") > 0 else "other"]
-                results.append(test | {"p": p, "better": winner if p < SIGNIFICANT else ""})
+def paired_tests(
+    tasks: dict[str, Matched], metrics: Sequence[str], signs: Mapping[str, int]
+) -> pd.DataFrame:
+    """For a metric with no sign, wins are higher values, and no method is called better."""
+    results = [
+        {"task": task, "metric": metric} | test
+        for task, matched in tasks.items()
+        for metric in metrics
+        for test in _tests_of(matched, metric, signs.get(metric, 0))
+    ]
     return pd.DataFrame(results)
+
+
+def _tests_of(matched: Matched, metric: str, sign: int) -> Iterator[dict[str, Any]]:
+    """A query met in several repeats counts once, with its mean."""
+    values = matched.values(metric, matched.methods).dropna(axis=1, how="all")
+    ranked, queries = (
+        _by_wins(values * (sign or 1)),
+        pd.factorize(values.index.get_level_values("key"))[0],
+    )
+    pairs = list(combinations(ranked, 2))[
+        : None if len(ranked) <= MOST_METHODS else len(ranked) - 1
+    ]
+    tests = []
+    for pair in pairs:
+        differences = np.subtract(*matched.values(metric, pair).to_numpy().T)
+        tests.append(_wilcoxon(pd.Series(differences).groupby(queries).mean().dropna(), sign or 1))
+    corrected = holm(np.array([test["p_raw"] for test in tests]))
+    for (method, other), test, p in zip(pairs, tests, corrected, strict=True):
+        winner = method if test.pop("signed_ranks") > 0 else other
+        yield (
+            {"method": method, "other": other, "is_best": method == ranked[0]}
+            | test
+            | {
+                "p": p,
+                "better": winner if p < SIGNIFICANT and sign else "",
+                "too_few": p >= SIGNIFICANT and test["queries"] < fewest_queries(len(pairs)),
+            }
+        )
+
+
+def fewest_queries(pairs: int) -> int:
+    """With fewer, not even a method that wins on every query passes the corrected test."""
+    return math.floor(math.log2(2 * pairs / SIGNIFICANT)) + 1
+
+
+def notes_on_power(tests: pd.DataFrame) -> list[str]:
+    if not len(tests) or not tests["too_few"].any():
+        return []
+    short = tests[tests["too_few"]]
+    needed = fewest_queries(tests.groupby(["task", "metric"]).size().max())
+    return [
+        f"{len(short)} of {len(tests)} tests, on {listing(short['task'].unique(), 5)}, have "
+        f"too few queries to find any difference. With this many methods, a pair needs {needed} "
+        "distinct queries that both answer, and more for a small difference: raise queries.n."
+    ]
 
 
 def _by_wins(values: pd.DataFrame) -> list[str]:
@@ -76,7 +106,11 @@ def _wilcoxon(differences: pd.Series, good_sign: int) -> dict[str, Any]:
 
 
 def against_the_best(tests: pd.DataFrame) -> pd.DataFrame:
-    return tests[tests["is_best"]].drop(columns=["is_best", "p_raw"]) if len(tests) else tests
+    return (
+        tests[tests["is_best"]].drop(columns=["is_best", "p_raw", "too_few"])
+        if len(tests)
+        else tests
+    )
 
 
 def thesis_tests(study: Study) -> pd.DataFrame:

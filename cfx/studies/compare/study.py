@@ -1,31 +1,29 @@
-"""A study's finished runs, sorted into tasks and the methods compared on each."""
+"""A study's finished runs, read from the store."""
 
-import hashlib
-import re
 import tempfile
 from collections import Counter
-from collections.abc import Callable
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 
 import pandas as pd
 from mlflow.entities import Experiment, Run
 
 from cfx.errors import CfxError, unknown
-from cfx.jobs.config import GROUPS, INCIDENTAL, REPEAT_KEYS
-from cfx.tracking.tracker import Tracker
+from cfx.metrics.directions import OURS, SIGNS
+from cfx.studies.compare import naming
+from cfx.tracking.tracker import Tracker, logged_name
 
-METHOD_KEYS = ("generator", "budget", "round_values")
-# Runs that differ in one of these are different tasks or methods, whatever their settings say.
-SETS_APART = {
-    "data_hash": ("task", "read different data"),
-    "model_hash": ("task", "used different saved models"),
-    "query_file_hash": ("task", "read different queries files"),
-    "model_code": ("task", "ran different versions of the model's code"),
-    "generator_code": ("method", "ran different versions of the generator's code"),
-}
-LABEL_LENGTH = 40
 MAX_RUNS = 20_000
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Which methods and tasks to compare, by name or pattern, and what to call the methods."""
+
+    methods: Sequence[str] = ()
+    tasks: Sequence[str] = ()
+    names: Mapping[str, str] = field(default_factory=dict)
 
 
 @dataclass
@@ -35,15 +33,21 @@ class Study:
     name: str
     runs: pd.DataFrame  # task, method, repeat, id, artifact_uri
     params: pd.DataFrame
-    metrics: pd.DataFrame
+    logged: pd.DataFrame  # the runs' own metrics
+    metrics: pd.DataFrame  # the same, as they are compared
     varying: list[str]
-    notes: list[str]
+    terms: list[str]  # sentences on what all methods faced
+    notes: list[str]  # warnings
+    own: list[str]  # the user's metrics
+    signs: dict[str, int]  # 1 where a metric is better higher, and -1 where lower
     by_query: pd.DataFrame
     scores: pd.DataFrame
     trace: pd.DataFrame
 
 
-def load_study(tracker: Tracker, name: str | None, progress: Callable[[int, int], None]) -> Study:
+def load_study(
+    tracker: Tracker, name: str | None, selection: Selection, progress: Callable[[int, int], None]
+) -> Study:
     experiment, launch = _experiment(tracker, name)
     found = tracker.runs(
         experiment.experiment_id, f"tags.`cfx.launch` = '{launch}'" if launch else ""
@@ -60,27 +64,85 @@ def load_study(tracker: Tracker, name: str | None, progress: Callable[[int, int]
         )
     notes = _notes_on_the_rest(found, finished)
     runs = list(finished.values())
-    params = pd.DataFrame([run.data.params for run in runs]).fillna("")
     tags = pd.DataFrame([run.data.tags for run in runs]).fillna("")
-    varying = _varying(params)
-    table = _arranged(params, tags, varying, notes)
+    terms = naming.terms_in(tags)
+    params = naming.as_in_force(pd.DataFrame([run.data.params for run in runs]).fillna(""), terms)
+    varying = naming.varying_keys(params)
+    table = _selected(naming.arranged(params, tags, varying, notes), selection)
+    params, tags, terms = (its.loc[table.index] for its in (params, tags, terms))
+    notes += _notes_on_likeness(table, tags)
     table["id"] = [runs[position].info.run_id for position in table.index]
     table["artifact_uri"] = [runs[position].info.artifact_uri for position in table.index]
     parts: list[list[pd.DataFrame]] = []
     for position in table.index:
         parts.append([part.assign(run=position) for part in _read_tables(tracker, runs[position])])
         progress(len(parts), len(table))
-    metrics = pd.DataFrame([run.data.metrics for run in runs])
-    details = (pd.concat(frames, ignore_index=True) for frames in zip(*parts, strict=True))
-    return Study(
-        experiment.name,
-        table,
-        params.loc[table.index],
-        metrics.loc[table.index],
-        varying,
-        notes,
-        *details,
+    metrics = pd.DataFrame([runs[position].data.metrics for position in table.index], table.index)
+    own = {
+        key.removeprefix("cfx.better."): its[its != ""].iloc[-1]
+        for key, its in tags.filter(regex=r"^cfx\.better\.").items()
+        if (its != "").any()
+    }
+    by_query, scores, trace = (
+        pd.concat(its, ignore_index=True) for its in zip(*parts, strict=True)
     )
+    return Study(
+        name=experiment.name,
+        runs=table,
+        params=params,
+        logged=metrics,
+        metrics=metrics.copy(),
+        varying=varying,
+        terms=naming.shared_terms(params, terms, varying) + _former_names(selection),
+        notes=notes,
+        own=list(own),
+        signs={name: SIGNS[way] for name, way in (OURS | own).items() if way in SIGNS},
+        by_query=by_query,
+        scores=scores,
+        trace=trace,
+    )
+
+
+def _selected(runs: pd.DataFrame, selection: Selection) -> pd.DataFrame:
+    """In the order of the patterns. A first word, such as a generator, stands for all its names."""
+    for part, patterns in (("method", selection.methods), ("task", selection.tasks)):
+        names, chosen = list(runs[part].unique()), list[str]()
+        for pattern in patterns:
+            if not (
+                matches := [its for its in names if its == pattern]
+                or [its for its in names if fnmatchcase(its, pattern) or its.split()[0] == pattern]
+            ):
+                raise unknown(part, pattern, names)
+            chosen += matches
+        if chosen:
+            runs = runs[runs[part].isin(chosen)].sort_values(
+                part, key=lambda its: its.map(chosen.index), kind="stable"
+            )
+    runs = runs.iloc[pd.factorize(runs["task"])[0].argsort(kind="stable")]
+    methods = list(runs["method"].unique())
+    for old in selection.names:
+        if old not in methods:
+            raise unknown("method", old, methods)
+    if len({selection.names.get(its, its) for its in methods}) < len(methods):
+        raise CfxError("--rename would give two methods the same name.")
+    return runs.assign(method=runs["method"].map(lambda its: selection.names.get(its, its)))
+
+
+def _former_names(selection: Selection) -> list[str]:
+    """A new name must not hide a setting."""
+    return [f"{new} is {old}." for old, new in selection.names.items() if " " in old]
+
+
+def _notes_on_likeness(runs: pd.DataFrame, tags: pd.DataFrame) -> list[str]:
+    notes = [
+        f"On {task}, the methods did not all run on the same queries, so their means are "
+        "not comparable. The tests use only the queries that two methods share."
+        for task, its in runs.groupby("task")
+        if its.groupby("method")["queries"].agg(frozenset).nunique() > 1
+    ]
+    if len(tags.filter(like="version.").drop_duplicates()) > 1:
+        notes.append("The runs were made with different versions of cfx or its libraries.")
+    return notes
 
 
 def _notes_on_the_rest(found: list[Run], finished: dict[str, Run]) -> list[str]:
@@ -114,76 +176,12 @@ def _experiment(tracker: Tracker, name: str | None) -> tuple[Experiment, str | N
     return latest, latest.tags["cfx.latest_launch"].split()[1]
 
 
-def _varying(params: pd.DataFrame) -> list[str]:
-    """Settings that differ, other than through the choice of their group."""
-    params = params.replace(["None", "[]"], "")  # an option that a run predates was not set in it
-    keys = []
-    for key in sorted(params, key=lambda key: (key not in GROUPS, key)):
-        group = key.split(".")[0]
-        if group in (*INCIDENTAL, "metrics") or key == "queries.chunk":
-            continue
-        within = [group] if group in GROUPS and key != group else []
-        within += ["dataset"] if within == ["constraints"] else []
-        distinct = params.groupby(within)[key].nunique().max() if within else params[key].nunique()
-        if distinct > 1:
-            keys.append(key)
-    return keys
-
-
-def label(params: pd.DataFrame, keys: list[str]) -> pd.Series:
-    def part(key: str, value: str) -> str:
-        short = key.removeprefix("generator.")
-        if len(value) > LABEL_LENGTH:  # the digest keeps apart what the cut would join
-            value = f"…{value[-LABEL_LENGTH:]}#{hashlib.sha256(value.encode()).hexdigest()[:6]}"
-        return value if key in GROUPS or not value else f"{short}={value}"
-
-    texts = [" ".join(filter(None, map(part, keys, row))) for row in params[keys].to_numpy()]
-    return pd.Series(texts, params.index, dtype=str)
-
-
-def _arranged(
-    params: pd.DataFrame, tags: pd.DataFrame, varying: list[str], notes: list[str]
-) -> pd.DataFrame:
-    of_method = [key for key in varying if key.split(".")[0] in METHOD_KEYS]
-    of_task = [key for key in varying if key not in (*of_method, *REPEAT_KEYS)]
-    runs = pd.DataFrame({
-        "task": label(params, list(dict.fromkeys(["dataset", *of_task]))),
-        "method": label(params, list(dict.fromkeys(["generator", *of_method]))),
-        "repeat": label(params, list(REPEAT_KEYS)),
-    })  # fmt: skip
-    for name, (part, how) in SETS_APART.items():
-        hashes = tags.get(f"cfx.{name}", pd.Series("", tags.index))
-        mixed = hashes.groupby(runs[part]).transform("nunique") > 1
-        if mixed.any():
-            runs.loc[mixed, part] += f" {name}=" + hashes[mixed].str[:6]
-            notes.append(f"Runs that {how} are kept apart, by their {name}.")
-    runs["queries"] = tags["cfx.queries_hash"]
-    if (older := runs.duplicated(["task", "method", "repeat"], keep="last")).any():
-        notes.append(
-            f"{older.sum()} runs have the task, method and seed of a newer one, and are left out. "
-            "They differ at most in their metrics, in a secret, or in cfx's version."
-        )
-    runs = runs[~older]
-    for task, its in runs.groupby("task"):
-        if its.groupby("method")["queries"].agg(frozenset).nunique() > 1:
-            notes.append(
-                f"On {task}, the methods did not all run on the same queries, so their means are "
-                "not comparable. The tests use only the queries that two methods share."
-            )
-    if len(tags.filter(like="version.").drop_duplicates()) > 1:
-        notes.append("The runs were made with different versions of cfx or its libraries.")
-    return runs.loc[sorted(runs.index, key=lambda i: _natural(" ".join(runs.loc[i])))]
-
-
-def _natural(text: str) -> list[Any]:
-    """Sorts l=10 after l=9."""
-    parts = re.split(r"(\d+(?:\.\d+)?)", text)
-    return [float(part) if position % 2 else part for position, part in enumerate(parts)]
-
-
 def _read_tables(tracker: Tracker, run: Run) -> list[pd.DataFrame]:
     with tracker.errors(), tempfile.TemporaryDirectory() as folder:
         files = ("by_query.parquet", "scores.parquet", "trace.parquet")
         return [
-            pd.read_parquet(tracker.fetch(run.info.artifact_uri, file, folder)) for file in files
+            pd.read_parquet(tracker.fetch(run.info.artifact_uri, file, folder)).rename(
+                columns=logged_name
+            )
+            for file in files
         ]

@@ -26,14 +26,23 @@ def _set(api: str, counts: list[int]) -> list[int]:
 
 
 @contextmanager
-def one_thread() -> Iterator[None]:
-    """OpenMP's limit is each thread's own. BLAS has one, which the last to leave restores."""
-    openmp = _set("openmp", [1] * len(_pools("openmp")))
-    with _lock:
-        _blas_before.append(_set("blas", [1] * len(_pools("blas"))))
+def one_openmp_thread() -> Iterator[None]:
+    """OpenMP's limit is each thread's own."""
+    before = _set("openmp", [1] * len(_pools("openmp")))
     try:
         yield
     finally:
+        _set("openmp", before)
+
+
+@contextmanager
+def one_thread() -> Iterator[None]:
+    """BLAS has one limit for all threads, which the last to leave restores."""
+    with _lock:
+        _blas_before.append(_set("blas", [1] * len(_pools("blas"))))
+    try:
+        with one_openmp_thread():
+            yield
+    finally:
         with _lock:
             _set("blas", _blas_before.pop())
-        _set("openmp", openmp)
