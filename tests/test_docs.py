@@ -18,6 +18,7 @@ SMALL = "seed=0 model=linear queries.n=1 metrics=basic budget.rows=300"
 # What shrinks a study to a job or two that need no download. Other studies are only planned.
 SHRUNK = {
     "granularity": "generator.l=3",
+    "paper": "dataset=wine,german generator=steepest,wachter,frontier metrics=paper",
     "advice": "dataset=wine generator.robustness=0.5",
     "augmentation": "dataset=german generator=glt training.target_share=0.1",
 }
@@ -60,6 +61,7 @@ def run_command(cli, words, monkeypatch):
 @pytest.mark.parametrize("page_file", PAGES, ids=lambda page: page.name)
 def test_samples_run_and_links_lead_somewhere(page_file, cli, monkeypatch):
     text, namespace = page_file.read_text(encoding="utf-8"), {}
+    monkeypatch.syspath_prepend(Path.cwd())
     for file, language, code in SAMPLE.findall(text):
         if file:
             Path(file).parent.mkdir(parents=True, exist_ok=True)

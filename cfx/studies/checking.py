@@ -8,7 +8,7 @@ from hydra.core.global_hydra import GlobalHydra
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
-from cfx.errors import CfxError, listing
+from cfx.errors import CfxError
 from cfx.jobs.config import GROUPS
 from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings, refuse_to_overwrite
@@ -46,7 +46,7 @@ def checked_jobs(launch: Launch, master: DictConfig) -> list[tuple[list[str], Jo
     HydraConfig.instance().cfg = before
     if words := [term.words for name, term in TERMS.items() if any(name in its for its in lifted)]:
         say(
-            f"So that all generators face the same terms, none gets {listing(words)}.\n"
+            f"So that all generators face the same terms, none gets any of these: {', '.join(words)}.\n"
             "Set constraints.sensible, round_values or ranges to true to give them to all."
         )
     distinct = list({repr(job.config): (overrides, job) for overrides, job in jobs}.values())

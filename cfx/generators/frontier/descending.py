@@ -44,6 +44,17 @@ class Descent:
             return float(np.diff(np.union1d(space.values_of(j), space.x[j])).max())
         return space.limits.steps.get(j) or space.schema.features[j].resolution
 
+    def thrifty_levels(self, count: int, bar: float) -> np.ndarray:
+        """Rows that change only levels and fall short, but may leave the numbers little to do."""
+        sheet, scored = self.board.sheet, self.board.scored[1:]
+        notes = sheet.notes[scored]
+        only_levels = ~self.space.changed(sheet.rows[scored])[:, self.numbers].any(axis=1)
+        hopeful = only_levels & ~notes["good"] & (notes["merit"] > bar)
+        left = notes["shortfall"][hopeful] / (sheet.notes["shortfall"][0] or 1)
+        whole_way = 1 - bar if np.isfinite(bar) else self.objective.weights.sum()
+        outlook = notes["moved"][hopeful] + whole_way * left**self.objective.power
+        return sheet.rows[scored[hopeful][np.argsort(outlook, kind="stable")[:count]]]
+
     def answers_from(self, starts: np.ndarray) -> Steps:
         """Rows that just meet the target, with the levels of the rows that they start from."""
         rows, visited = starts, []

@@ -16,7 +16,7 @@ COARSE_ROWS, FINE_ROWS, BEAM_ROWS, BOLD_ROWS = 120, 100, 100, 24
 BEAM_WIDTH, CHAINS, BOLD_LEADERS, SPLIT_SETS = 16, 6, 5, 3
 BEST_RUNGS, OTHER_RUNGS = 32, 8
 MOST_BORROWED = 64
-DESCENT_LEADERS, DESCENT_ANCHORS = 4, 4
+DESCENT_LEADERS, DESCENT_ANCHORS, DESCENT_LEVELS = 4, 4, 4
 CHAIN_OVERRUN = 3  # a chain may be this much longer than the best answer
 # Rounds past the search's patience in which the best row is still polished, and others checked.
 POLISH_OVERTIME, CHECK_OVERTIME = 1, 3
@@ -40,7 +40,7 @@ class Phases:
             yield from self.descend()
 
     def descend(self) -> Search:
-        """Numbers moved along the model's slopes: the query's, the leaders' and real rows'."""
+        """Numbers moved along the model's slopes: from the query, leaders, real rows and levels."""
         board, descent = self.board, Descent(self.board)
         if not len(descent.numbers):
             return
@@ -48,7 +48,8 @@ class Phases:
         real = np.tile(board.problem.x, (DESCENT_ANCHORS * self.effort, 1))
         anchors = board.problem.space.snap(self.anchors.closest(len(real)))[:, descent.numbers]
         real[: len(anchors), descent.numbers] = anchors
-        starts = np.concatenate([own, real[: len(anchors)]])
+        levels = descent.thrifty_levels(DESCENT_LEVELS * self.effort, self.standing.best_merit)
+        starts = np.concatenate([own, real[: len(anchors)], levels])
         rows = yield from descent.answers_from(starts)
         self.standing = Standing(board, self.effort)
         yield from self._until_settled(board.admit([rows], NONE, rows[:0]))

@@ -9,7 +9,7 @@ from fnmatch import fnmatchcase
 import pandas as pd
 from mlflow.entities import Experiment, Run
 
-from cfx.errors import CfxError, unknown
+from cfx.errors import CfxError, listing, unknown
 from cfx.metrics.directions import OURS, SIGNS
 from cfx.studies.compare import naming
 from cfx.tracking.tracker import Tracker, logged_name
@@ -69,6 +69,8 @@ def load_study(
     params = naming.as_in_force(pd.DataFrame([run.data.params for run in runs]).fillna(""), terms)
     varying = naming.varying_keys(params)
     table = _selected(naming.arranged(params, tags, varying, notes), selection)
+    names = _new_names(table["method"], selection.names)
+    table = table.assign(method=table["method"].replace(names))
     params, tags, terms = (its.loc[table.index] for its in (params, tags, terms))
     notes += _notes_on_likeness(table, tags)
     table["id"] = [runs[position].info.run_id for position in table.index]
@@ -93,7 +95,8 @@ def load_study(
         logged=metrics,
         metrics=metrics.copy(),
         varying=varying,
-        terms=naming.shared_terms(params, terms, varying) + _former_names(selection),
+        terms=naming.shared_terms(params, terms, varying)
+        + [f"{new} is {old}." for old, new in names.items() if " " in old],  # lest a setting hide
         notes=notes,
         own=list(own),
         signs={name: SIGNS[way] for name, way in (OURS | own).items() if way in SIGNS},
@@ -104,33 +107,32 @@ def load_study(
 
 
 def _selected(runs: pd.DataFrame, selection: Selection) -> pd.DataFrame:
-    """In the order of the patterns. A first word, such as a generator, stands for all its names."""
+    """In the order of the patterns."""
     for part, patterns in (("method", selection.methods), ("task", selection.tasks)):
-        names, chosen = list(runs[part].unique()), list[str]()
-        for pattern in patterns:
-            if not (
-                matches := [its for its in names if its == pattern]
-                or [its for its in names if fnmatchcase(its, pattern) or its.split()[0] == pattern]
-            ):
-                raise unknown(part, pattern, names)
-            chosen += matches
+        chosen = [name for pattern in patterns for name in _named(runs[part], pattern)]
         if chosen:
-            runs = runs[runs[part].isin(chosen)].sort_values(
-                part, key=lambda its: its.map(chosen.index), kind="stable"
-            )
-    runs = runs.iloc[pd.factorize(runs["task"])[0].argsort(kind="stable")]
-    methods = list(runs["method"].unique())
-    for old in selection.names:
-        if old not in methods:
-            raise unknown("method", old, methods)
-    if len({selection.names.get(its, its) for its in methods}) < len(methods):
-        raise CfxError("--rename would give two methods the same name.")
-    return runs.assign(method=runs["method"].map(lambda its: selection.names.get(its, its)))
+            places = runs[part].map({name: chosen.index(name) for name in chosen})
+            runs = runs.loc[places.dropna().sort_values(kind="stable").index]
+    return runs.iloc[pd.factorize(runs["task"])[0].argsort(kind="stable")]
 
 
-def _former_names(selection: Selection) -> list[str]:
-    """A new name must not hide a setting."""
-    return [f"{new} is {old}." for old, new in selection.names.items() if " " in old]
+def _named(labels: pd.Series, pattern: str) -> list[str]:
+    """A first word, such as a generator, stands for all names that start with it."""
+    names = list(labels.unique())
+    if pattern in names:
+        return [pattern]
+    if matches := [its for its in names if fnmatchcase(its, pattern) or its.split()[0] == pattern]:
+        return matches
+    raise unknown(str(labels.name), pattern, names)
+
+
+def _new_names(methods: pd.Series, wanted: Mapping[str, str]) -> dict[str, str]:
+    names = {old: new for pattern, new in wanted.items() for old in _named(methods, pattern)}
+    if methods.replace(names).nunique() < methods.nunique():
+        raise CfxError(
+            f"--rename would give two methods one name. They are: {listing(methods.unique())}."
+        )
+    return names
 
 
 def _notes_on_likeness(runs: pd.DataFrame, tags: pd.DataFrame) -> list[str]:
