@@ -8,6 +8,7 @@ from cfx.errors import CfxError
 from cfx.evaluation import Evaluation, evaluate
 from cfx.explainer import Explainer
 from cfx.problem.target import Target
+from cfx.rechecking import Recheck, recheck
 from cfx.result import Result
 from cfx.version import __version__
 
@@ -18,6 +19,7 @@ __all__ = [
     "Constraints",
     "Evaluation",
     "Explainer",
+    "Recheck",
     "Result",
     "Target",
     "__version__",
@@ -25,5 +27,6 @@ __all__ = [
     "evaluate",
     "generators",
     "metrics",
+    "recheck",
     "testing",
 ]

@@ -1,8 +1,9 @@
 """The public face: frames in, a Result out."""
 
 import copy
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from cfx.constraints.declared import Constraints
 from cfx.constraints.stated import Stated
 from cfx.engine.batch import check_count
 from cfx.engine.budget import Budget
+from cfx.engine.refits import Refit, Refitter, add_refits
 from cfx.engine.refusals import FIRST_CHECKED, Tally
 from cfx.engine.setup import Setup
 from cfx.engine.workers import check_jobs, part_size
@@ -50,6 +52,11 @@ class Explainer:
         Give the model arrays, although `X_train` is a frame.
     labels
         Names and units for features, levels and classes: a YAML file, or the same as a mapping.
+    also
+        More fitted models, such as a challenger, that must accept each answer too.
+    refit
+        `refit(X, y, seed)` fits a new model on a resample, for `Frontier(holds=…)`. Without it,
+        the model is cloned. With it, any generator's answers get `scores.holds`.
 
     Examples
     --------
@@ -67,36 +74,70 @@ class Explainer:
         task: str | None = None,
         as_arrays: bool = False,
         labels: Any = None,
+        also: Sequence[Any] = (),
+        refit: Refit | Refitter | None = None,
     ) -> None:
         with interruptible():
             setup = Setup(
-                model, X_train, y_train, kinds=kinds or {}, task=task, as_arrays=as_arrays
+                model,
+                X_train,
+                y_train,
+                kinds=kinds or {},
+                task=task,
+                as_arrays=as_arrays,
+                also=_listed(also),
             )
             words = read_labels(labels, setup.given_columns, setup.box.classes)
-            self._start(model, setup, generator, words)
+            self._start(model, refit, setup, generator, words)
 
     def _start(
-        self, model: Any, setup: Setup, generator: str | Generator, labels: dict[str, Any]
+        self,
+        model: Any,
+        refit: Any,
+        setup: Setup,
+        generator: str | Generator,
+        labels: dict[str, Any],
     ) -> None:
         self.model, self._setup, self._labels = model, setup, labels
         self.generator = generator_named(generator) if isinstance(generator, str) else generator
         if not isinstance(self.generator, Generator):
             raise CfxError(f"generator must be a name or a Generator, got {generator!r}.")
-        self._setup.training().form()
+        refitter = refit if isinstance(refit, Refitter) else Refitter(refit)
+        if not (refitter.function is None or callable(refitter.function)):
+            raise CfxError(f"refit must be a function of X, y and a seed, got {refit!r}.")
+        self.refit = refitter.function
+        setup.training().form()
+        if self.refit or self.generator.needs_refits:
+            add_refits(setup, refitter)
+            setup.others.rehearse = partial(_rehearse, setup)
         self.generator.prepare(self._setup.training())
 
     def save(self, path: str | PathLike[str]) -> None:
-        """Keep the set-up, without the model. The file holds the training rows, and no pickle."""
-        save(self._setup, self.generator, self._labels, Path(path))
+        """Keep the set-up, without any model. The file holds the training rows, and no pickle."""
+        save(self._setup, self.generator, self._labels, Path(path), has_refit=bool(self.refit))
 
     @classmethod
     def load(
-        cls, path: str | PathLike[str], model: Any, generator: str | Generator | None = None
+        cls,
+        path: str | PathLike[str],
+        model: Any,
+        generator: str | Generator | None = None,
+        *,
+        also: Sequence[Any] = (),
+        refit: Refit | None = None,
     ) -> "Explainer":
-        """A saved explainer, for the model that it was made for. `generator` replaces its own."""
+        """A saved explainer, for the model that it was made for. `generator` replaces its own.
+
+        It needs any challengers and `refit` again, and makes any refits anew.
+        """
         explainer = cls.__new__(cls)
-        explainer._start(model, *load(Path(path), model, generator))
+        explainer._start(model, refit, *load(Path(path), model, generator, _listed(also), refit))
         return explainer
+
+    @property
+    def also(self) -> list[Any]:
+        """The challengers."""
+        return [box.adapter.model for box in self._setup.others.challengers]
 
     @property
     def kinds(self) -> dict[Hashable, str]:
@@ -163,6 +204,22 @@ class Explainer:
             if len(given) <= (PART_ROWS if n_jobs == 1 else 1):
                 return call.whole(Part(given, targets), progress)
             return _in_parts(call, given, targets, n_jobs, progress)
+
+
+def _listed(models: Any) -> list[Any]:
+    if not isinstance(models, list | tuple):
+        raise CfxError(f"also takes a list of fitted models, got a {type(models).__name__}.")
+    return list(models)
+
+
+def _rehearse(
+    setup: Setup, generator: Generator, rows: pd.DataFrame, target: Target, constraints: Constraints
+) -> pd.DataFrame:
+    call = Call(
+        setup=setup, generator=generator, labels={}, k=1, constraints=constraints, seed=0,
+        budget=Budget(seconds=None), round_values=False, ranges=False, together=True,
+    )  # fmt: skip
+    return call.whole(Part(rows, target)).scores
 
 
 def call_of(explainer: Explainer, **options: Any) -> Call:

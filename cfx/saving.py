@@ -19,16 +19,18 @@ from cfx.problem.training import Training
 from cfx.result.storage import read_archive, write_archive
 from cfx.table.outliers import OutlierModel
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 SAME_WITHIN = 1e-6  # another machine may add up a model's terms in another order
 
 
-def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path) -> None:
+def save(
+    setup: Setup, generator: Generator, labels: dict[str, Any], path: Path, *, has_refit: bool
+) -> None:
     training = setup.training()
     outputs, built = training.outputs(), training.built()
-    scores = {} if outputs.scores is None else {"scores": outputs.scores}
     parts: list[tuple[Any, dict[str, np.ndarray]]] = [
-        ("outputs", {"predictions": outputs.predictions, **scores})
+        ("outputs", {name: its for name, its in vars(each).items() if its is not None})
+        for each in (outputs, *_challengers_outputs(setup))
     ]
     parts += [
         (key, its.fitted) for key, its in built.items() if isinstance(its, OutlierModel | Committee)
@@ -50,6 +52,9 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
         "outcome": setup.outcome_name,
         "notes": setup.notes,
         "labels": labels,
+        "challengers": len(setup.others.challengers),
+        "has_refit": has_refit,
+        "deviations": setup.others.deviations,
         "relations": built.get("relations"),
         "sensible_relations": built.get("sensible relations"),
         "generator": [name, asdict(generator) if ours else None],  # type: ignore[call-overload]
@@ -61,12 +66,19 @@ def save(setup: Setup, generator: Generator, labels: dict[str, Any], path: Path)
 
 
 def load(
-    path: Path, model: Any, generator: str | Generator | None
+    path: Path, model: Any, generator: str | Generator | None, also: list[Any], refit: Any
 ) -> tuple[Setup, str | Generator, dict[str, Any]]:
     tables, about, _ = read_archive(path, "explainer", FORMAT_VERSION)
     name, settings = about["generator"]
     if generator is None and settings is None:
         raise CfxError(f"{path} was saved with a generator of your own ({name}). Pass it to load.")
+    if len(also) != (count := about.get("challengers", 0)):
+        raise CfxError(
+            f"{path} was made with {count} challengers, which it does not hold. "
+            "Pass them in their order, as also=[…] (model.also on the command line)."
+        )
+    if about.get("has_refit") and refit is None:
+        raise CfxError(f"{path} was made with refit=, which it does not hold. Pass it again.")
     parts = [
         (
             key,
@@ -78,15 +90,31 @@ def load(
         for number, (key, shapes) in enumerate(about["parts"])
     ]
     try:
-        setup = _setup(model, tables, about)
-        _check_same_model(setup, Outputs(**parts[0][1]), about["classes"])
+        setup = _setup(model, also, tables, about)
+        if setup.box.classes != about["classes"]:
+            raise CfxError("Its classes differ.")
+        now = [setup.training().outputs(), *_challengers_outputs(setup)]
+        for number, outputs in enumerate(now):
+            _check_same_model(
+                outputs,
+                Outputs(**parts[number][1]),
+                f"Challenger {number}" if number else "This one",
+            )
     except CfxError as error:
         raise CfxError(f"{path} was made for another model. {error}") from error
-    _restore(setup.training(), about, parts[1:])
+    _restore(setup.training(), about, parts[1 + count :])
+    if bool(refit) == about.get("has_refit"):
+        setup.others.deviations = about["deviations"]
     return setup, generator or BY_NAME[name](**settings), about["labels"]
 
 
-def _setup(model: Any, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -> Setup:
+def _challengers_outputs(setup: Setup) -> list[Outputs]:
+    return [box.ask_each(setup.training().table)[1] for box in setup.others.challengers]
+
+
+def _setup(
+    model: Any, also: list[Any], tables: dict[str, pd.DataFrame], about: dict[str, Any]
+) -> Setup:
     X: Any = tables["X"]
     if about["library"] not in ("pandas", "numpy"):
         arrow = pyarrow.Table.from_pandas(X, preserve_index=False)
@@ -103,24 +131,22 @@ def _setup(model: Any, tables: dict[str, pd.DataFrame], about: dict[str, Any]) -
         kinds=dict(about["kinds"]),
         task="classification" if about["classes"] else "regression",
         as_arrays=about["library"] == "numpy",
+        also=also,
     )
     setup.given_columns, setup.outcome_name = about["columns"], about["outcome"]
     setup.notes = about["notes"]
     return setup
 
 
-def _check_same_model(setup: Setup, saved: Outputs, classes: list[Any]) -> None:
-    if setup.box.classes != classes:
-        raise CfxError("Its classes differ.")
-    now = setup.training().outputs()
+def _check_same_model(now: Outputs, saved: Outputs, name: str) -> None:
     values, before = (its.predictions if its.scores is None else its.scores for its in (now, saved))
     within = SAME_WITHIN * np.abs(before).max()
     if values.shape != before.shape or not np.allclose(values, before, SAME_WITHIN, within):
-        raise CfxError("This one answers differently on the training rows. Build a new explainer.")
+        raise CfxError(f"{name} answers differently on the training rows. Build a new explainer.")
     if now.scores is not None:
         top = np.sort(now.scores, axis=1)
         if (now.predictions != saved.predictions)[top[:, -1] - top[:, -2] > within].any():
-            raise CfxError("This one has another cut-off. Build a new explainer.")
+            raise CfxError(f"{name} has another cut-off. Build a new explainer.")
 
 
 def _restore(training: Training, about: dict[str, Any], parts: list[Any]) -> None:

@@ -20,7 +20,7 @@ _SECRETS_IN_TEXT = [
     for pattern in (
         r"(://)\S*(?=@)",  # a URL's user and password
         r"(://[^\s?]+\?)[^\s'\"]*=[^\s'\"]*",  # its query string
-        r"(\b\w*(?:password|passwd|pwd|secret|token|apikey|[_-]key|accountkey)\s*=\s*)"
+        r"(\b\w*(?:password|passwd|pwd|secret|token|apikey|[_-]key|accountkey)\s*=(?!=)\s*)"
         r"(?!'?\*\*\*)(?:\{[^}]*\}|'[^']*'|\"[^\"]*\"|[^\s;,&'\")]+)",  # a connection string's
         r"(\b(?:bearer|authorization:\s*\w+|api-?key:)\s+)[^\s'\"]{6,}",
         r"(^\w+[:/])[^\s@/]+(?=@[\w.(-]+[:/])",  # user:password@host, with no scheme

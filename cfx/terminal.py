@@ -17,7 +17,7 @@ from cfx.secrets import scrub
 from cfx.table.labels import printable
 
 QUIET_SECONDS = 5
-PAGE_WIDTH = 100
+PAGE_WIDTH, BAR_WIDTH = 100, 20
 
 
 def say(text: str = "") -> None:
@@ -58,7 +58,7 @@ def show_table(frame: pd.DataFrame, title: str = "", *, compact: bool = False) -
 
 @contextmanager
 def activity(label: str, shown: bool = True) -> Iterator[Callable[[int, int], None]]:
-    """A spinner on a terminal, or a line now and then in a log. Yields a progress callback."""
+    """A bar on a terminal, or a line now and then in a log. Yields a progress callback."""
     console = Console(stderr=True, quiet=not shown, soft_wrap=True)
     last, first = time.monotonic(), list[tuple[float, int]]()
     with console.status(Text(f"{label}…")) as status:
@@ -71,7 +71,8 @@ def activity(label: str, shown: bool = True) -> Iterator[Callable[[int, int], No
             if before < done < total and now - began > QUIET_SECONDS:
                 left = (now - began) / (done - before) * (total - done)
                 text += f", {timedelta(seconds=round(left))} left"
-            status.update(Text(text))
+            bar = ("━" * (BAR_WIDTH * done // max(total, 1))).ljust(BAR_WIDTH, "┄")
+            status.update(Text(f"{bar} {text}"))
             if not console.is_terminal and now - last > QUIET_SECONDS:
                 last = now
                 console.print(Text(text))

@@ -14,6 +14,7 @@ from cfx.engine.budget import Budget
 from cfx.errors import Unsupported
 from cfx.explainer import Explainer
 from cfx.generators import Generator
+from cfx.result.result import Result
 
 PASS_MARK = 100
 
@@ -42,6 +43,15 @@ def _require(kept: object, promise: str) -> None:
         raise AssertionError(f"A generator must {promise}.")
 
 
+def _require_answers(result: Result, kind: str) -> None:
+    how = result.queries.join(result.summary[["status", "stop", "model_rows", "reason"]])
+    _require(
+        result.summary["found"].all(),
+        f"answer an easy {kind} task. A linear model wants income + hours + 20 for a degree to "
+        f"reach {PASS_MARK}, and these queries ended so:\n{how.to_string()}\nFind out why",
+    )
+
+
 def _task(generator: Generator, regression: bool = False) -> tuple[Explainer, pd.DataFrame]:
     """A linear model of points, and three rows that a single change could take to the mark."""
     rng = np.random.default_rng(0)
@@ -59,14 +69,12 @@ def _task(generator: Generator, regression: bool = False) -> tuple[Explainer, pd
 
 def _solves_classification(generator: Generator) -> None:
     explainer, queries = _task(generator)
-    result = explainer.explain(queries, True, k=2)
-    _require(result.summary["found"].all(), "answer an easy classification task")
+    _require_answers(explainer.explain(queries, True, k=2), "classification")
 
 
 def _solves_regression(generator: Generator) -> None:
     explainer, queries = _task(generator, regression=True)
-    result = explainer.explain(queries, (PASS_MARK, PASS_MARK + 30), k=2)
-    _require(result.summary["found"].all(), "answer an easy regression task")
+    _require_answers(explainer.explain(queries, (PASS_MARK, PASS_MARK + 30), k=2), "regression")
 
 
 def _keeps_constraints(generator: Generator) -> None:

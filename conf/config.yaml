@@ -14,6 +14,7 @@ target: null        # a class, [low, high], or a mapping such as {higher_by: 10%
 round_values: null  # null: only for generators that make up unround numbers
 ranges: null        # null: only Frontier and Exact find how far each changed number may go on
 labels: null        # a YAML file of names and units for features, levels and classes
+refit: null         # for generator.holds: your function of X, y and a seed, as module.name
 
 queries:
   n: null           # null: 10 held-out rows, or every row of `path`
@@ -42,13 +43,18 @@ resume: false
 n_jobs: 1           # processes for one batch: a number, -1 for all cores, or a Dask address
 objective: null     # the metric, or a list of them, that a job returns to a sweeper such as Optuna
 
-command: explain    # set by `cfx audit`
+command: explain    # set by `cfx audit` and `cfx recheck`
 audit:
   by: []            # protected columns: they make the groups, and no advice changes them
   bands: null       # where a number's bands start, such as {age: [25, 60]}; null: its quartiles
   actions: 4
   sample: 500       # declined rows that get a search of their own; null for all
   rows: false       # true: the report also lists each row's reasons
+recheck:
+  sent: null        # a saved result, or a table that out= wrote
+  by: []            # columns to count by
+  bands: null
+  new: null         # also write the new advice here, as out= would
 
 tracking:
   uri: null         # an MLflow server; null: MLFLOW_TRACKING_URI, or else the folder below

@@ -1,6 +1,7 @@
-# Every generator on every dataset, for a forest and a network. The exhaustive search refuses spaces
-# of this size, Wachter's method a forest, and ROAR a regression.
+# Every generator on every dataset. The model is a network, which the gradient methods need.
+# The exhaustive search refuses spaces of this size, and ROAR a regression.
 defaults:
+  - override /model: mlp
   - override /metrics: closeness
 k: 1
 arms:
@@ -11,5 +12,4 @@ hydra:
   sweeper:
     params:
       dataset: german,adult,diabetes,kc2,biodeg,bike,house_sales,tecator,breast_cancer,wine,digits,diabetes_progression
-      model: rf,mlp
       seed: 0,1,2

@@ -77,7 +77,7 @@ def random_target(rng, model, rows, query):
     return label, predicted == label
 
 
-def merits_by(distance, terms, costs, X):
+def merits_by(distance, terms, costs, X, filled):
     numbers, changed = X[NUMBERS].astype(float), (terms > 0) @ costs
     apart = (numbers - numbers.median()).abs()
     over_mad = np.append(SPANS / apart.median().where(apart.median() > 0, apart.mean()), 1)
@@ -85,7 +85,7 @@ def merits_by(distance, terms, costs, X):
         "gower": (1 - terms @ costs / costs.sum()) * (1 - changed / costs.sum()),
         "l1": -terms @ costs,
         "l2": -np.linalg.norm(terms * costs, axis=1),
-        "mad": -terms @ (costs * over_mad),
+        "mad": -np.where(filled, 1, terms * over_mad) @ costs,
         "changes": -100 * changed - terms @ costs,
     }[distance]
 
@@ -110,7 +110,7 @@ def check_against_brute_force(explainer, model, X, seed):
         )
         terms[:, 0] = moved["pay"] if pd.isna(q["pay"]) else terms[:, 0]
         stated["distance"] = distance = DISTANCES[(position + seed) % len(DISTANCES)]
-        merits = merits_by(distance, terms, costs, X)
+        merits = merits_by(distance, terms, costs, X, moved.to_numpy() & q.isna().to_numpy())
         constraints = cfx.Constraints(**stated, costs=dict(zip(X, costs.tolist(), strict=True)))
         result = explainer.explain(query, target, k=3, constraints=constraints)
         summary = result.summary.iloc[0]

@@ -15,11 +15,11 @@ from support import ROOT
 # Each part may import the parts before it.
 LAYERS = [
     "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "threads",
-    "seeding", "table", "blackbox",
+    "seeding", "table", "terminal", "blackbox",
     "meaning", "constraints", "problem", "solver", "generators",
     "files", "report", "result", "engine", "saving", "call", "explainer", "metrics", "evaluation",
     "testing", "auditing",
-    "drafting", "datasets", "models", "__init__", "terminal", "service", "tracking", "jobs",
+    "drafting", "datasets", "models", "rechecking", "__init__", "service", "tracking", "jobs",
     "studies", "cli", "__main__",
 ]  # fmt: skip
 

@@ -238,8 +238,9 @@ def merits_of(task, q, moved, costs, distance):
     for name in ("wide", "small"):
         column = task.X[name].astype(float)
         span, apart = column.max() - column.min(), (column - column.median()).abs()
-        moves = (task.rows[name].astype(float) - float(q[name])).abs().fillna(span) * moved[name]
-        terms[name] = moves / ((apart.median() or apart.mean()) if distance == "mad" else span)
+        scale = (apart.median() or apart.mean()) if distance == "mad" else span
+        moves = (task.rows[name].astype(float) - float(q[name])).abs()
+        terms[name] = (moves / scale).fillna(1) * moved[name]
     changed = moved.astype(float) @ costs
     if distance == "gower":
         return (

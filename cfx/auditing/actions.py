@@ -61,7 +61,7 @@ class GroupActions:
             )
         except MostRowsFailed:  # the hardest few rows may be just those that the model fails on
             return np.empty((0, len(self._schema))), np.empty(0, int)
-        return subject.own_changes(result), result.owners
+        return result.actions(subject.schema), result.owners
 
     @cached_property
     def _sets(self) -> list[np.ndarray]:

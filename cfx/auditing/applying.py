@@ -30,12 +30,14 @@ def meets_target(
         else:
             frame = batch.decoder.decode(batch.completed(tried, whose), whose)
             outputs = own_outputs(batch.box, frame, target)
-        if not batch.box.regression:
-            return batch.goals[whose[0]].judge(outputs).met
-        parts = zip(*np.unique(whose, return_index=True, return_counts=True), strict=True)
-        return np.concatenate(
-            [batch.goals[i].judge(outputs[at : at + n]).met for i, at, n in parts]
-        )
+        if batch.box.regression:
+            met = batch.accepted(batch.box, outputs, whose)
+        else:
+            met = batch.goals[whose[0]].judge(outputs).met
+        if batch.training.others.challengers and met.any():
+            frame = batch.decoder.decode(batch.completed(tried[met], whose[met]), whose[met])
+            met[met] = batch.challengers_accept(frame, whose[met])
+        return met
 
     if not len(rows):
         return np.zeros(0)

@@ -59,7 +59,7 @@ class Searches:
 
     @cached_property
     def _answers(self) -> np.ndarray:
-        return self._subject.own_changes(self.result)
+        return self.result.actions(self._subject.schema)
 
     def measures(self) -> pd.DataFrame:
         """By position, for each search that ran to its end. Effort is its cheapest answer's."""

@@ -17,7 +17,6 @@ from cfx.errors import CfxError
 from cfx.explainer import Explainer, labels_of, setup_of
 from cfx.meaning.personal import Trait, personal_traits
 from cfx.problem.target import ClassGoal, Target
-from cfx.result import Result
 from cfx.result.wording import Wording
 from cfx.table.frames import conform
 
@@ -108,18 +107,6 @@ class Subject:
             self.constraints,
             habits=self.explainer.generator.habits,
         )
-
-    def own_changes(self, result: Result) -> np.ndarray:
-        """A result's answers as a matrix, without what merely follows from their changes."""
-        rows = self.schema.encode(result.counterfactuals)
-        starts = self.schema.encode(result.queries)
-        following = result.details.loc[result.details["consequence"], ["row", "feature"]]
-        for row, name in following.to_numpy():
-            j = self.schema.names.index(name)
-            rows[row, j] = starts[result.owners[row], j]
-        if self.schema.wait is not None:
-            rows[:, self.schema.wait] = result.scores["wait"]
-        return rows
 
     @property
     def wanted(self) -> str:

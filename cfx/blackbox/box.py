@@ -1,7 +1,7 @@
 """The user's model behind one checked interface: its classes, its decisions and its scores."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -63,13 +63,17 @@ class BlackBox(Caller):
         *,
         task: str | None = None,
         handover: Callable[[pd.DataFrame], Any] | None = None,
+        columns: list[Hashable] | None = None,
     ) -> None:
-        """`handover` turns a frame into what the model takes, if that is not a pandas frame."""
+        """`handover` turns a frame into what the model takes, if that is not a pandas frame.
+
+        `columns` are those that it takes, if the table also has some for other models.
+        """
         if not callable(adapter.predict):
             kind = type(adapter.model).__name__
             raise CfxError(f"model must have predict or be a function, got {kind}.")
         check_choice("task", task, (None, *TASKS))
-        super().__init__(adapter, table, handover)
+        super().__init__(adapter, table, handover, columns)
         self.classes: list[Any] = []
         self.has_probabilities = False
         self.scores_decide = False  # whether predict is always the top score's class

@@ -1,7 +1,7 @@
 """Handing rows to the user's model as it wants them, and finding the rows on which it fails."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -34,11 +34,16 @@ class Meter:
 
 class Caller:
     def __init__(
-        self, adapter: Adapter, table: pd.DataFrame, handover: Callable[[pd.DataFrame], Any] | None
+        self,
+        adapter: Adapter,
+        table: pd.DataFrame,
+        handover: Callable[[pd.DataFrame], Any] | None,
+        columns: list[Hashable] | None,
     ) -> None:
+        self.columns = None if columns == list(table) else columns  # None for all, in their order
         self.adapter, self._predict = adapter, adapter.predict
         self._score: Method | None = None
-        self._convert, self._handover = adapter.converter(table), handover
+        self._convert, self._handover = adapter.converter(self._own_part(table)), handover
         self._dtypes = {name: dense(dtype) for name, dtype in table.dtypes.items()}
         self._control = table.iloc[:CONTROL_ROWS]
         self.index_names, self._takes_repeated_labels = table.index.names, True
@@ -138,8 +143,12 @@ class Caller:
 
     def input_for(self, frame: pd.DataFrame) -> Any:
         """The rows as the model takes them. Whatever it does to them leaves `frame` alone."""
+        frame = self._own_part(frame)
         frame = self._convert(frame) if self._convert else frame
         return self._handover(frame) if self._handover else frame.copy(deep=not COPIES_ON_WRITE)
+
+    def _own_part(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[[its for its in self.columns if its in frame]] if self.columns else frame
 
     def _call(self, method: Method, frame: pd.DataFrame) -> np.ndarray:
         """One output for each row, from as few calls as the model allows."""

@@ -1,4 +1,4 @@
-"""The commands beside the main one: audit, draft, compare, ui, benchmark and compile."""
+"""The commands beside the main one: audit, recheck, draft, compare, ui, benchmark and compile."""
 
 import os
 import re
@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import hydra
+from hydra.core.override_parser.types import Quote, QuotedString
 
 from cfx.cli.application import planned
 from cfx.cli.application import run as run_application
@@ -36,8 +37,35 @@ def _store_options(parser: Parser, arguments: list[str]) -> tuple[Any, Path, str
 
 def audit(arguments: list[str]) -> None:
     """A job like any other, but for its work and its lighter metrics."""
+    _run_job("audit", arguments)
+
+
+def recheck(arguments: list[str]) -> None:
+    """The same, with the file of advice first."""
+    if (
+        not arguments
+        or arguments[0].startswith("-")
+        or ("=" in arguments[0] and not Path(arguments[0]).exists())
+    ):
+        about = "Which advice still holds for a new model, and new advice for those left with none."
+        parser = Parser(prog="cfx recheck", description=about)
+        parser.add_argument("sent", help="a saved result, or a table that out= wrote")
+        parser.add_argument(
+            "overrides",
+            nargs="*",
+            metavar="key=value",
+            help="as for a single run, with recheck.by=[…] and recheck.new=FILE",
+        )
+        parser.parse_args([its for its in arguments if its.startswith("-")])
+    _run_job(
+        "recheck",
+        [f"recheck.sent={QuotedString(arguments[0], Quote.single).with_quotes()}", *arguments[1:]],
+    )
+
+
+def _run_job(command: str, arguments: list[str]) -> None:
     chosen = any(argument.startswith(("metrics=", "experiment=")) for argument in arguments)
-    run_application(["command=audit", *([] if chosen else ["metrics=basic"]), *arguments], ())
+    run_application([f"command={command}", *([] if chosen else ["metrics=basic"]), *arguments], ())
 
 
 def draft(arguments: list[str]) -> None:
@@ -76,8 +104,7 @@ def compare(arguments: list[str]) -> None:
         "--rename", action="append", default=[], metavar="OLD=NEW", help="a method; may be repeated"
     )
     given, folder, server = _store_options(parser, arguments)
-    names = {old: new for old, _, new in (its.rpartition("=") for its in given.rename)}
-    if not all(map(str.strip, [*names, *names.values()])):
+    if not all(re.fullmatch(r"\s*\S.*=.*\S\s*", its) for its in given.rename):
         raise CfxError("--rename takes OLD=NEW, such as --rename 'frontier robustness=0=Closest'.")
     from cfx.studies.compare import Selection
     from cfx.studies.compare import compare as run
@@ -88,7 +115,7 @@ def compare(arguments: list[str]) -> None:
         given.study,
         given.out,
         given.metrics,
-        Selection(given.methods, given.tasks, names),
+        Selection(given.methods, given.tasks, given.rename),
     )
 
 

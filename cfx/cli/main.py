@@ -15,6 +15,7 @@ from cfx.version import __version__
 
 COMMANDS = {
     "audit": commands.audit,
+    "recheck": commands.recheck,
     "draft": commands.draft,
     "serve": serve,
     "compare": commands.compare,

@@ -15,6 +15,7 @@ Names = Iterable[Any]
 PerFeature = Mapping[Any, Any] | Iterable[Sequence[Any]]
 RuleSource = str | Callable[[pd.DataFrame], Any]
 USUAL_MAX_WAIT, LONGEST_WAIT = 24, 10_000
+STRUCTURAL = ("one_hot", "special_codes", "formulas", "causes", "clocks", "max_wait", "order")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -133,6 +134,22 @@ class Constraints:
                 words = _text(dict([item]) if isinstance(stated, dict) else item)
                 yield f"{name.replace('_', ' ')}: {words}", replace(self, **rest)
 
+    @property
+    def structure(self) -> "Constraints":
+        """What they say of how the columns belong together, with no limit and no assumption."""
+        kept = {name: getattr(self, name) for name in STRUCTURAL}
+        return Constraints(**kept, sensible=False)
+
+    def as_data(self) -> dict[str, Any]:
+        """For `from_data`, with pairs for mappings, and without the rules that are functions."""
+        values = {field.name: getattr(self, field.name) for field in fields(Constraints)}
+        values["rules"] = self.rules and [its for its in self.rules if not callable(its)]
+        return {name: _as_lists(value) for name, value in values.items() if value is not None}
+
+    @staticmethod
+    def from_data(data: Mapping[str, Any]) -> "Constraints":
+        return Constraints(**{name: _as_tuples(value) for name, value in data.items()})
+
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""
         values = {
@@ -180,6 +197,17 @@ class Habits(NamedTuple):
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def _as_lists(value: Any) -> Any:
+    if not pd.api.types.is_list_like(value):
+        return value
+    return list(map(_as_lists, value.items() if isinstance(value, dict) else value))
+
+
+def _as_tuples(value: Any) -> Any:
+    """A column's name may be a tuple, and any list serves as well as one."""
+    return tuple(map(_as_tuples, value)) if isinstance(value, list) else value
 
 
 def as_mapping(name: str, value: Any) -> dict[Any, Any]:

@@ -3,26 +3,28 @@
 import hashlib
 import weakref
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property, partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.blackbox.forms.form import Form
 from cfx.clock import clock
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
 from cfx.errors import CfxError, ModelFailure
 from cfx.problem.problem import Problem
-from cfx.problem.target import Goal, Target
+from cfx.problem.target import Goal, Outcome, Target, judge_each
 from cfx.problem.training import Training
 from cfx.table.columns import Columns, cells_of, frame_of, rows_at
 from cfx.table.distance import differs
 from cfx.table.frames import Decoder, conformed_columns
 
 MAX_QUERIES = 1_000_000
+FEW_CELLS = 20_000  # are scored sooner than a pipeline can encode their queries
 
 
 def check_count(queries: int) -> None:
@@ -58,17 +60,8 @@ class Batch:
         self.refused: dict[int, str] = {}
         self.goals: dict[int, Goal] = {}
         self.predictions, self.probabilities = np.full((2, len(given)), np.nan)
-        self.problems = {
-            i: Problem(
-                training,
-                self.space(i),
-                self.goals[i],
-                k,
-                self._stream(i, seed),
-                partial(_inputs_of, weakref.proxy(self), i),
-            )
-            for i in self._unmet(targets)
-        }
+        self._seed, self._inputs = seed, dict[Form, np.ndarray]()
+        self.problems = {i: self.problem(i) for i in self._unmet(targets)}
         for account in self.accounts:
             account.seconds += (clock.now() - start) / len(given)
 
@@ -77,6 +70,10 @@ class Batch:
         heading = self.goals[i].heading if i in self.goals else (0, 0)
         return Space(self.limits, self.decoder.matrix[i], i, decode, heading)
 
+    def problem(self, i: int) -> Problem:
+        stream, inputs = self._stream(i), partial(_inputs_of, weakref.proxy(self), i)
+        return Problem(self.training, self.space(i), self.goals[i], self.k, stream, inputs)
+
     def ask(self, rows: np.ndarray, owners: np.ndarray, *, on_form: bool) -> Outputs:
         """Outputs to steer a search. The model's form gives the same ones, far sooner."""
         rows = self.completed(rows, owners)
@@ -84,32 +81,71 @@ class Batch:
         if form:
             changed = differs(rows, self.decoder.matrix[owners])
             if form.covers(rows, changed):
-                return form.outputs(self.form_inputs, rows, changed, owners)
+                return form.outputs(self.inputs_of(form), rows, changed, owners)
         return self.box.ask(self.decoder.decode(rows, owners))
+
+    def ask_others(
+        self, rows: np.ndarray, owners: np.ndarray, boxes: Sequence[BlackBox], on_form: bool = True
+    ) -> list[Outputs]:
+        """The same of other models, for rows that are completed."""
+        changed, everywhere = differs(rows, self.decoder.matrix[owners]), np.ones(rows.shape, bool)
+        levels_known = not (rows[:, self.training.schema.categorical] < 0).any()
+        frame = cache(lambda: self.decoder.decode(rows, owners))
+
+        def ask(box: BlackBox) -> Outputs:
+            form = self.training.form(box) if on_form else None
+            if not form or not form.covers(rows, changed):
+                return box.ask(frame())
+            skips_inputs = rows.size <= FEW_CELLS and form.reads_only_features and levels_known
+            if skips_inputs and form not in self._inputs and form.covers(rows, everywhere):
+                return form.outputs_alone(rows)
+            return form.outputs(self.inputs_of(form), rows, changed, owners)
+
+        return list(map(ask, boxes))
+
+    def outcomes(self, box: BlackBox, outputs: Outputs, owners: np.ndarray) -> list[Outcome]:
+        """By one of the other models, for each run of rows with the same owner."""
+        starts = np.flatnonzero(np.diff(owners, prepend=-1))
+        goals = [self.goals[i] for i in owners[starts].tolist()]
+        theirs = {goal: goal.on(box) for goal in set(goals)}
+        sizes = np.diff(starts, append=len(owners)).tolist()
+        return judge_each([theirs[goal] for goal in goals], outputs, sizes)
+
+    def accepted(self, box: BlackBox, outputs: Outputs, owners: np.ndarray) -> np.ndarray:
+        return np.concatenate([its.met for its in self.outcomes(box, outputs, owners)])
+
+    def challengers_accept(self, frame: pd.DataFrame, owners: np.ndarray) -> np.ndarray:
+        """Row by row, by each one's own `predict`."""
+        fine = np.ones(len(owners), bool)
+        for box in self.training.others.challengers if len(owners) else ():
+            outputs = Outputs(
+                box.predict(frame), box.score(frame) if box.has_probabilities else None
+            )
+            fine &= self.accepted(box, outputs, owners)
+        return fine
 
     def completed(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """Rows of actions, with whatever follows from them."""
         consequences = self.limits.consequences
         return consequences.completed(rows, self.decoder.matrix[owners]) if consequences else rows
 
-    @cached_property
-    def form_inputs(self) -> np.ndarray:
-        """Each query as the model's trees see it."""
-        form, accepted = self.training.form(), list(self.goals)
-        assert form is not None
-        known = form.inputs_of(self.box, self._queries_at(accepted))
-        inputs = np.zeros((len(self.queries), known.shape[1]))
-        inputs[accepted] = known
-        return inputs
+    def inputs_of(self, form: Form) -> np.ndarray:
+        """Each query as the form sees it."""
+        if form not in self._inputs:
+            accepted = list(self.goals)
+            known = form.inputs_of(self._queries_at(accepted))
+            self._inputs[form] = np.zeros((len(self.queries), known.shape[1]))
+            self._inputs[form][accepted] = known
+        return self._inputs[form]
 
     def charge(self, owners: np.ndarray, calls: int, seconds: float) -> None:
         """Share model calls among the queries whose rows were in them."""
         for i, rows in zip(*np.unique(owners, return_counts=True), strict=True):
             self.accounts[i].charge(int(rows), calls, seconds * rows / len(owners))
 
-    def _stream(self, i: int, seed: int) -> np.random.Generator:
+    def _stream(self, i: int) -> np.random.Generator:
         content = hashlib.sha256(self.decoder.matrix[i].tobytes()).digest()
-        return np.random.default_rng([seed, int.from_bytes(content[:16])])
+        return np.random.default_rng([self._seed, int.from_bytes(content[:16])])
 
     def _queries_at(self, positions: Sequence[int]) -> pd.DataFrame:
         """The positions ascend."""
@@ -172,5 +208,5 @@ def _decode_one(decoder: Decoder, extra: Columns, i: int, rows: np.ndarray) -> p
     return decoder.frame(decoder.columns(rows, owners) | rows_at(extra, owners), owners)
 
 
-def _inputs_of(batch: Batch, i: int) -> np.ndarray:
-    return batch.form_inputs[i]
+def _inputs_of(batch: Batch, i: int, form: Form) -> np.ndarray:
+    return batch.inputs_of(form)[i]

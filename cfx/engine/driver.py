@@ -2,7 +2,9 @@
 
 import math
 from collections import deque
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import contextmanager
+from functools import partial
 
 import numpy as np
 
@@ -11,6 +13,7 @@ from cfx.clock import clock
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError
+from cfx.problem.others import Panel
 from cfx.problem.problem import OnTheModel, Problem, Search
 from cfx.problem.target import Outcome, judge_each
 from cfx.threads import one_thread
@@ -78,7 +81,43 @@ class _Scorer:
     def _together(self, searches: Sequence["_Running"]) -> list[Outcome]:
         parts = [running.pending for running in searches]
         goals = [running.problem.goal for running in searches]
-        return judge_each(goals, self._ask(searches, parts), map(len, parts))
+        outcomes = judge_each(goals, self._ask(searches, parts), map(len, parts))
+        return self._with_others(searches, outcomes)
+
+    def _with_others(
+        self, searches: Sequence["_Running"], outcomes: list[Outcome]
+    ) -> list[Outcome]:
+        """With the challengers' conditions, and the ratings of any panel that a search named."""
+        batch, of = self.batch, dict(zip(searches, outcomes, strict=True))
+        if challengers := batch.training.others.challengers:
+            with self._rows_of(searches) as (rows, owners):
+                outputs = batch.ask_others(rows, owners, challengers, not searches[0].on_the_model)
+                for box, its in zip(challengers, outputs, strict=True):
+                    for running, theirs in zip(
+                        searches, batch.outcomes(box, its, owners), strict=True
+                    ):
+                        of[running] = of[running].joined_by(theirs)
+        for panel in dict.fromkeys(running.panel for running in searches if running.panel):
+            asking, end = [running for running in searches if running.panel is panel], 0
+            with self._rows_of(asking) as (rows, owners), one_thread():
+                ratings = panel.rate(rows, partial(batch.ask_others, rows, owners))
+            for running in asking:
+                start, end = end, end + len(running.pending)
+                of[running] = of[running]._replace(ratings=ratings[start:end])
+        return list(of.values())
+
+    @contextmanager
+    def _rows_of(self, searches: Sequence["_Running"]) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Their pending rows, completed, and the owners. They share the time that is spent."""
+        sizes, began = [len(running.pending) for running in searches], clock.now()
+        owners = np.repeat([running.position for running in searches], sizes)
+        yield (
+            self.batch.completed(np.concatenate([its.pending for its in searches]), owners),
+            owners,
+        )
+        pace = (clock.now() - began) / len(owners)
+        for running, size in zip(searches, sizes, strict=True):
+            running.account.seconds += size * pace
 
     def _rows_in_time(self, running: "_Running") -> float:
         left = running.seconds_left - running.rows_to_verify * self.seconds_per_row
@@ -106,7 +145,7 @@ class _Scorer:
                 break
             slices.append(self._ask(alone, [running.pending[done : done + max(size, 1)]]))
             done += max(size, 1)
-        return [running.problem.goal.judge(Outputs.joined(slices))]
+        return self._with_others(alone, [running.problem.goal.judge(Outputs.joined(slices))])
 
 
 class _Running:
@@ -116,6 +155,7 @@ class _Running:
         self.pending = np.empty((0, len(self.problem.x)))
         self.unaffordable = 0
         self.done = self._late = self.on_the_model = False
+        self.panel: Panel | None = None
 
     @property
     def cells(self) -> int:
@@ -149,6 +189,7 @@ class _Running:
             while not len(candidates):
                 candidates = self.search.send(_NOTHING)
             self.on_the_model = isinstance(candidates, OnTheModel)
+            self.panel = getattr(candidates, "panel", None)
             self._accept(np.asarray(candidates, float))
         except StopIteration:
             self.done = True
@@ -202,5 +243,8 @@ def _padded(outcome: Outcome, count: int) -> Outcome:
         np.vstack([outcome.margins, np.tile(worst, (count, 1))]),
         np.pad(outcome.s_y, (0, count)),
         np.pad(outcome.predictions, (0, count), mode="edge"),
-        None if outcome.scores is None else np.pad(outcome.scores, ((0, count), (0, 0)), "edge"),
+        *(
+            None if its is None else np.pad(its, ((0, count), (0, 0)), mode="edge")
+            for its in (outcome.scores, outcome.ratings)
+        ),
     )

@@ -24,7 +24,7 @@ def with_ranges(search: Search, problem: Problem) -> Search:
     if not len(answers) or problem.out_of_time:
         return
     ladders = Ladders.longest(space, answers[:MOST_ANSWERS])
-    proved = problem.training.form() is not None and _prove(problem, ladders)
+    proved = problem.training.joint_form() is not None and _prove(problem, ladders)
     if space.limits.functions or (space.has_rules and not proved):
         _keep_to_rules(problem, ladders)
     if not proved:
@@ -62,7 +62,7 @@ def _prove(problem: Problem, ladders: Ladders) -> bool:
     far, rising, (low, high) = ladders.far, ladders.far > near, limits.ends
     edges = np.where(rising, np.maximum(high, far), np.minimum(low, far))
     to_the_edge = reach_the_edge(limits, near, far) & (space.low <= edges) & (edges <= space.high)
-    ends = proved_ends(asked, near, np.where(to_the_edge, edges, far))
+    ends, _ = proved_ends(asked, near, np.where(to_the_edge, edges, far))
     # One that stops just short of the edge must not read "or more".
     short = reach_the_edge(limits, near, ends) & np.where(rising, ends < high, ends > low)
     inside = 1.001 * NEAR_THE_EDGE * (high - low)

@@ -1,13 +1,13 @@
 """What is worked out once from a model and its training table, and shared by every call."""
 
 import time
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from cfx.blackbox.adapters import adapter_for
+from cfx.blackbox.adapters import Adapter, adapter_for
 from cfx.blackbox.adapters.base import Coding
 from cfx.blackbox.box import BlackBox
 from cfx.blackbox.calling import CONTROL_ROWS
@@ -17,6 +17,7 @@ from cfx.constraints.limits import Context, Limits
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError, cause_of, listing
 from cfx.meaning.timing import about_the_wait
+from cfx.problem.others import Others
 from cfx.problem.target import Target, targets_for
 from cfx.problem.training import Training
 from cfx.table.columns import columns_of
@@ -41,6 +42,7 @@ class Setup:
         kinds: Mapping[Any, str],
         task: str | None,
         as_arrays: bool,
+        also: Sequence[Any] = (),
     ) -> None:
         start = time.perf_counter()
         table = as_frame(X_train, "X_train")
@@ -50,24 +52,51 @@ class Setup:
         self.y = None if y_train is None else _outcomes(y_train, len(table))
         self.outcome_name = str(getattr(y_train, "name", None) or "")
         self.notes: list[str] = []
-        adapter = adapter_for(model)
+        adapter, challengers = adapter_for(model), list(map(adapter_for, also))
         try:
-            numbered = self.given_columns == list(range(table.shape[1]))
-            taken = None if numbered else adapter.columns_among(self.given_columns, "X_train")
-            self.X = table if taken is None else table[taken]
-            self._read_kinds(kinds, adapter.codings(list(self.X)))
+            self._own_columns = own = self._columns_of(adapter) or self.given_columns
+            takers = [(adapter, own), *((its, self._columns_of(its) or own) for its in challengers)]
+            columns = list(dict.fromkeys(name for _, its in takers for name in its))
+            self.X = table if columns == self.given_columns else table[columns]
+            codings = {n: c for its, names in takers[::-1] for n, c in its.codings(names).items()}
+            self._read_kinds(kinds, codings)
             schema = Schema(self.X, self.kinds, continuous=self.stated_kinds)
-            handover = handover_for(X_train, as_arrays)
+            self._handover = handover = handover_for(X_train, as_arrays)
             self.library, self.enums = library_of(X_train, as_arrays), enums_of(X_train)
-            self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover)
+            self.box = BlackBox(adapter, self.X, self.y, task=task, handover=handover, columns=own)
         except (AttributeError, ValueError) as error:  # how libraries say that it is not fitted
             raise CfxError(f"Cannot use the model: {cause_of(error)}") from error
         schema = self._without_failing_rows(schema)
         self._drop_foreign_outcomes()
+        self.others = Others(
+            [self.box_around(its, f"Challenger {n}") for n, its in enumerate(challengers, 1)]
+        )
         self._trainings: dict[Any, Training] = {
-            ((), (), 0): Training(schema, self.X, self.y, self.box)
+            ((), (), 0): Training(schema, self.X, self.y, self.box, self.others)
         }
         self._own_seconds, self._narrower = time.perf_counter() - start, self
+
+    def _columns_of(self, adapter: Adapter) -> list[Hashable] | None:
+        numbered = self.given_columns == list(range(len(self.given_columns)))
+        return None if numbered else adapter.columns_among(self.given_columns, "X_train")
+
+    def box_around(self, adapter: Adapter, name: str) -> BlackBox:
+        """Another model of the same task. Unless it names its columns, it gets the model's own."""
+        task = "regression" if self.box.regression else "classification"
+        try:
+            if adapter.task not in (None, task):
+                raise CfxError(f"It is for {adapter.task}, and the model is for {task}.")
+            named = self._columns_of(adapter)
+            handover = None if named and self.library == "numpy" else self._handover
+            columns = named or self._own_columns
+            box = BlackBox(adapter, self.X, self.y, task=task, handover=handover, columns=columns)
+            if not set(self.box.classes) <= set(box.classes):
+                raise CfxError(
+                    f"Its classes are {listing(box.classes)}, not {listing(self.box.classes)}."
+                )
+        except (AttributeError, ValueError, CfxError) as error:
+            raise CfxError(f"{name} cannot be used: {cause_of(error)}") from error
+        return box
 
     def for_columns(self, columns: Iterable[Hashable]) -> "Setup":
         """For rows that may lack columns which the model can do without. Absent is not blank."""
@@ -80,7 +109,11 @@ class Setup:
             task = "regression" if self.box.regression else "classification"
             model, kinds = self.box.adapter.model, self.stated_kinds
             kinds = {name: kinds[name] for name in kinds if name in kept}
-            narrower = Setup(model, self.X[kept], self.y, kinds=kinds, task=task, as_arrays=False)
+            also = [its.adapter.model for its in self.others.challengers]
+            narrower = Setup(
+                model, self.X[kept], self.y, kinds=kinds, task=task, as_arrays=False, also=also
+            )
+            vars(narrower.others).update(vars(self.others))
             narrower.given_columns, narrower.outcome_name = self.given_columns, self.outcome_name
             self._narrower = narrower
         return narrower
@@ -150,7 +183,7 @@ class Setup:
         codes = tuple((column(name, "special_codes"), tuple(its)) for name, its in special_codes)
         if (key := (blocks, codes, max_wait)) not in self._trainings:
             schema = Schema(self.X, self.kinds, blocks, self.stated_kinds, dict(codes), max_wait)
-            self._trainings.setdefault(key, Training(schema, self.X, self.y, self.box))
+            self._trainings.setdefault(key, Training(schema, self.X, self.y, self.box, self.others))
         return self._trainings[key]
 
     def about(self, batch: Batch, generator: str) -> dict[str, Any]:
@@ -161,9 +194,11 @@ class Setup:
             "generator": generator,
             "k": batch.k,
             "constraints": constraints.describe(),
+            "stated": constraints.as_data(),
+            "challengers": len(self.others.challengers),
+            "refits": len(self.others.unseen),
             "distance": constraints.distance,
-            "costs": batch.limits.costs.tolist(),
-            "max_wait": constraints.longest_wait,
+            "has_function_rules": bool(batch.limits.functions),
             "relations": batch.limits.relations,
             "assumptions": list(batch.limits.assumed.sentences) if batch.limits.assumed else [],
             "wait": about_the_wait(batch.limits.schema, batch.limits.clocks),

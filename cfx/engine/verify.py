@@ -99,7 +99,8 @@ def grade(
     """Scores for rows sorted by owner. Also fills in the probabilities of `queries` themselves."""
     began = clock.now()
     box = batch.box
-    predictions = box.predict(batch.decoder.frame(cells, owners)) if len(owners) else np.empty(0)
+    frame = batch.decoder.frame(cells, owners)
+    predictions = box.predict(frame) if len(owners) else np.empty(0)
     seconds = clock.now() - began
     outputs = Outputs(predictions, _probabilities(batch, cells, owners, queries, budget))
     batch.charge(owners, 1, seconds)
@@ -118,7 +119,7 @@ def grade(
     terms, wait = gower_terms(batch.training.schema, matrix, starts), batch.training.schema.wait
     s_x, s_f = similarity_scores(terms)
     return {
-        "valid": valid,
+        "valid": valid & batch.challengers_accept(frame, owners),
         "prediction": box.labels(decisions),
         "probability": chance,
         "S_x": s_x,
@@ -128,9 +129,21 @@ def grade(
         "changed": (terms > 0).sum(axis=1),
         "distance": objective.distance(matrix, starts),
         "wait": np.zeros(len(matrix), int) if wait is None else matrix[:, wait].astype(int),
+        "holds": _holds(batch, matrix, owners),
         "copied": batch.training.are_records(batch.completed(matrix, owners)),
         "merit": objective.merit(matrix, starts).round(14),
     }
+
+
+def _holds(batch: Batch, matrix: np.ndarray, owners: np.ndarray) -> np.ndarray:
+    """The share of the unseen refits that accept each row."""
+    refits = batch.training.others.unseen
+    if not refits or not len(owners):
+        return np.full(len(owners), np.nan)
+    outputs = batch.ask_others(batch.completed(matrix, owners), owners, refits)
+    return np.mean(
+        [batch.accepted(*its, owners) for its in zip(refits, outputs, strict=True)], axis=0
+    )
 
 
 def _probabilities(

@@ -32,6 +32,10 @@ T = TypeVar("T")
 _unpacked: dict[str, Any] = {}  # in a worker: the last thing that it was sent to share
 
 
+class Unpicklable(CfxError):
+    """Raised before any work is done."""
+
+
 def check_jobs(n_jobs: Any) -> None:
     if not (isinstance(n_jobs, str) and ":" in n_jobs) and not (type(n_jobs) is int and n_jobs):
         raise CfxError(
@@ -111,7 +115,7 @@ def _pack(shared: Any, file: Path) -> str:
         except OSError:
             raise
         except Exception as error:
-            raise CfxError(
+            raise Unpicklable(
                 f"Workers need a model that can be pickled: {cause_of(error)}"
             ) from error
     return file_digest(file)

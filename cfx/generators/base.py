@@ -34,6 +34,11 @@ class Generator(ABC):
         """Whether it keeps the data's relations and cfx's assumptions, if `sensible` is unset."""
         return Habits()
 
+    @property
+    def needs_refits(self) -> bool:
+        """Whether an explainer must refit the model before `prepare`, for `training.others`."""
+        return False
+
     def last_steps(self, round_values: bool | None, ranges: bool | None) -> tuple[bool, bool]:
         """Whether its answers are rounded and get ranges, under these options of `explain`."""
         return (

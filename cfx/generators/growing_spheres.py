@@ -12,6 +12,7 @@ from cfx.errors import check_counts, check_flag, check_number
 from cfx.generators.base import Generator
 from cfx.problem.problem import Problem, Search
 from cfx.table.distance import first_occurrences
+from cfx.table.objective import shares_of
 
 SMALLEST_RADIUS = 1e-6
 MOST_SHELLS = 1_000
@@ -75,7 +76,8 @@ def _scales(problem: Problem) -> np.ndarray:
 
 
 def _sizes(problem: Problem, rows: np.ndarray) -> np.ndarray:
-    return problem.space.limits.objective.shares(rows, problem.x) * _scales(problem)
+    schema = problem.space.schema
+    return shares_of(schema, schema.span, rows, problem.x) * _scales(problem)
 
 
 def _closest_first(problem: Problem, rows: np.ndarray) -> np.ndarray:

@@ -2,7 +2,7 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Hashable
+from collections.abc import Hashable, Sized
 from typing import Any, ClassVar
 
 import numpy as np
@@ -17,6 +17,7 @@ from cfx.problem.problem import Problem, Search
 from cfx.table.frames import as_frame
 
 SINGLE_ROUNDING = 2e-7  # many packages keep numbers in single precision, which is no change
+NOISE_SHARE = 1e-5  # of a number's range; anything more is a real move
 
 
 class Assignment:
@@ -73,7 +74,10 @@ class Assignment:
         """`query` is the query as the package was given it."""
         space = self.problem.space
         rows = np.where(space.schema.whole, rows.round(), rows)
-        same = np.isclose(rows, query, rtol=SINGLE_ROUNDING * ~space.schema.whole, atol=0)
+        noise = np.minimum(SINGLE_ROUNDING * np.abs(query), NOISE_SHARE * space.schema.span)
+        same = (np.abs(rows - query) <= noise) | (
+            ~space.schema.whole & (rows == query.astype(np.float32))
+        )
         return space.stepped(np.where(same | np.isnan(rows), space.x, rows))
 
 
@@ -96,7 +100,11 @@ class Outside(Generator):
         def work(ask: Ask) -> np.ndarray | None:
             task = self.assignment(problem, ask)
             rows = self.explain(task)
-            return None if rows is None or not len(rows) else task.encode(rows)
+            return (
+                None
+                if rows is None or (isinstance(rows, Sized) and not len(rows))
+                else task.encode(rows)
+            )
 
         rows = yield from supervised(problem, work, self.max_calls)
         if rows is not None:

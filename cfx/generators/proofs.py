@@ -128,9 +128,14 @@ def explain_impossibility(problem: Problem, asked: Asked, *, round_only: bool) -
     row, finished = solving.nearest_miss(asked, Effort(SIDE_WORK, problem.seconds_left))
     if row is None:
         return
-    is_sure = finished and not problem.space.limits.functions and _margins_rank_outputs(asked)
-    can = "can get" if is_sure else "was seen to get"
-    problem.obstacle += f"; the nearest that the model {can} is {_output_at(asked, row)}"
+    if problem.training.others.challengers:
+        problem.obstacle += " for the model and its challengers together" * (
+            problem.obstacle == NO_ROW
+        )
+    else:
+        is_sure = finished and not problem.space.limits.functions and _margins_rank_outputs(asked)
+        can = "can get" if is_sure else "was seen to get"
+        problem.obstacle += f"; the nearest that the model {can} is {_output_at(asked, row)}"
     if problem.space.changed(row).any():  # the engine keeps it as the nearest miss
         yield (on_round_values(problem, row) if round_only else row)[None]
 
@@ -140,7 +145,7 @@ def _margins_rank_outputs(asked: Asked) -> bool:
     margins, link = asked.question.margins, asked.form.link
     return (
         len(margins.offsets) == 1
-        or margins.softmax
+        or margins.groups["softmax"][0]
         or bool(link.curves)
         or (link.name == "identity" and not link.classifies)
     )

@@ -28,6 +28,13 @@ class _Stopped(BaseException):
     """No `except Exception` catches it."""
 
 
+class _Parked(BaseException):
+    """For code that catches everything. Python builds it in the thread that gets it, for ever."""
+
+    def __init__(self) -> None:
+        threading.Event().wait()
+
+
 def supervised(
     problem: Problem, work: Callable[[Ask], Any], most_calls: float
 ) -> abc.Generator[np.ndarray, Outcome, Any]:
@@ -93,7 +100,7 @@ class _Worker(threading.Thread):
         return self._returned
 
     def stop(self) -> None:
-        """Python code ends at once. A call into C is left to end by itself, in the background."""
+        """Python code ends at once. A call into C is left to end, and nothing runs after it."""
         self.replies.put(None)
         while self._attempts_left:
             self._attempts_left -= 1
@@ -102,7 +109,10 @@ class _Worker(threading.Thread):
             if not self.is_alive():
                 return
             interrupt = ctypes.pythonapi.PyThreadState_SetAsyncExc
-            interrupt(ctypes.c_ulong(self.ident or 0), ctypes.py_object(_Stopped))
+            interrupt(
+                ctypes.c_ulong(self.ident or 0),
+                ctypes.py_object(_Stopped if self._attempts_left else _Parked),
+            )
 
 
 @contextmanager

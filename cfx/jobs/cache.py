@@ -31,7 +31,9 @@ def _source_digest() -> str:
     """An edit to the code that fits things must not meet what the old code fitted."""
     package = Path(__file__).parent.parent
     files = [
-        file for part in ("models", "metrics") for file in sorted((package / part).glob("*.py"))
+        file
+        for part in ("models/*", "metrics/*", "engine/refits")
+        for file in sorted(package.glob(f"{part}.py"))
     ]
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()
 

@@ -19,7 +19,7 @@ from cfx.jobs.config import GROUPS, build
 from cfx.jobs.job import Job
 from cfx.jobs.query_file import QueryFile
 from cfx.jobs.reads import files_read_by, noting_reads
-from cfx.jobs.settings import Settings, own_options
+from cfx.jobs.settings import Settings, model_nodes, own_options
 from cfx.models import Recipe, Saved
 from cfx.models.recipes import OwnEstimator
 from cfx.seeding import GlobalSeeds
@@ -36,13 +36,16 @@ class Inputs:
     query_file: QueryFile | None
     hashes: dict[str, str]
     code: list[str]  # names in the modules behind the generator, the model and the metrics
+    also: list[Any]  # challengers: recipes or fitted models
 
 
 def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
-    if "torch" in libraries_behind(targets_in(job.config)):
+    if "torch" in libraries_behind([*targets_in(job.config), job.config["refit"] or ""]):
         import_module("torch")  # or it could not be seeded before a function imports it
     with noting_reads(SAVED_MODEL, building=True), GlobalSeeds(settings.model_seed).applied():
-        recipe, model, advice, model_hash = read_model(settings, tracking_uri)
+        (recipe, model, advice, model_hash), *others = read_models(settings, tracking_uri)
+    also = [its_recipe or its_model for its_recipe, its_model, _, _ in others]
+    refit = {"_target_": job.config["refit"]} if settings.refit else None
     with GlobalSeeds(settings.model_seed).applied():
         dataset = _dataset(settings.dataset, job.choices["dataset"], model)
     if isinstance(recipe, OwnEstimator) and not settings.dataset.get("task"):
@@ -54,29 +57,40 @@ def read_inputs(job: Job, settings: Settings, tracking_uri: str) -> Inputs:
     if dataset.y is None and model is None:
         raise CfxError(f"dataset.outcome must name the column to predict: {listing(dataset.X)}.")
     file = QueryFile(settings, dataset) if settings.queries.path else None
-    behind_model = set() if model is None else modules_behind(model)
+    behind_model = {
+        name for its in (model, *also) if its is not None for name in modules_behind(its)
+    }
     on_loading = files_read_by(SAVED_MODEL) if _is_one_file(settings.model) else set()
     hashes = {
-        "model_hash": model_hash,
+        "model_hash": "".join([model_hash, *(its[-1] for its in others)]),
         "data_hash": fingerprint(dataset.X, dataset.y),
         "query_file_hash": file.digest if file else "",
         "labels_hash": own_digest(settings.labels),
-        "model_code": own_digest(settings.model, behind_model, on_loading),
+        "sent_hash": own_digest(settings.recheck.sent),
+        "model_code": own_digest(
+            [settings.model, refit] if refit else settings.model, behind_model, on_loading
+        ),
         "generator_code": own_digest(job.config["generator"]),
         "metrics_code": own_digest([job.config["metrics"], job.config["constraints"]]),
     }
     code = [
         *targets_in([job.config[group] for group in GROUPS if group != "dataset"]),
+        *targets_in(refit),
         *behind_model,
     ]
     return Inputs(
-        dataset, recipe, model, advice, file, {k: v for k, v in hashes.items() if v}, code
+        dataset, recipe, model, advice, file, {k: v for k, v in hashes.items() if v}, code, also
     )
 
 
-def read_model(settings: Settings, tracking_uri: str) -> tuple[Recipe | None, Any, str, str]:
+def read_models(settings: Settings, tracking_uri: str) -> list[tuple[Recipe | None, Any, str, str]]:
+    """The model, and then its challengers."""
+    return [_read_model(node, tracking_uri) for node in model_nodes(settings.model)]
+
+
+def _read_model(node: dict[str, Any], tracking_uri: str) -> tuple[Recipe | None, Any, str, str]:
     """A recipe, or a fitted model with advice on its versions and its hash."""
-    made = build("model", settings.model)
+    made = build("model", node)
     if isinstance(made, Recipe):
         return made, None, "", ""
     if isinstance(made, Saved) and made.is_mlflow:

@@ -10,10 +10,17 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
+from cfx.constraints.declared import as_list
 from cfx.jobs.config import GROUPS, HOME, INCIDENTAL, flattened, resolved
 from cfx.secrets import HIDDEN, is_secret, public, redact
 
-INPUT_PATHS = (("dataset", "path"), ("model", "path"), ("queries", "path"), ("tracking", "folder"))
+INPUT_PATHS = (
+    ("dataset", "path"),
+    ("model", "path"),
+    ("queries", "path"),
+    ("recheck", "sent"),
+    ("tracking", "folder"),
+)
 NAME_LENGTH = 250
 
 
@@ -87,7 +94,8 @@ class Job:
 
     def params(self) -> dict[str, Any]:
         """Text from the environment gets a digest, so that `compare` can tell its values apart."""
-        unused = () if self.stated["command"] == "audit" else ("audit", "command")
+        command = self.stated["command"]
+        unused = {"audit", "recheck"} - {command} | ({"command"} if command == "explain" else set())
         params = flattened({k: v for k, v in self.public_config.items() if k not in unused})
         values = flattened(self.stated)
         for key, shown in params.items():
@@ -125,6 +133,11 @@ def _anchored(config: dict[str, Any], home: Path, output: Path) -> dict[str, Any
         path = config[group].get(key) if isinstance(config.get(group), dict) else None
         if isinstance(path, str) and ":/" not in path:
             config[group][key] = str(home / Path(path).expanduser())
+    if also := config["model"].get("also"):
+        config["model"]["also"] = [
+            str(home / its) if isinstance(its, str) and (home / its).exists() else its
+            for its in as_list(also)
+        ]
     if isinstance(config["labels"], str):
         config["labels"] = str(home / Path(config["labels"]).expanduser())
     for key in ("out", "report"):

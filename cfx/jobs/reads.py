@@ -74,5 +74,7 @@ def _note(event: str, arguments: tuple[Any, ...]) -> None:
     if isinstance(name, int) or flags & (os.O_WRONLY | os.O_RDWR):
         return
     file = Path(os.fsdecode(name)).absolute()
+    if file.parent.suffix == ".dist-info":  # `is_installed` itself reads these
+        return
     if not (file.suffix in _CODE or is_installed(file) or any(map(file.is_relative_to, _SYSTEM))):
         files.add(file)

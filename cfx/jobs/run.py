@@ -26,6 +26,7 @@ from cfx.jobs.explaining import batch_metrics, run_batch
 from cfx.jobs.inputs import Inputs, read_inputs
 from cfx.jobs.job import Job
 from cfx.jobs.outputs import claimed
+from cfx.jobs.rechecking import recheck_metrics, run_recheck, write_recheck
 from cfx.jobs.rescue import rescue
 from cfx.jobs.resuming import finished_before, output_digests
 from cfx.jobs.settings import Settings
@@ -33,6 +34,7 @@ from cfx.jobs.sources import write_sources
 from cfx.jobs.task import Task, prepare
 from cfx.jobs.terms import terms_of
 from cfx.metrics import measure
+from cfx.rechecking import Recheck
 from cfx.result import Result
 from cfx.seeding import GlobalSeeds
 from cfx.terminal import activity, complain, say
@@ -120,8 +122,8 @@ def _run_and_log(job: Job, settings: Settings) -> Ending:
             tracker.log_dataset(
                 run_id, inputs.dataset.name, inputs.hashes["data_hash"], inputs.dataset.X.shape
             )
-            with activity("Fitting the model", shown):
-                task = prepare(settings, inputs, tracker.folder / "cache")
+            with activity("Fitting the model", shown) as progress:
+                task = prepare(settings, inputs, tracker.folder / "cache", progress)
             if shown:
                 say(screen.what_was_understood(settings, inputs, task))
             done = _work(job, settings, inputs, task, tags["cfx.job"])
@@ -153,12 +155,16 @@ class _Done:
     written: bool = False  # whether `out` is
     audit: Audit | None = None
     counts: Counter[str] = field(default_factory=Counter)  # over the whole batch
+    recheck: Recheck | None = None
 
 
 def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: str) -> _Done:
     if settings.command == "audit":
         found = run_audit(settings, task, f"Audit: {inputs.dataset.name}", not job.in_sweep)
         done = _Done(found.even_result, audit_metrics(found), True, found)
+    elif settings.command == "recheck":
+        check = run_recheck(settings, task, not job.in_sweep)
+        done = _Done(check.new_advice, recheck_metrics(check), True, recheck=check)
     else:
         file = inputs.query_file
         result, tally = run_batch(settings, file, task, identity, not job.in_sweep)
@@ -172,10 +178,10 @@ def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: st
 
 def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, shown: bool) -> None:
     """The user gets the answers before anything that could still fail."""
-    if done.audit:
+    if found := done.audit or done.recheck:
         if shown:
             screen.show_assumptions(done.result.about)
-            screen.show_findings(done.audit.findings)
+            screen.show_findings(found.findings)
         return
     result = done.result
     if shown:
@@ -238,5 +244,7 @@ def _record(
             write_audit(
                 Path(folder), done.audit, f"Audit: {inputs.dataset.name}", settings.tracking.rows
             )
+        if done.recheck:
+            write_recheck(Path(folder), done.recheck, settings.tracking.rows)
         tracker.log_artifacts(run_id, folder)
     return metrics

@@ -14,7 +14,7 @@ from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task
 from cfx.result import Result
-from cfx.result.text import arrows, counts_line, story
+from cfx.result.text import arrows, counts_line, notices, story
 from cfx.table.labels import spoken
 from cfx.terminal import PAGE_WIDTH, say, show_table
 
@@ -27,6 +27,7 @@ FIGURES = {
         "data_fidelity",
         "outlier_share",
         "copied_share",
+        "stated_holds",
         "retrain_validity",
         "overshoot_validity",
     ),
@@ -102,6 +103,8 @@ def show_first_answers(result: Result, counts: Counter[str]) -> None:
     shown = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
     for caveat in dict.fromkeys(caveat for option in shown for caveat in option["caveats"]):
         say(f"* {caveat}")
+    for notice in notices(result.about):
+        say(_wrapped(notice, ""))
 
 
 def show_findings(findings: list[str]) -> None:
@@ -135,6 +138,8 @@ def closing_words(
     lines += ["", *(f"Wrote {path}" for path in (settings.out, settings.report) if path)]
     if settings.command == "audit":
         lines += ["audit.html and the audit's tables are in", f"  {artifacts}"]
+    elif settings.command == "recheck":
+        lines += ["recheck.html, its tables and any new advice are in", f"  {artifacts}"]
     elif settings.tracking.rows and not settings.out:
         lines += ["Every answer is in counterfactuals.csv and report.html, in", f"  {artifacts}"]
     lines.append(f"Logged as run {run_id} in {experiment!r}. To browse: python -m cfx ui")

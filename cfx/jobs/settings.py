@@ -1,12 +1,14 @@
 """A job's config turned into checked objects. No data is read here."""
 
 import inspect
+from collections.abc import Callable
 from contextlib import suppress
 from fnmatch import fnmatch
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import pandas as pd
+from omegaconf import OmegaConf
 from pydantic import BaseModel, ConfigDict, Field, InstanceOf, ValidationError
 
 from cfx.constraints.declared import Constraints, as_list, check_range
@@ -16,7 +18,7 @@ from cfx.errors import CfxError, listing, unknown
 from cfx.files.writing import check_format
 from cfx.generators import Generator
 from cfx.jobs.code import texts_in
-from cfx.jobs.config import build, check_options, constructor_of
+from cfx.jobs.config import HOME, build, check_options, constructor_of, resolved
 from cfx.problem.target import Target
 
 FEWEST_ROWS = 10
@@ -57,6 +59,13 @@ class AuditOptions(Section):
     rows: bool
 
 
+class RecheckOptions(Section):
+    sent: Name
+    by: Any
+    bands: Any
+    new: str | None
+
+
 class Tracking(Section):
     uri: str | None
     folder: str
@@ -66,7 +75,7 @@ class Tracking(Section):
 
 SECTIONS: dict[str, Any] = {
     "queries": Queries, "training": Scarcity, "tracking": Tracking, "audit": AuditOptions,
-    "budget": Budget, "target": Target,
+    "recheck": RecheckOptions, "budget": Budget, "target": Target,
 }  # fmt: skip
 
 
@@ -83,6 +92,7 @@ class Settings(Section):
     round_values: bool | None
     ranges: bool | None
     labels: Any
+    refit: Callable[..., Any] | None
     queries: Queries
     training: Scarcity
     budget: InstanceOf[Budget]
@@ -93,8 +103,9 @@ class Settings(Section):
     objective: Any
     tracking: Tracking
     n_jobs: Any
-    command: Literal["explain", "audit", "serve"]
+    command: Literal["explain", "audit", "recheck", "serve"]
     audit: AuditOptions
+    recheck: RecheckOptions
 
     @classmethod
     def of(cls, config: dict[str, Any]) -> "Settings":
@@ -106,6 +117,9 @@ class Settings(Section):
             raise unknown("option", extra[0], cls.model_fields)
         for option in ("out", "report"):
             refuse_to_overwrite(option, config[option], [config])
+        if isinstance(options := config["recheck"], dict):
+            others = config | {"recheck": options | {"new": None}}
+            refuse_to_overwrite("recheck.new", options.get("new"), [others])
         try:
             return cls.model_validate(config | _objects(config))
         except ValidationError as error:
@@ -115,8 +129,12 @@ class Settings(Section):
         check_jobs(self.n_jobs)
         if self.training.rows is None and self.training.target_share is not None:
             raise CfxError("training.target_share needs training.rows.")
-        if self.out is not None:
-            check_format(Path(self.out))
+        for path in filter(None, (self.out, self.recheck.new)):
+            check_format(Path(path))
+        if self.recheck.new and self.recheck.new == self.out:
+            raise CfxError("recheck.new and out must name different files.")
+        if self.command == "recheck" and (not self.recheck.sent or self.queries.path):
+            raise CfxError("cfx recheck takes its rows from one file: cfx recheck sent.cfx …")
         if self.report is not None and not self.report.endswith(".html"):
             raise CfxError(f"report must name an .html file, got {self.report!r}.")
 
@@ -140,9 +158,12 @@ def _objects(config: dict[str, Any]) -> dict[str, Any]:
     """The parts of a config that their own classes check."""
     check_options("dataset", *own_options(config["dataset"]))
     # A function may train a model or load one, which is for the job itself to do.
-    if isinstance(constructor_of("model", config["model"]), type):
-        build("model", config["model"])
+    for node in model_nodes(config["model"]):
+        if isinstance(constructor_of("model", node), type):
+            build("model", node)
     built = {"generator": build("generator", config["generator"])}
+    if config["refit"] is not None:
+        built["refit"] = constructor_of("refit", {"_target_": config["refit"]})
     if isinstance(stated := config["constraints"], dict):
         built["constraints"] = build("constraints", {"_target_": "cfx.Constraints"} | stated)
     metrics = config["metrics"].items()
@@ -155,6 +176,21 @@ def _objects(config: dict[str, Any]) -> dict[str, Any]:
         check_range("target", config["target"])
         built["target"] = tuple(config["target"])
     return built
+
+
+def model_nodes(model: dict[str, Any]) -> list[dict[str, Any]]:
+    """The config of the model, and then of each challenger in its `also`."""
+
+    def node_of(item: Any) -> dict[str, Any]:
+        if isinstance(item, dict):
+            return item
+        packaged = HOME / f"conf/model/{item}.yaml"
+        if str(item).isidentifier() and item != "saved" and packaged.is_file():
+            return resolved(OmegaConf.load(packaged))
+        return {"_target_": "cfx.models.Saved", "path": item, "trusted": model.get("trusted", ())}
+
+    nodes = [model, *map(node_of, as_list(model.get("also") or ()))]
+    return [{key: its for key, its in node.items() if key != "also"} for node in nodes]
 
 
 def _first_problem(error: ValidationError) -> str:

@@ -1,20 +1,16 @@
 """The user's own code behind a run, kept with it so that someone else can run it again."""
 
 import tokenize
-from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from importlib.metadata import packages_distributions, version
-from itertools import accumulate
 from pathlib import Path
 
 from cfx.jobs.cache import versions
 from cfx.jobs.code import libraries_behind, own_files
 from cfx.jobs.config import CODE_FOLDER
 from cfx.jobs.job import Job
-from cfx.secrets import HIDDEN, is_secret
-
-SHORTEST_KEY = 16
+from cfx.jobs.scrubbing import source_without_secrets
 
 _distributions = cache(packages_distributions)
 
@@ -34,33 +30,4 @@ def write_sources(folder: Path, job: Job, names: list[str]) -> None:
         copy.parent.mkdir(parents=True, exist_ok=True)
         # A file that Python cannot read is one that the run never imported.
         with suppress(SyntaxError, UnicodeError, tokenize.TokenError), tokenize.open(file) as text:
-            copy.write_text(_without_secrets(text.readlines(), job.safe), encoding=text.encoding)
-
-
-def _without_secrets(lines: list[str], safe: Callable[[str], str]) -> str:
-    """Only strings and comments change: by `safe`, or whole if given to a secret's name."""
-    starts, source = [0, *accumulate(map(len, lines))], "".join(lines)
-    pieces, end, name, sign = [], 0, "", ""
-    for token in tokenize.generate_tokens(iter(lines).__next__):
-        text = token.string
-        if token.type not in (tokenize.NAME, tokenize.OP, tokenize.NUMBER) and text.strip():
-            is_default = sign == "," and name.isupper() and name[0] in "'\""  # of a variable
-            is_given = sign in ("=", ":") or is_default
-            is_hidden = token.type == tokenize.STRING and is_given and _is_credential(name, text)
-            if (shown := repr(HIDDEN) if is_hidden else safe(text)) != text:
-                pieces += [source[end : starts[token.start[0] - 1] + token.start[1]], shown]
-                end = starts[token.end[0] - 1] + token.end[1]
-        if token.type in (tokenize.NAME, tokenize.STRING) and text != "str":
-            name, sign = text, ""
-        elif token.type == tokenize.OP and text != "(":
-            sign = text
-        elif token.type == tokenize.NEWLINE:
-            name = ""
-    return "".join([*pieces, source[end:]])
-
-
-def _is_credential(name: str, literal: str) -> bool:
-    """A bare `key` is more often a column's name, unless it is long and has digits."""
-    if name.strip("'\"").lower() == "key":
-        return len(literal) > SHORTEST_KEY and any(map(str.isdigit, literal))
-    return is_secret(name) and bool(literal.strip("'\""))
+            copy.write_text(source_without_secrets(text.readlines(), job.safe), text.encoding)

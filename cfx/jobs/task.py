@@ -2,6 +2,7 @@
 
 from collections.abc import Hashable
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,8 +13,10 @@ from sklearn.model_selection import train_test_split
 
 from cfx.blackbox.adapters import adapter_for
 from cfx.blackbox.box import BlackBox
+from cfx.call import Progress
 from cfx.datasets.dataset import Dataset
 from cfx.datasets.user_file import guess_id
+from cfx.engine.refits import Refitter
 from cfx.engine.setup import Setup
 from cfx.errors import CfxError
 from cfx.explainer import Explainer, setup_of, with_labels
@@ -22,6 +25,7 @@ from cfx.jobs.inputs import Inputs
 from cfx.jobs.queries import held_out_queries, thesis_rows, thesis_targets
 from cfx.jobs.query_checks import check_queries
 from cfx.jobs.settings import FEWEST_ROWS, Settings
+from cfx.models import Recipe
 from cfx.table.kinds import infer_kinds
 from cfx.table.labels import find
 
@@ -52,7 +56,10 @@ def _labelled(queries: pd.DataFrame, id_column: Hashable | None) -> pd.DataFrame
     )
 
 
-def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
+def prepare(
+    settings: Settings, inputs: Inputs, cache_folder: Path, progress: Progress | None = None
+) -> Task:
+    """`progress` is that of any refits."""
     dataset, model, notes = inputs.dataset, inputs.saved_model, list[str]()
     train, test = _split(settings, inputs)
     kinds = infer_kinds(dataset.X, dataset.kinds)
@@ -67,11 +74,23 @@ def prepare(settings: Settings, inputs: Inputs, cache_folder: Path) -> Task:
     cache = Cache(
         cache_folder, (of_data, inputs.hashes.get("metrics_code")), of_model, settings.model_seed
     )
-    if recipe := inputs.recipe:
-        options = (kinds, dataset.task == "regression", settings.model_seed)
-        model = cache("model", lambda: recipe.fit(X[columns], y, *options), of_model=True)
-        notes += recipe.sampling_notes(X[columns])
-    explainer = _explainer(settings, inputs, model, X, y, columns)
+
+    def fitted(made: Any, key: str) -> Any:
+        if not isinstance(made, Recipe):
+            return made
+        if y is None:
+            raise CfxError("A challenger that cfx is to fit needs dataset.outcome.")
+        task = dataset.task or adapter_for(model).task
+        notes.extend(made.sampling_notes(X[columns]))
+        fit = partial(made.fit, X[columns], y, kinds, task == "regression", settings.model_seed)
+        return cache(key, fit, of_model=True)
+
+    model = fitted(inputs.recipe or model, "model")
+    others = {
+        "also": [fitted(its, f"challenger {n}") for n, its in enumerate(inputs.also)],
+        "refit": Refitter(settings.refit, cache, progress),
+    }
+    explainer = _explainer(settings, inputs, model, X, y, columns, others)
     setup, held_out = setup_of(explainer), dataset.X.iloc[test[:TEST_ROWS]]
     scores, known = {}, None
     if dataset.y is not None and setup.y is not None:
@@ -127,7 +146,13 @@ def _model_columns(inputs: Inputs, kinds: dict[Hashable, str]) -> list[Hashable]
 
 
 def _explainer(
-    settings: Settings, inputs: Inputs, model: Any, X: pd.DataFrame, y: Any, columns: list[Hashable]
+    settings: Settings,
+    inputs: Inputs,
+    model: Any,
+    X: pd.DataFrame,
+    y: Any,
+    columns: list[Hashable],
+    others: dict[str, Any],
 ) -> Explainer:
     adapter, dataset = adapter_for(model), inputs.dataset
     try:
@@ -140,6 +165,7 @@ def _explainer(
             task=dataset.task,
             labels=dataset.labels and {"features": _among(dataset.labels["features"], columns)},
             as_arrays=bool(adapter.width) and not adapter.columns,
+            **others,
         )
     except CfxError as error:
         if inputs.version_advice and error.__cause__:

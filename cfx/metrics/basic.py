@@ -60,6 +60,7 @@ def scores(case: Case) -> Values:
         **values,
         "F_best": case.best_by_query(result.scores["F"]),
         "robust_share": case.mean_by_query(result.scores["robust"].astype(float)),
+        "stated_holds": case.mean_by_query(result.scores["holds"]),
         "features_changed": case.mean_by_query(result.scores["changed"]),
         "S_y_nearest_miss": missed,
         "S_y_with_misses": np.fmin(values["S_y"], missed),

@@ -3,7 +3,11 @@
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from cfx.constraints.declared import Constraints
+from cfx.constraints.stated import Stated
 from cfx.metrics.case import Case, Values
+from cfx.problem.target import Target
+from cfx.problem.training import Training
 from cfx.table.columns import columns_of
 from cfx.table.distance import differs
 from cfx.table.frames import Decoder
@@ -14,20 +18,11 @@ NEIGHBOURS = 5
 
 def distances(case: Case) -> Values:
     """Each `distance` but Gower's, with the run's costs, as a search counts it."""
-    result, about = case.result, case.result.about
-    training = case.setup.training(
-        about["one_hot"], about.get("special_codes", ()), about.get("max_wait", 0)
-    )
-    schema = training.schema
-    starts = schema.encode(result.queries)[result.owners]
-    rows = starts.copy()
-    rows[:, : schema.wait] = np.where(_acted_on(case), case.rows, starts[:, : schema.wait])
-    if schema.wait is not None:
-        rows[:, schema.wait] = result.scores["wait"]
-    costs = np.array(about.get("costs") or np.ones(len(schema)))
+    training, starts, actions = _actions(case)
+    costs = Stated(_costs_of(case), training.schema, list(case.result.queries)).costs
     return {
         f"distance_{name}": case.mean_by_query(
-            Objective(name, schema, costs, training.deviations).distance(rows, starts)
+            Objective(name, training.schema, costs, training.deviations).distance(actions, starts)
         )
         for name in SHAPES
         if name != "gower"
@@ -36,15 +31,23 @@ def distances(case: Case) -> Values:
 
 def redundancy(case: Case) -> Values:
     """How many of an answer's changes can each be undone alone, with the target still met."""
-    result = case.result
-    if not len(case.rows):
+    result, (training, starts, actions) = case.result, _actions(case)
+    answers, features = np.nonzero(differs(actions, starts))
+    if not len(answers):
         return {}
-    decoder = Decoder(case.training.schema, columns_of(result.queries))
-    answers, features = np.nonzero(_acted_on(case))
-    rows, owners = case.rows[answers], result.owners[answers]
-    rows[np.arange(len(rows)), features] = decoder.matrix[owners, features]
-    met = case.meets(case.setup.box, decoder.decode(rows, owners), answers)
-    return {"redundancy": case.mean_by_query(np.bincount(answers, met, len(case.rows)))}
+    rows, structure = actions[answers], _stated(case).structure
+    rows[np.arange(len(rows)), features] = starts[answers, features]
+    if structure.formulas or structure.causes or structure.clocks:
+        box = case.setup.box
+        any_target = Target(higher_by=0) if box.regression else box.classes[0]
+        rows = case.setup.pose(result.queries, any_target, structure).completed(
+            rows, result.owners[answers]
+        )
+    frame = Decoder(training.schema, columns_of(result.queries)).decode(
+        rows, result.owners[answers]
+    )
+    met = case.meets(case.setup.box, frame, answers)
+    return {"redundancy": case.mean_by_query(np.bincount(answers, met, len(actions)))}
 
 
 def ynn(case: Case) -> Values:
@@ -59,11 +62,22 @@ def ynn(case: Case) -> Values:
     return {"yNN": case.mean_by_query(met.reshape(near.shape).mean(axis=1))}
 
 
-def _acted_on(case: Case) -> np.ndarray:
-    """Cell by cell: is it a change that does not merely follow from others?"""
-    result, schema = case.result, case.training.schema
-    changed = differs(case.rows, schema.encode(result.queries)[result.owners])
-    follows = result.details[result.details["consequence"].astype(bool)]
-    positions = {name: j for j, name in enumerate(schema.names)}
-    changed[follows["row"].to_numpy(int), [positions[name] for name in follows["feature"]]] = False
-    return changed
+def _stated(case: Case) -> Constraints:
+    about = case.result.about
+    layout = {"one_hot": about["one_hot"], "special_codes": about.get("special_codes", [])}
+    return Constraints.from_data(about.get("stated", layout))
+
+
+def _costs_of(case: Case) -> Constraints:
+    stated = _stated(case)
+    return Constraints(costs=stated.costs, clocks=stated.clocks)
+
+
+def _actions(case: Case) -> tuple[Training, np.ndarray, np.ndarray]:
+    """Each answer's query, and the answer without what merely follows from its changes."""
+    result, training = case.result, case.setup.training_for(_stated(case))
+    return (
+        training,
+        training.schema.encode(result.queries)[result.owners],
+        result.actions(training.schema),
+    )

@@ -9,6 +9,7 @@ from scipy.special import logit, logsumexp
 
 from cfx.blackbox.box import Outputs
 from cfx.blackbox.forms.derivatives import differentiated
+from cfx.blackbox.forms.form import Form
 from cfx.constraints.space import Space
 from cfx.errors import CfxError, Unsupported
 from cfx.problem.target import ClassGoal, Goal, Outcome
@@ -27,7 +28,11 @@ Asking = Generator[np.ndarray, Outcome, Gradients]
 
 
 def gradients_at(
-    rows: np.ndarray, training: Training, space: Space, goal: Goal, inputs: Callable[[], np.ndarray]
+    rows: np.ndarray,
+    training: Training,
+    space: Space,
+    goal: Goal,
+    inputs: Callable[[Form], np.ndarray],
 ) -> Asking:
     rows, form = np.asarray(rows, float), training.form()
     if rows.shape[1:] != space.x.shape:
@@ -35,10 +40,11 @@ def gradients_at(
     if form and len(form.forest.roots):
         raise Unsupported("This method needs gradients, and a model of trees has none.")
     whole = np.where(space.schema.whole, rows.round(), rows)
-    if form and not space.limits.consequences and not form.has_unknown_levels(space.x[None]):
+    has_more = space.limits.consequences or training.others.challengers
+    if form and not has_more and form.reaches(rows, space.changed(rows) | (form.grains > 0)):
         yield np.concatenate([whole, whole])  # a backward pass is charged like a forward one
         margins, slopes = differentiated(
-            form, inputs(), rows, space.changed(rows), partial(_margins, goal)
+            form, inputs(form), rows, space.changed(rows), partial(_margins, goal)
         )
     else:
         margins, slopes = yield from _by_differences(whole, space, goal)
@@ -74,7 +80,8 @@ def margins_in(outcome: Outcome, goal: Goal) -> np.ndarray:
         return outcome.progress
     with np.errstate(all="ignore"):
         margins = _margins(goal, np.log(outcome.scores))
-    return np.where(np.isfinite(margins), margins, outcome.progress)
+    own, *challengers = outcome.margins.T
+    return np.min([np.where(np.isfinite(margins), margins, own), *challengers], axis=0)
 
 
 def margin_unit(training: Training) -> float:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from cfx.blackbox.forms.form import Form
 from cfx.constraints.space import Space
 from cfx.problem.gradients import Asking, gradients_at
 from cfx.problem.target import Goal, Outcome
@@ -29,7 +30,7 @@ class Problem:
     goal: Goal
     k: int | None
     rng: np.random.Generator
-    form_inputs: Callable[[], np.ndarray]  # the query as the trees of `training.form()` see it
+    form_inputs: Callable[[Form], np.ndarray]  # the query as a form sees it
     answers: np.ndarray = field(init=False)
     seconds_left: Callable[[], float] = lambda: math.inf  # for work that yields nothing for long
     out_of_time: bool = False  # set by a search that has stopped for that reason

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -145,11 +145,17 @@ class Outcome(NamedTuple):
     s_y: np.ndarray
     predictions: np.ndarray  # under the goal's cut-off, if it has one
     scores: np.ndarray | None = None  # the model's, for each class
+    ratings: np.ndarray | None = None  # of the panel that the search named
 
     @property
     def progress(self) -> np.ndarray:
         """Higher is nearer to the goal, or deeper inside it."""
         return self.margins.min(axis=1)
+
+    def joined_by(self, other: "Outcome") -> "Outcome":
+        """With another model's conditions after its own."""
+        margins = np.hstack([self.margins, other.margins])
+        return self._replace(met=self.met & other.met, margins=margins)
 
 
 @dataclass(frozen=True)
@@ -168,6 +174,17 @@ class ClassGoal:
     def heading(self) -> tuple[int, int]:
         """Which of the model's outputs must move, and which way."""
         return self.position, self.sign
+
+    @property
+    def conditions(self) -> int:
+        """How many of an outcome's margins are its own model's."""
+        return 1
+
+    def on(self, box: BlackBox) -> "ClassGoal":
+        """The same for another model, which may have its classes in another order."""
+        if self.probability is not None and not box.has_probabilities:
+            raise CfxError("A bound on a probability needs predict_proba in every model.")
+        return replace(self, box=box, position=box.classes.index(self.label))
 
     def favours(self, positions: np.ndarray) -> np.ndarray:
         """Which of these classes are wanted."""
@@ -232,6 +249,13 @@ class RangeGoal:
     def two_sided(self) -> bool:
         return math.isfinite(self.low) and math.isfinite(self.high)
 
+    @property
+    def conditions(self) -> int:
+        return 1 + self.two_sided
+
+    def on(self, box: BlackBox) -> "RangeGoal":
+        return self
+
     def judge(self, outputs: Outputs) -> Outcome:
         y = outputs.predictions
         met = (self.low <= y) & (y <= self.high)
@@ -266,7 +290,7 @@ def judge_each(goals: Sequence[Goal], outputs: Outputs, sizes: Iterable[int]) ->
             continue
         if goal not in judged:
             judged[goal] = goal.judge(outputs)
-        met, margins, s_y, predictions, scores = judged[goal]
+        met, margins, s_y, predictions, scores, _ = judged[goal]
         scores = None if scores is None else scores[its]
         outcomes.append(Outcome(met[its], margins[its], s_y[its], predictions[its], scores))
     return outcomes

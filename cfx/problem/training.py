@@ -10,13 +10,14 @@ import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
 from cfx.blackbox.forms.form import Form
-from cfx.blackbox.forms.reading import read_form
+from cfx.blackbox.forms.reading import read_form, read_together
 from cfx.blackbox.forms.trust import Unreadable
 from cfx.clock import clock
 from cfx.constraints.consequences import Mechanism
 from cfx.meaning.assumptions import Assumptions
 from cfx.meaning.codes import Codes, find_codes, masked
-from cfx.problem.target import ClassGoal, Goal
+from cfx.problem.others import Others
+from cfx.problem.target import ClassGoal, Goal, RangeGoal
 from cfx.table.distance import as_rows, row_hashes
 from cfx.table.embedding import embedded
 from cfx.table.gaps import CROWD
@@ -37,9 +38,14 @@ T = TypeVar("T")
 
 class Training:
     def __init__(
-        self, schema: Schema, table: pd.DataFrame, y: pd.Series | None, box: BlackBox
+        self,
+        schema: Schema,
+        table: pd.DataFrame,
+        y: pd.Series | None,
+        box: BlackBox,
+        others: Others,
     ) -> None:
-        self.schema, self._box = schema, box
+        self.schema, self._box, self.others = schema, box, others
         self.regression, self.classes = box.regression, box.classes
         self.setup_seconds = 0.0
         self.notes: list[str] = []
@@ -116,20 +122,38 @@ class Training:
         scored[positions] = True
         return scored, outputs[np.maximum(np.cumsum(scored) - 1, 0)]
 
-    def form(self) -> Form | None:
-        """The model in terms of the features. If it cannot be read, `unreadable` says why."""
-        reading = self.shared("form", self._read_form)
+    def form(self, box: BlackBox | None = None) -> Form | None:
+        """The model, or one of the others, in terms of the features. None if it is unreadable."""
+        reading = self._reading(box or self._box)
+        return None if isinstance(reading, str) else reading
+
+    def _reading(self, box: BlackBox) -> Form | str:
+        return self.shared(("form", box), lambda: self.read(box))
+
+    def read(self, *boxes: BlackBox) -> Form | str:
+        """Their form, or why they have none."""
+        try:
+            if len(boxes) > 1:
+                return read_together(boxes, self.schema, self.table, self.rows)
+            return read_form(boxes[0], self.schema, self.table, self.rows)
+        except Unreadable as reason:
+            return str(reason)
+
+    def joint_form(self) -> Form | None:
+        """The model with its challengers. If one cannot be read, `unreadable` says why."""
+        reading = self.shared("joint form", self._read_jointly)
         return None if isinstance(reading, str) else reading
 
     @property
     def unreadable(self) -> str:
-        return "" if self.form() else self._shared["form"]
+        return "" if self.joint_form() else self._shared["joint form"]
 
-    def _read_form(self) -> Form | str:
-        try:
-            return read_form(self._box, self.schema, self.table, self.rows)
-        except Unreadable as reason:
-            return str(reason)
+    def _read_jointly(self) -> Form | str:
+        boxes = [self._box, *self.others.challengers]
+        for number, box in enumerate(boxes):
+            if isinstance(reading := self._reading(box), str):
+                return f"of challenger {number}, {reading}" if number else reading
+        return self.read(*boxes) if self.others.challengers else reading
 
     def truth(self) -> np.ndarray:
         """Known outcomes, coded like predictions. Predictions stand in for unknown ones."""
@@ -167,6 +191,12 @@ class Training:
             confirmed = met & goal.favours(self.truth())
             met = confirmed if confirmed.any() else met
         return np.flatnonzero(met)
+
+    def usual_goals(self) -> list[Goal]:
+        """Each class, or a move either way."""
+        if self.classes:
+            return [ClassGoal(self._box, position) for position in range(len(self.classes))]
+        return [RangeGoal(1, np.inf, start=0), RangeGoal(-np.inf, -1, start=0)]
 
     def relations(self, *, sensible: bool = False) -> list[str]:
         """What all training rows keep, as the text of rules; if `sensible`, nearly all."""

@@ -27,6 +27,7 @@ function sentence(option, nameOf, says) {
   return [
     `${opening} ${says} ${option.prediction}.`,
     ...effects.length ? [`That also takes ${listed(effects)}.`] : [],
+    ...option.holds ? [option.holds] : [],
     ...option.caveats,
   ].join(" ");
 }

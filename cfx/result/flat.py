@@ -1,13 +1,18 @@
 """A result as one flat table."""
 
+import json
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cfx.files.writing import json_value
+from cfx.result.record import answer_records
 from cfx.result.tables import Tables
 from cfx.result.text import arrows, changes_by_row
 from cfx.table.columns import cells_of, columns_of, frame_of, is_plain, rows_at, texts
+
+FOR_RECHECK = "for_recheck"
 
 
 def flat_table(result: Tables) -> pd.DataFrame:
@@ -49,9 +54,13 @@ def flat_table(result: Tables) -> pd.DataFrame:
     }
     if result.about.get("distance", "gower") != "gower":
         last["distance"] = spread(scores["distance"])
+    if result.about.get("refits"):
+        last["holds"] = spread(scores["holds"])
     if result.about.get("wait"):
         last["wait"] = spread(scores["wait"])
     last["failed"] = result.failed.take(owners)
+    records = (json.dumps(json_value(its), ensure_ascii=False) for its in answer_records(result))
+    last[FOR_RECHECK] = spread(texts(list(records)))
     return frame_of({**beside(ours, theirs), **theirs, **beside(last, theirs)})
 
 

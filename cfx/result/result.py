@@ -54,6 +54,7 @@ class Result(Tables):
                 "units": {
                     words.feature(name): words.unit(name) for name in (*shown.queries, *waits)
                 },
+                "notices": text.notices(self.about),
                 "part": text.part_notice(self),
             },
             checks,

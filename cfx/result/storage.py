@@ -129,9 +129,9 @@ def load(path: Path) -> tuple[Frames, dict[str, Any]]:
     if version < 3:  # nothing could wait
         for name in ("scores", "miss_scores"):
             tables[name]["wait"] = 0
-    if version < 4:  # the costs that it would need were not stored
+    if version < 4:  # no refits were made, and the costs behind a distance were not stored
         for name in ("scores", "miss_scores"):
-            tables[name]["distance"] = np.nan
+            tables[name][["distance", "holds"]] = np.nan
     return tables, about
 
 

@@ -13,6 +13,7 @@ from cfx.errors import ASSUMED, MODEL_FAILED, without_quote
 from cfx.table.columns import columns_of, is_plain
 from cfx.table.distance import differs
 from cfx.table.labels import find, holds_containers
+from cfx.table.schema import Schema
 
 STATUSES = ("found", "partial", "not_found", "already_met")
 COPIES = "answers equal a training row in every feature, and so show someone else's record."
@@ -111,6 +112,17 @@ class Tables:
         index = self.counterfactuals.index[table.pop("row").astype(int)].to_frame(index=False)
         return pd.concat([index, table, details.drop(columns="open")], axis=1)
 
+    def actions(self, schema: Schema) -> np.ndarray:
+        """The answers as a matrix, without what merely follows from their changes."""
+        rows, starts = schema.encode(self.counterfactuals), schema.encode(self.queries)
+        following = self.details.loc[self.details["consequence"].astype(bool), ["row", "feature"]]
+        for row, name in following.to_numpy():
+            j = schema.names.index(name)
+            rows[row, j] = starts[self.owners[row], j]
+        if schema.wait is not None:
+            rows[:, schema.wait] = self.scores["wait"]
+        return rows
+
     def details_of(self, cells: list[Cell]) -> list[Detail]:
         columns = (self.details[name].tolist() for name in ("row", "feature", *Detail._fields))
         known = {(row, name): Detail(*rest) for row, name, *rest in zip(*columns, strict=True)}
@@ -151,21 +163,22 @@ class Tables:
         return self.select(np.arange(len(self.summary)) < count)
 
     def select(self, chosen: np.ndarray) -> Self:
-        """The queries that a mask chooses, with their answers."""
-        rows, misses = chosen[self.owners], chosen[self.miss_owners]
-
+        """The queries that a mask chooses, or those at some positions, with their answers."""
+        chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
+        places = _places(chosen, len(self.summary))
+        rows, misses = _in_order(places[self.owners]), _in_order(places[self.miss_owners])
         return replace(
             self,
-            queries=self.queries[chosen],
-            counterfactuals=self.counterfactuals[rows],
-            scores=self.scores[rows],
-            summary=self.summary[chosen],
-            targets=self.targets[chosen],
-            nearest_misses=self.nearest_misses[misses],
-            miss_scores=self.miss_scores[misses],
-            trace=_renumbered(self.trace, "position", chosen),
-            rounds=_renumbered(self.rounds, "position", chosen),
-            details=_renumbered(self.details, "row", rows),
+            queries=self.queries.iloc[chosen],
+            counterfactuals=self.counterfactuals.iloc[rows],
+            scores=self.scores.iloc[rows],
+            summary=self.summary.iloc[chosen],
+            targets=self.targets.iloc[chosen],
+            nearest_misses=self.nearest_misses.iloc[misses],
+            miss_scores=self.miss_scores.iloc[misses],
+            trace=_renumbered(self.trace, "position", places),
+            rounds=_renumbered(self.rounds, "position", places),
+            details=_renumbered(self.details, "row", _places(rows, len(self.scores))),
         )
 
     def without_quotes(self) -> Self:
@@ -188,11 +201,22 @@ def copy_notes(copied: np.ndarray) -> list[str]:
     return [f"{copied.sum()} of the {len(copied)} {COPIES}"] if copied.any() else []
 
 
-def _renumbered(table: pd.DataFrame, column: str, chosen: np.ndarray) -> pd.DataFrame:
+def _places(chosen: np.ndarray, count: int) -> np.ndarray:
+    """For each of `count` positions, its place among the chosen, or -1."""
+    places = np.full(count, -1)
+    places[chosen] = np.arange(len(chosen))
+    return places
+
+
+def _in_order(places: np.ndarray) -> np.ndarray:
+    return np.argsort(places, kind="stable")[np.count_nonzero(places < 0) :]
+
+
+def _renumbered(table: pd.DataFrame, column: str, places: np.ndarray) -> pd.DataFrame:
     if table.empty:
         return table
-    kept = table[chosen[table[column]]]
-    return kept.assign(**{column: np.cumsum(chosen)[kept[column]] - 1})
+    new = places[table[column]]
+    return table.assign(**{column: new}).iloc[_in_order(new)]
 
 
 def changed_cells(queries: pd.DataFrame, rows: pd.DataFrame, owners: np.ndarray) -> list[Cell]:

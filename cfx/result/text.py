@@ -12,6 +12,10 @@ from cfx.table.labels import joined, plain, printable, spoken
 
 OPTIONS_PRINTED = 10
 EVEN_CHANCE = 0.5
+NO_FORESIGHT = (
+    "Refits are the same model trained again on resamples of today's rows. They do not foresee a "
+    "shift in the world, or a new kind of model."
+)
 
 
 def contrast(before: Any, after: Any) -> tuple[str, str]:
@@ -192,6 +196,7 @@ def story(result: Tables) -> list[dict[str, Any]]:
                 "closeness": round(score.S_x, 5),
                 "changed": int(score.changed),
                 "caveats": [] if misses else _caveats(score),
+                "holds": "" if misses else _holds(score.holds, result.about),
             }
             if misses:
                 query["miss"] = option
@@ -204,6 +209,21 @@ def _wanted(words: Wording, text: str, target: dict[str, Any]) -> str:
     if not text or "label" not in target:
         return text and words.amount(text)
     return words.wish(target)
+
+
+def _holds(share: float, about: dict[str, Any]) -> str:
+    if pd.isna(share):
+        return ""
+    return f"It held for {round(share * about['refits'])} of {about['refits']} refits of the model."
+
+
+def notices(about: dict[str, Any]) -> list[str]:
+    """What a reader must know of the other models behind the answers."""
+    count = about.get("challengers", 0)
+    others = "the challenger" if count == 1 else f"all {count} challengers"
+    return [f"Each answer is accepted by {others} too."] * bool(count) + [NO_FORESIGHT] * bool(
+        about.get("refits")
+    )
 
 
 def _caveats(score: Any) -> list[str]:
@@ -239,7 +259,9 @@ def part_notice(result: Tables) -> str:
 
 
 def describe(result: Tables, most: int) -> str:
-    lines = list(filter(None, [part_notice(result), counts_line(result.counts)]))
+    lines = list(
+        filter(None, [part_notice(result), counts_line(result.counts), *notices(result.about)])
+    )
     for query in story(result.head(most)):
         lines += [
             "",
@@ -247,7 +269,9 @@ def describe(result: Tables, most: int) -> str:
         ]
         for rank, option in enumerate(query["options"][:OPTIONS_PRINTED], 1):
             lines.append(f"  {rank}. {arrows(option['changes'])}  ⇒ {option['prediction']}")
-            lines += [f"     {caveat}" for caveat in option["caveats"]]
+            lines += [
+                f"     {caveat}" for caveat in (option["holds"], *option["caveats"]) if caveat
+            ]
         if len(query["options"]) > OPTIONS_PRINTED:
             lines.append(f"  … and {len(query['options']) - OPTIONS_PRINTED} more")
         if query["proof"] == "closest":

@@ -1,6 +1,6 @@
 """Turns a form, a goal and a query's space into a Question, and says what that leaves out."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from cfx.constraints.allowed import Allowed, may_take
 from cfx.constraints.space import Space
 from cfx.problem.problem import Problem
 from cfx.problem.target import Goal
-from cfx.solver.margins import can_state, doubt_of, margins_of
+from cfx.solver.margins import all_of, can_state, doubt_of, margins_of
 from cfx.solver.question import CONTROL, Question, Rules
 from cfx.solver.rules import follow_formulas
 from cfx.solver.sides import box_of, next_change, open_sides
@@ -50,11 +50,13 @@ class Asked(NamedTuple):
 def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = False) -> Asked | None:
     """None for an unread model, a goal that margins cannot state, fitted effects, or a level of
     unknown effect. `space` stands in for the problem's own."""
-    form, goal, space = problem.training.form(), problem.goal, space or problem.space
-    limits = space.limits
-    if form is None or not can_state(goal, form) or limits.has_fitted_effects:
+    training, goal, space = problem.training, problem.goal, space or problem.space
+    form, limits = training.joint_form(), space.limits
+    if form is None or limits.has_fitted_effects or form.has_unknown_levels(space.x[None]):
         return None
-    if form.has_unknown_levels(space.x[None]):
+    models: list[tuple[Goal, Any]] = [(goal, training.form())]
+    models += [(goal.on(box), training.form(box)) for box in training.others.challengers]
+    if not all(can_state(*its) for its in models):
         return None
     domains, effects = space.allowed.domains.copy(), limits.formula_effects
     domains["free"] &= form.matters | limits.in_rules
@@ -68,12 +70,16 @@ def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = Fal
     unread, sizes = _narrow(allowed, rules, levels, form.low, form.high)
     for j in np.flatnonzero(form.grains).tolist():
         unread[j] |= _off_grain(form, allowed, j)
-    noise = form.precision * (form.size + form.growth @ sizes + (form.link.name != "identity"))
+    margins, doubt = [], 0.0
+    for its_goal, its in models:
+        noise = its.precision * (its.size + its.growth @ sizes + (its.link.name != "identity"))
+        margins.append(margins_of(its_goal, its, noise, strict=strict))
+        doubt = max(doubt, doubt_of(its, noise))
     question = Question(
         form.forest,
         form.part or NOTHING,
-        problem.form_inputs(),
-        margins_of(goal, form, noise, strict=strict),
+        problem.form_inputs(form),
+        all_of(margins, form),
         allowed,
         levels,
         rules,
@@ -81,7 +87,7 @@ def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = Fal
         form.most_branches,
         np.zeros(1, CONTROL),
     )
-    return Asked(question, form, goal, space, doubt_of(form, noise), unread)
+    return Asked(question, form, goal, space, doubt, unread)
 
 
 def _off_grain(form: Form, allowed: Allowed, j: int) -> bool:

@@ -15,7 +15,7 @@ HALVINGS = 75
 
 
 class Mix(NamedTuple):
-    """The last fields of Margins."""
+    """Rising curves, their knots, and the level that their sum must reach."""
 
     curves: np.ndarray
     knots: np.ndarray

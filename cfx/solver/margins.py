@@ -4,14 +4,17 @@ The model's own arithmetic rounds, so a row within `noise` of a line may fall on
 Lenient margins count such rows in, and so lose no answer. Strict ones hold only for sure answers.
 """
 
+from collections.abc import Iterable
+
 import numpy as np
+from scipy.linalg import block_diag
 from scipy.special import logit
 
 from cfx.blackbox.forms.ensemble import LEAF
 from cfx.blackbox.forms.form import Form
 from cfx.problem.target import ClassGoal, Goal
 from cfx.solver.curves import NO_MIX, lines_under_curves
-from cfx.solver.question import Line, Margins
+from cfx.solver.question import CURVE, GROUP, Line, Margins
 
 SUREST = 1000  # log-odds at which a probability is exactly 0 or 1
 EXACT_VOTE = 1024  # leaves whose shares are multiples of 1/1024 add up with no rounding
@@ -47,7 +50,40 @@ def margins_of(goal: Goal, form: Form, noise: float, *, strict: bool) -> Margins
     if key not in form.restated:
         form.restated[key] = _gains(form, weights, doubts)
     gains, tree_tops = form.restated[key]
-    return Margins(offsets, gains, tree_tops, weights, softmax, *mix)
+    groups = np.array([(0, len(lines), 0, len(mix.curves), mix.level, softmax)], GROUP)
+    return Margins(offsets, gains, tree_tops, weights, groups, mix.curves, mix.knots)
+
+
+def all_of(each: list[Margins], joint: Form) -> Margins:
+    """Several models' margins, on their joint form."""
+    if len(each) == 1:
+        return each[0]
+    offsets, gains, tree_tops, weights, groups, curves, knots = zip(*each, strict=True)
+    key = tuple(its.tobytes() for its in (*weights, *tree_tops))
+    if key not in joint.restated:
+        joint.restated[key] = block_diag(*gains), block_diag(*tree_tops)
+    all_groups, all_curves = (
+        np.concatenate(groups, dtype=GROUP),
+        np.concatenate(curves, dtype=CURVE),
+    )
+    for name in ("first", "end"):  # each now counts from after the earlier models' own
+        all_groups[name] += _starts(map(len, offsets))
+        all_groups[f"{name}_curve"] += _starts(map(len, curves))
+        all_curves[name] += _starts(its.shape[1] for its in knots).repeat(list(map(len, curves)))
+    all_gains, all_tops = joint.restated[key]
+    return Margins(
+        np.concatenate(offsets),
+        all_gains,
+        all_tops,
+        block_diag(*weights),
+        all_groups,
+        all_curves,
+        np.hstack(knots),
+    )
+
+
+def _starts(sizes: Iterable[int]) -> np.ndarray:
+    return np.cumsum([0, *sizes])[:-1]
 
 
 def doubt_of(form: Form, noise: float) -> float:
@@ -62,7 +98,7 @@ def _counts_votes(form: Form) -> bool:
 
 
 def _lines(goal: Goal, form: Form, lean: int) -> tuple[list[Line], bool]:
-    """With `Margins.softmax`."""
+    """With whether they are those of a softmax."""
     link = form.link
     if not isinstance(goal, ClassGoal):
         ends = ((1.0, link.inverse(goal.low)), (-1.0, link.inverse(goal.high)))

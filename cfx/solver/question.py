@@ -1,6 +1,6 @@
 """One query's question, in the records that compiled code takes."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -43,6 +43,17 @@ CURVE = record_type(
 )
 
 
+# One model's margins.
+GROUP = record_type(
+    ("first", "i8"),
+    ("end", "i8"),
+    ("first_curve", "i8"),  # if it has any, only their sum at its margins counts
+    ("end_curve", "i8"),
+    ("level", "f8"),  # that the sum must reach
+    ("softmax", "?"),  # whether the exponentials of minus its margins must add up to 1 at most
+)
+
+
 class Margins(NamedTuple):
     """The goal, as sums that must each be at least 0."""
 
@@ -50,10 +61,9 @@ class Margins(NamedTuple):
     gains: np.ndarray  # what each leaf adds to each margin
     tree_tops: np.ndarray  # the most that each tree adds
     weights: np.ndarray  # margins by outputs, for the form's other part
-    softmax: bool  # whether the exponentials of minus the margins must also add up to 1 at most
-    curves: np.ndarray  # if there are any, only their sum at the margins counts; see `miss_of`
+    groups: np.ndarray
+    curves: np.ndarray
     knots: np.ndarray
-    level: float  # that the sum must reach
 
 
 class Rules(NamedTuple):
@@ -80,27 +90,35 @@ class Question(NamedTuple):
 
 @inlined
 def meets(margins: np.ndarray, goal: Margins, slack: float) -> bool:
-    if len(goal.curves):
-        return _short_of_level(margins, goal.curves, goal.knots, goal.level) <= slack
-    total, softmax = 0.0, goal.softmax
-    for margin in margins:
-        if margin + slack < 0:
+    for group in goal.groups:  # noqa: SIM110
+        if not _group_miss(margins, goal, group) <= slack:
             return False
-        total += np.exp(-margin - slack) if softmax else 0.0
-    return total <= 1
+    return True
 
 
 @inlined
 def miss_of(margins: np.ndarray, goal: Margins) -> float:
     """The least slack with which the margins would hold."""
-    if len(goal.curves):
-        return _short_of_level(margins, goal.curves, goal.knots, goal.level)
-    worst, total, softmax = -np.inf, 0.0, goal.softmax
-    for margin in margins:
+    miss = -np.inf
+    for group in goal.groups:
+        miss = max(miss, _group_miss(margins, goal, group))
+    return miss
+
+
+@lean
+def _group_miss(margins: np.ndarray, goal: Margins, group: Any) -> float:
+    own = margins[group.first : group.end]
+    if group.first_curve < group.end_curve:
+        curves = goal.curves[group.first_curve : group.end_curve]
+        return _short_of_level(own, curves, goal.knots, group.level)
+    worst, total = -np.inf, 0.0
+    for margin in own:
         worst = max(worst, -margin)
-    for margin in margins:
+    if not group.softmax or np.isinf(worst):
+        return worst
+    for margin in own:
         total += np.exp(-margin - worst)
-    return worst + np.log(total) if softmax else worst
+    return worst + np.log(total)
 
 
 @lean

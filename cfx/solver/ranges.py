@@ -16,11 +16,16 @@ FINEST_SHARE = 1e-3  # of a number's range; a narrower side is split only at a t
 
 
 @compiled
-def pull_back(question: Question, near: np.ndarray, far: np.ndarray, work: int) -> None:
-    """For each answer in `near`, with that much work, shortens its row of `far`."""
+def pull_back(
+    question: Question, near: np.ndarray, far: np.ndarray, holes: np.ndarray, work: int
+) -> None:
+    """For each answer in `near`, with that much work, shortens its row of `far`.
+
+    Its row of `holes` gets the changes of a row in its range that misses, if one is seen.
+    """
     domains = question.allowed.domains
     changed = np.empty(len(domains), np.bool_)
-    for answer, ends in zip(near, far):  # noqa: B905
+    for answer, ends, hole in zip(near, far, holes):  # noqa: B905
         has_range = False
         for j, domain in enumerate(domains):
             changed[j] = differs(answer[j], domain.start)
@@ -36,11 +41,13 @@ def pull_back(question: Question, near: np.ndarray, far: np.ndarray, work: int) 
                 mask = 2 << int(low) % LEVELS_PER_WORD
             set_side(box.sides[place], mask, low, high)
         question.control[0].work_left, question.control[0].stop = work, 0
-        _pull_back(question, box, answer, ends)
+        _pull_back(question, box, answer, ends, hole)
 
 
 @helper
-def _pull_back(question: Question, whole: Box, near: np.ndarray, far: np.ndarray) -> None:
+def _pull_back(
+    question: Question, whole: Box, near: np.ndarray, far: np.ndarray, hole: np.ndarray
+) -> None:
     """Boxes are split, nearest first, until their worst rows are shown to hold.
 
     A box in which that cannot be shown is cut off, along the number in which it lies furthest out.
@@ -69,6 +76,9 @@ def _pull_back(question: Question, whole: Box, near: np.ndarray, far: np.ndarray
             split = _split_to_hold(
                 question, box, Leaves(leaves.reached[:count], leaves.needs), survey
             )
+        elif known:
+            for j in range(len(hole)):
+                hole[j] = survey.changes[j]
         if split.place == NOWHERE or must_stop(
             question.control, 2 * count + len(survey.stack) + 40
         ):

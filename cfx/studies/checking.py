@@ -46,7 +46,7 @@ def checked_jobs(launch: Launch, master: DictConfig) -> list[tuple[list[str], Jo
     HydraConfig.instance().cfg = before
     if words := [term.words for name, term in TERMS.items() if any(name in its for its in lifted)]:
         say(
-            f"So that all generators face the same terms, none gets any of these: {', '.join(words)}.\n"
+            f"For equal terms, no generator gets any of these: {', '.join(words)}.\n"
             "Set constraints.sensible, round_values or ranges to true to give them to all."
         )
     distinct = list({repr(job.config): (overrides, job) for overrides, job in jobs}.values())

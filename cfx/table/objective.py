@@ -28,8 +28,7 @@ class Objective:
         self, name: str, schema: Schema, costs: np.ndarray, deviations: Callable[[], np.ndarray]
     ) -> None:
         self.name, self.schema, self.shape = name, schema, SHAPES[name]
-        if name == "mad":
-            costs = costs * np.where(schema.categorical, 1, schema.span / deviations())
+        self.scales = deviations() if name == "mad" else schema.span  # of each number's move
         self._unit = costs.sum() if self.shape == CAPPED else costs.min()
         self.power = 2 if self.shape == SQUARED else 1
         self.weights = np.minimum(costs / self._unit, DEAREST) ** self.power
@@ -42,12 +41,14 @@ class Objective:
 
     def describe_in(self, features: np.ndarray) -> None:
         """Fills in the fields by which compiled code prices a change."""
-        features["span"], features["shape"] = self.schema.span, self.shape
+        features["span"], features["shape"] = self.scales, self.shape
         features["weight"], features["fee"] = self.weights, self.fees
 
     def merit(self, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
         changed = differs(rows, starts)
-        terms = np.where(changed, shaped(self.shape, self.shares(rows, starts)), 0)
+        terms = np.where(
+            changed, shaped(self.shape, shares_of(self.schema, self.scales, rows, starts)), 0
+        )
         return merit_of((terms * self.weights).sum(axis=-1), (changed * self.fees).sum(axis=-1))
 
     def distance(self, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
@@ -57,7 +58,9 @@ class Objective:
             return 1 - (1 - terms @ self.weights) * (1 - (terms > 0) @ self.weights)
         if self.shape == COUNTED:
             return differs(rows, starts) @ self.weights * self._unit
-        return self._total(shaped(self.shape, self.shares(rows, starts)) @ self.weights)
+        return self._total(
+            shaped(self.shape, shares_of(self.schema, self.scales, rows, starts)) @ self.weights
+        )
 
     def gap(self, merit: float, bound: float) -> float:
         """How much less distance a row would have, if its merit rose to the bound."""
@@ -68,13 +71,14 @@ class Objective:
     def _total(self, terms: Any) -> Any:
         return self._unit * terms ** (1 / self.power)
 
-    def shares(self, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:
-        """Each move over its training range; 1 for a new level, or for filling a blank."""
-        with np.errstate(invalid="ignore"):
-            shares = np.abs(rows - starts) / self.schema.span
-        return np.where(
-            self.schema.categorical | ~np.isfinite(shares), differs(rows, starts), shares
-        )
+
+def shares_of(
+    schema: Schema, scales: np.ndarray, rows: np.ndarray, starts: np.ndarray
+) -> np.ndarray:
+    """Each move over its scale; 1 for a new level, or for filling a blank."""
+    with np.errstate(invalid="ignore"):
+        shares = np.abs(rows - starts) / scales
+    return np.where(schema.categorical | ~np.isfinite(shares), differs(rows, starts), shares)
 
 
 def deviations_of(schema: Schema, rows: np.ndarray) -> np.ndarray:

@@ -32,11 +32,12 @@ class ExplainerModel(PythonModel):
         with tempfile.TemporaryDirectory() as folder:
             self.explainer.save(file := Path(folder, "explainer.cfx"))
             parts = file.read_bytes(), self.explainer.model, self.explainer.generator
-        return {"parts": parts, "target": self.target, "options": self.options}
+        again = {"also": self.explainer.also, "refit": self.explainer.refit}
+        return {"parts": parts, "again": again, "target": self.target, "options": self.options}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         saved, model, generator = state["parts"]
         with tempfile.TemporaryDirectory() as folder:
             (file := Path(folder, "explainer.cfx")).write_bytes(saved)
-            self.explainer = Explainer.load(file, model, generator)
+            self.explainer = Explainer.load(file, model, generator, **state.get("again", {}))
         self.target, self.options = state["target"], state["options"]

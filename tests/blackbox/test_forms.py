@@ -27,7 +27,7 @@ def test_a_form_scores_any_row_as_the_model_does(name):
         rows[:, j] = np.where(rng.random(len(rows)) < 0.5, values, rows[:, j])
     changed = differs(rows, batch.decoder.matrix[owners])
     assert form.covers(rows, changed)
-    ours = form.outputs(batch.form_inputs, rows, changed, owners)
+    ours = form.outputs(batch.inputs_of(form), rows, changed, owners)
     theirs = setup.box.ask(batch.decoder.decode(rows, owners))
     assert ours.predictions == pytest.approx(theirs.predictions, abs=1e-4)
     assert ours.scores == pytest.approx(theirs.scores, abs=1e-5)

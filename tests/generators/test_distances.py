@@ -76,3 +76,14 @@ def test_ynn_and_redundancy_by_hand():
 def test_an_unknown_distance_is_refused():
     with pytest.raises(cfx.CfxError, match="l2"):
         cfx.Constraints(distance="euclid")
+
+
+def test_undoing_a_change_undoes_its_consequences():
+    table = X.assign(total=X["a"] + X["b"])
+    explainer = cfx.Explainer(lambda rows: rows["total"] > 50, table, generator=CLOSEST)
+    limits = cfx.Constraints(formulas=["total = a + b"], costs={"b": 2})
+    result = explainer.explain(QUERY.assign(total=0.0), True, k=1, constraints=limits)
+    measured = cfx.metrics.measure(
+        result, explainer, [cfx.metrics.redundancy, cfx.metrics.distances]
+    )
+    assert (measured.overall["redundancy"], measured.overall["distance_changes"]) == (0, 2)

@@ -55,6 +55,12 @@ def test_they_follow_a_logarithm_and_a_targets_direction():
     assert slopes[0, :2] == pytest.approx(-model[-1].coef_[:2] / [2000, 1])
 
 
+def test_they_hold_beyond_the_values_that_were_tabulated():
+    model, asker = fitted(LinearRegression(), POINTS, FunctionTransformer(np.log)), Asker()
+    cfx.Explainer(model, X, generator=asker).explain(QUERY.assign(pay=900_000), (99, None))
+    assert asker.reply.slopes[0, 0] == pytest.approx(model[-1].coef_[0] / 900_000, 1e-3)
+
+
 @pytest.mark.filterwarnings("ignore:Stochastic")
 @pytest.mark.parametrize(("activation", "rows"), [("relu", 2), ("tanh", 5)])
 def test_a_networks_match_backpropagation_and_are_charged(activation, rows):

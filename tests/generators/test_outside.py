@@ -3,6 +3,7 @@
 import contextlib
 import random
 import threading
+import time
 
 import numpy as np
 import pytest
@@ -69,6 +70,28 @@ def test_a_budget_ends_it_and_leaves_nothing_running(generator, budget):
     for thread in set(threading.enumerate()) - before:
         thread.join(10)
     assert set(threading.enumerate()) <= before
+
+
+def test_one_that_catches_everything_comes_to_rest():
+    class Stubborn(Outside):
+        turns = 0
+
+        def explain(self, task):
+            while True:
+                try:  # noqa: SIM105
+                    self.spin()
+                except:  # noqa: E722
+                    pass
+
+        def spin(self):
+            while True:
+                self.turns += 1
+
+    explained(stubborn := Stubborn(), budget=cfx.Budget(seconds=0.02))
+    time.sleep(0.2)
+    turns = stubborn.turns
+    time.sleep(0.1)
+    assert stubborn.turns == turns
 
 
 def test_its_error_reaches_the_caller():

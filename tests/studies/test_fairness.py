@@ -1,5 +1,6 @@
 """In a comparison, every generator gets the same model, terms and credit."""
 
+import ast
 import shutil
 import subprocess
 import sys
@@ -13,9 +14,11 @@ from support import QUICK, artifact, runs_in
 
 import cfx
 from cfx.cli.commands import jobs_of
-from cfx.jobs.reads import is_installed
+from cfx.jobs.reads import files_read_by, is_installed, noting_reads
+from cfx.jobs.scrubbing import source_without_secrets
 from cfx.jobs.settings import Settings
 from cfx.jobs.terms import terms_of
+from cfx.secrets import scrub
 from cfx.studies.compare import latex
 from cfx.studies.compare.sections import Section
 
@@ -73,6 +76,9 @@ def test_a_library_on_the_path_is_not_the_users_code(tmp_path, monkeypatch):
     (tmp_path / "lib-1.dist-info").mkdir()
     (tmp_path / "lib-1.dist-info/RECORD").write_text("lib/__init__.py,,\n")
     monkeypatch.syspath_prepend(tmp_path)
+    with noting_reads("mine.Model", building=True):
+        (tmp_path / "lib-1.dist-info/RECORD").read_text()
+    assert not files_read_by("mine.Model")
     assert is_installed(tmp_path / "lib/part.py") and not is_installed(tmp_path / "mine.py")
 
 
@@ -87,6 +93,25 @@ class Net(MLPClassifier):
         self.random_state, self.max_iter = np.random.randint(10**6), 30
         return super().fit(X, y)
 """
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'API_KEY: str | None = "s3cr3t"',
+        'TOKEN = os.getenv("MY_TOKEN", default="s3cr3t")',
+        'é = 1; PASSWORD = os.environ["MY_TOKEN"] or "s3cr3t"',
+        'AUTH = ("me", "s3cr3t")',
+        'def log_in(user, password="s3cr3t"): pass',
+        'x = {"hf_token": "s3cr3t-0123456789"}',
+        "x = 1  # api_key: s3cr3t",
+    ],
+)
+def test_stored_source_loses_its_secrets_and_nothing_else(line):
+    harmless = 'group_key, pad_token = "age", "0"\nsort = {"key": "age"}\nrule = "n_token == 3"\n'
+    stored = source_without_secrets([*harmless.splitlines(True), line], scrub)
+    assert "s3cr3t" not in stored and stored.startswith(harmless) and ast.parse(stored)
+    assert stored.count("MY_TOKEN") == line.count("MY_TOKEN")
 
 
 @pytest.mark.slow
@@ -114,13 +139,13 @@ def test_the_table_shows_settings_unequal_terms_and_new_names(cli):
     cli(*QUICK, "generator=frontier", "generator.robustness=0", "k=1")
     cli(*QUICK, "k=1")
     assert "too few queries" in cli(
-        "compare", "cfx", "--out", "out", "--metrics", "F", "--rename", "glt=G_T"
+        "compare", "cfx", "--out", "out", "--metrics", "F", "--rename", "glt=G_T (α=1)"
     )
     methods = pd.read_csv("out/table.csv")["method"].tolist()
-    assert methods == ["frontier robustness=0 +relations +ranges", "G_T"]
+    assert methods == ["frontier robustness=0 +relations +ranges", "G_T (α=1)"]
     page = Path("out/table.md").read_text()
     assert "not run on equal terms" in page and "k=1" in page and "**" in page
-    assert "equal terms" in Path("out/table.tex").read_text()
+    assert all(its in Path("out/table.tex").read_text() for its in ("equal terms", r"$\alpha$"))
     assert "Unknown method" in cli("compare", "cfx", "--methods", "nice", code=1)
 
 

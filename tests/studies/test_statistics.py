@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from cfx.studies.compare import matching
+from cfx.studies.compare import matching, sections
 from cfx.studies.compare.ranks import Ranking
 from cfx.studies.compare.statistics import add_distance_from_optimum, holm, paired_tests
 
@@ -26,7 +26,7 @@ def study_of(*runs):
     )
     return SimpleNamespace(
         runs=table,
-        params=pd.DataFrame({"generator": table["method"]}),
+        params=pd.DataFrame({"generator": table["method"], "constraints.distance": "gower"}),
         metrics=by_query.groupby("run")[["F"]].mean(),
         by_query=by_query.assign(coverage=by_query["F"].notna()),
         scores=scores.reset_index(drop=True),
@@ -86,9 +86,12 @@ def test_further_answers_cost_a_method_nothing():
 
 
 def test_answering_only_the_easy_queries_wins_no_rank():
-    study = study_of(("easy", 0, [0.9, np.nan]), ("all", 0, [0.9, 0.1]))
+    study = study_of(("easy", 0, [0.9, np.nan, np.nan]), ("all", 0, [0.5, 0.1, 0.2]))
     standing = matching.standings(study, dict(matching.matched_tasks(study)), "F").loc["t"]
-    assert standing["all"] > standing["easy"]
+    assert standing.to_dict() == pytest.approx({"easy": 4 / 3, "all": 5 / 3})
+    study.metrics["coverage"] = [1 / 3, 1]
+    means = sections.means(study, ["F"], marked=True)
+    assert means.table["F ↑"].tolist() == ["(0.900)", "0.267"] and (1, "F ↑") in means.best
 
 
 def test_ranks_friedman_and_nemenyi_by_hand():

@@ -44,3 +44,9 @@ def test_a_result_of_format_3_opens_whole():
     result = cfx.Result.load(ROOT / "tests/stored/result_v3.cfx")
     assert result.scores["wait"].tolist() == [14] and "sex" in result.about["assumptions"][0]
     assert "In 14 months, with card_use at 40" in repr(result)
+
+
+def test_a_result_of_format_4_opens_whole():
+    result = cfx.Result.load(ROOT / "tests/stored/result_v4.cfx")
+    assert result.scores[["distance", "holds"]].round(3).values.tolist() == [[0.247, 1]]
+    assert "held for 16 of 16 refits" in repr(result)

@@ -22,7 +22,7 @@ def differentiated(
 ) -> tuple[np.ndarray, np.ndarray]:
     """A `measure` of the link's strengths for one query's rows, and its slope in each feature."""
     network = form.part
-    assert isinstance(network, Network) and not len(form.forest.roots)
+    assert network is not None and not len(form.forest.roots)
     effects, owners = network.effects, np.zeros(len(rows), int)
     sums, backward = np.zeros((len(rows), effects.slopes.shape[1])), []
     without_layers = network._replace(layers=network.layers[:0])

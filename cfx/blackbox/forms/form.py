@@ -8,11 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.blackbox.box import BlackBox, Outputs
+from cfx.blackbox.box import Outputs
 from cfx.blackbox.forms.ensemble import SINGLE_PRECISION
 from cfx.blackbox.forms.link import Link
+from cfx.blackbox.forms.network import Network
 from cfx.blackbox.forms.nodes import Forest, depth_of
-from cfx.blackbox.forms.part import Part, add_scores
+from cfx.blackbox.forms.part import add_scores
 from cfx.blackbox.forms.ranks import Ranked, ranked
 from cfx.blackbox.forms.scoring import sums_of
 from cfx.table.distance import as_rows
@@ -23,11 +24,11 @@ OFF_GRAIN = 1e-6  # of a grain
 
 @dataclass(frozen=True, eq=False)
 class Form:
-    encode: Callable[[Any], np.ndarray]  # from what the model is given to a query's `inputs`
+    encode: Callable[[pd.DataFrame], np.ndarray]  # from queries to their `inputs`
     link: Link
     forest: Forest
     values: np.ndarray  # leaves by outputs
-    part: Part | None
+    part: Network | None
     matters: np.ndarray  # which features the model ever looks at
     low: np.ndarray  # between these, it is known what a changed value does
     high: np.ndarray
@@ -36,6 +37,7 @@ class Form:
     precision: float  # of the model's own arithmetic
     size: float  # the most that the terms of a raw score add up to, within the training range
     growth: np.ndarray  # what each feature adds to that, for each unit of its value
+    reads_only_features: bool  # and no carried column
     restated: dict[Any, Any] = field(default_factory=dict)  # the solver's, a few for each class
 
     @cached_property
@@ -55,12 +57,16 @@ class Form:
         return self.part is not None and self.precision >= SINGLE_PRECISION
 
     def covers(self, rows: np.ndarray, changed: np.ndarray) -> bool:
-        if self.has_unknown_levels(rows):
+        if not self.reaches(rows, changed):
             return False
+        return not self.grains.any() or self.on_grain(np.nonzero(changed)[1], rows[changed])
+
+    def reaches(self, rows: np.ndarray, changed: np.ndarray) -> bool:
+        """Like `covers`, but a value may lie between two that were tabulated."""
         cells = np.flatnonzero(changed)
         values, features = rows.take(cells), cells % rows.shape[1]
         inside = ((self.low[features] <= values) & (values <= self.high[features])).all()
-        return bool(inside) and (not self.grains.any() or self.on_grain(features, values))
+        return bool(inside) and not self.has_unknown_levels(rows)
 
     def has_unknown_levels(self, rows: np.ndarray) -> bool:
         features = self.known_levels_only
@@ -74,8 +80,18 @@ class Form:
         same = (np.abs(values - nearest) <= OFF_GRAIN * grains) | (values == np.float32(nearest))
         return bool(same.all())
 
-    def inputs_of(self, box: BlackBox, queries: pd.DataFrame) -> np.ndarray:
-        return as_rows(self.encode(box.input_for(queries)))
+    def inputs_of(self, queries: pd.DataFrame) -> np.ndarray:
+        return as_rows(self.encode(queries))
+
+    def outputs_alone(self, rows: np.ndarray) -> Outputs:
+        """For rows that it `covers` in every cell, none a blank. It then needs no inputs."""
+        owners = np.zeros(len(rows), int)
+        return self.outputs(self._no_inputs, rows, np.ones(rows.shape, bool), owners)
+
+    @cached_property
+    def _no_inputs(self) -> np.ndarray:
+        effects = (len(self.matters) + 1) * self.part.effects.slopes.shape[1] if self.part else 0
+        return np.zeros((1, max(effects, self.forest.nodes["column"].max(initial=0) + 1)))
 
     def outputs(
         self, inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray

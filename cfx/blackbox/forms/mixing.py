@@ -100,6 +100,17 @@ def averaged(members: Sequence[Ensemble], weights: Any, classifies: bool) -> Ens
     return _summed(parts, Link("curves", offsets, curves=curves))
 
 
+def in_parallel(members: Sequence[Ensemble]) -> Ensemble:
+    """Each keeps its own outputs, unscaled. Their trees keep their order."""
+    counts = [len(member.link.offsets) for member in members]
+    placing = np.split(np.eye(sum(counts)), np.cumsum(counts)[:-1])
+    parts = [
+        _mapped(replace(member, link=Link(offsets=np.zeros(len(matrix)))), matrix, Link())
+        for member, matrix in zip(members, placing, strict=True)
+    ]
+    return _summed(parts, Link(offsets=np.zeros(sum(counts))))
+
+
 def on_columns(member: Ensemble, columns: np.ndarray, origins: list[Origin]) -> Ensemble:
     """For a member that gets only these of the inputs, which have those origins."""
     if member.encode is not as_numbers:

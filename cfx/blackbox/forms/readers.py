@@ -98,7 +98,11 @@ def read_ensemble(adapter: Adapter, origins: list[Origin], names: list[Any]) -> 
         for step in steps:
             origins = origins_after(step, origins, names)
         ensemble = inner(last, origins)
-        return replace(ensemble, encode=partial(_through, steps, ensemble)) if steps else ensemble
+        return (
+            replace(ensemble, encode=partial(_through, steps, ensemble.encode))
+            if steps
+            else ensemble
+        )
     if kind.__name__ == "Scorecard":
         scoring = inner(model.estimator_, origins_after(model.binning_process_, origins, names))
         return replace(scoring, encode=partial(_binned, model, scoring))
@@ -121,10 +125,10 @@ def read_ensemble(adapter: Adapter, origins: list[Origin], names: list[Any]) -> 
     return reader(adapter, spread(origins, adapter.width or len(origins)))
 
 
-def _through(steps: list[Any], inner: Ensemble, rows: Any) -> np.ndarray:
+def _through(steps: list[Any], encode: Callable[[Any], np.ndarray], rows: Any) -> np.ndarray:
     for step in steps:
         rows = step.transform(rows)
-    return inner.encode(rows)
+    return encode(rows)
 
 
 def _binned(scorecard: Any, inner: Ensemble, rows: Any) -> np.ndarray:

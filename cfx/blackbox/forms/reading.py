@@ -15,6 +15,7 @@ from cfx.blackbox.forms.additive import Additive, additive_of, own_effects
 from cfx.blackbox.forms.ensemble import LEAF, SINGLE_PRECISION, Ensemble, Layer
 from cfx.blackbox.forms.form import Form
 from cfx.blackbox.forms.link import Link, class_link
+from cfx.blackbox.forms.mixing import in_parallel
 from cfx.blackbox.forms.network import Network
 from cfx.blackbox.forms.nodes import NO_TREES, joined, traced
 from cfx.blackbox.forms.origins import NO_FEATURE, Origin, Shape
@@ -35,40 +36,62 @@ CUTS_TRIED = 50_000
 
 def read_form(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) -> Form:
     """Raises Unreadable, with the reason. Any other exception is a fault of cfx's."""
-    features = {name: j for j, feature in enumerate(schema.features) for name in feature.columns}
-    levels = {its.name: tuple(its.levels) for its in schema.features}
-    origins = [
-        Origin(features.get(name, NO_FEATURE), levels=levels.get(name, ()))
-        for name in schema.dtypes
-    ]
     with warnings.catch_warnings(action="ignore"):
-        ensemble = read_ensemble(box.adapter, origins, schema.names)
-        if box.reads_index:
-            raise Unreadable("its pipeline reads the rows' index")
-        drawn = np.random.default_rng(0).permutation(len(rows))[:TRIAL_ROWS]
-        blank = np.isnan(rows) | (schema.categorical & (rows < 0))
-        sample = table.iloc[np.union1d(drawn, blank.argmax(axis=0))].astype(schema.dtypes)
-        sample = sample.iloc[box.ask_each(sample)[0]]
+        ensemble, sample = _ensemble_of(box, schema), _sample(box, schema, table, rows)
         decoder = Decoder(schema, columns_of(sample))
-
-        def encode(probes: np.ndarray) -> np.ndarray:
-            return _inputs(ensemble, box, decoder.decode(probes, np.zeros(len(probes), int)))
-
-        link = replace(
-            ensemble.link, classifies=not box.regression, has_probabilities=box.has_probabilities
-        )
-        if box.squashes_logits:
-            if link.name != "identity":
-                raise Unreadable("its outputs are neither probabilities nor logits")
-            link = replace(link, name=class_link(len(link.offsets)))
-        form = _form_of(replace(ensemble, link=link), schema, encode)
+        form = _form_of(ensemble, schema, partial(_inputs, ensemble, decoder))
         _try_to_refute(form, box, decoder, sample)
     return form
 
 
-def _inputs(ensemble: Ensemble, box: BlackBox, rows: pd.DataFrame) -> np.ndarray:
+def read_together(
+    boxes: Sequence[BlackBox], schema: Schema, table: pd.DataFrame, rows: np.ndarray
+) -> Form:
+    """Readable models as one form, whose outputs are all of theirs, before their links."""
+    with warnings.catch_warnings(action="ignore"):
+        ensemble = in_parallel([_ensemble_of(box, schema) for box in boxes])
+        decoder = Decoder(schema, columns_of(_sample(boxes[0], schema, table, rows)))
+        return _form_of(ensemble, schema, partial(_inputs, ensemble, decoder))
+
+
+def _ensemble_of(box: BlackBox, schema: Schema) -> Ensemble:
+    """Its `encode` takes frames of the table's columns."""
+    features = {name: j for j, feature in enumerate(schema.features) for name in feature.columns}
+    levels = {its.name: tuple(its.levels) for its in schema.features}
+    origins = [
+        Origin(features.get(name, NO_FEATURE), levels=levels.get(name, ()))
+        for name in box.columns or schema.dtypes
+        if name in schema.dtypes
+    ]
+    ensemble = read_ensemble(box.adapter, origins, schema.names)
+    if box.reads_index:
+        raise Unreadable("its pipeline reads the rows' index")
+    link = replace(
+        ensemble.link, classifies=not box.regression, has_probabilities=box.has_probabilities
+    )
+    if box.squashes_logits:
+        if link.name != "identity":
+            raise Unreadable("its outputs are neither probabilities nor logits")
+        link = replace(link, name=class_link(len(link.offsets)))
+    return replace(ensemble, link=link, encode=partial(_handed_over, box, ensemble.encode))
+
+
+def _handed_over(box: BlackBox, encode: Callable[[Any], np.ndarray], rows: pd.DataFrame) -> Any:
+    return encode(box.input_for(rows))
+
+
+def _sample(box: BlackBox, schema: Schema, table: pd.DataFrame, rows: np.ndarray) -> pd.DataFrame:
+    """Random training rows that the model takes, with a blank of each feature that has one."""
+    drawn = np.random.default_rng(0).permutation(len(rows))[:TRIAL_ROWS]
+    blank = np.isnan(rows) | (schema.categorical & (rows < 0))
+    sample = table.iloc[np.union1d(drawn, blank.argmax(axis=0))].astype(schema.dtypes)
+    return sample.iloc[box.ask_each(sample)[0]]
+
+
+def _inputs(ensemble: Ensemble, decoder: Decoder, probes: np.ndarray) -> np.ndarray:
+    rows = decoder.decode(probes, np.zeros(len(probes), int))
     try:
-        inputs = as_numbers(ensemble.encode(box.input_for(rows)))
+        inputs = as_numbers(ensemble.encode(rows))
     except Exception as error:  # of the user's steps, such as an encoder that knows its values
         raise_if_interrupted(error)
         kind = type(error).__name__
@@ -126,6 +149,7 @@ def _form_of(ensemble: Ensemble, schema: Schema, encode: Callable[..., Any]) -> 
         precision=precision,
         size=abs(link.scale) * size + np.abs(link.offsets).max(),
         growth=abs(link.scale) * growth,
+        reads_only_features=NO_FEATURE not in tracer.owners[used],
     )
 
 
@@ -161,7 +185,7 @@ def _try_to_refute(form: Form, box: BlackBox, decoder: Decoder, sample: pd.DataF
     except ModelFailure as error:
         raise Unreadable("it refuses rows that blend its training rows") from error
     changed = differs(trials, decoder.matrix[owners])
-    ours = form.outputs(form.inputs_of(box, sample), trials, changed, owners)
+    ours = form.outputs(form.inputs_of(sample), trials, changed, owners)
     size = form.size + form.growth @ np.maximum(-schema.low, schema.high)
     if not _agree(
         ours, actual, form.precision * size * _steepest(form.link), form.link.name == "identity"

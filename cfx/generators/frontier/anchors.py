@@ -39,18 +39,22 @@ class Anchors:
 
     @cached_property
     def _examples(self) -> tuple[np.ndarray, np.ndarray]:
-        training, goal, committee = self.problem.training, self.problem.goal, self.board.committee
+        training, goal, opinion = self.problem.training, self.problem.goal, self.board.opinion
 
         def sample() -> tuple[np.ndarray, np.ndarray]:
             examples = training.examples(goal)
             examples = examples[:: len(examples) * len(training.schema) // EXAMPLE_CELLS + 1]
             rows = training.shared("round rows", lambda: _at_round_values(training))[examples]
-            if not committee or not len(rows):
+            if not opinion or not len(rows):
                 return rows, np.zeros(len(rows))
-            margins = committee(rows, goal.judge(training.outputs()[examples]).margins)
-            return rows, -margins.min(axis=1).clip(max=0)
+            real = training.table.iloc[examples]
+            outcome = goal.judge(training.outputs()[examples])
+            if opinion.panel:
+                ratings = opinion.panel.rate(rows, lambda boxes: [its.ask(real) for its in boxes])
+                outcome = outcome._replace(ratings=ratings)
+            return rows, -self.board.strict_margins(outcome).min(axis=1).clip(max=0)
 
-        return training.for_goal(goal, ("anchors", self.board.robustness), sample)
+        return training.for_goal(goal, ("anchors", self.board.standard), sample)
 
 
 def _at_round_values(training: Training) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from cfx.generators.frontier import keeping
-from cfx.generators.frontier.committee import robust_margins
+from cfx.generators.frontier.committee import committees_opinion
+from cfx.generators.frontier.holding import refits_opinion
 from cfx.generators.frontier.layout import (
     FEATURE,
     INLIER,
@@ -14,7 +15,9 @@ from cfx.generators.frontier.layout import (
     UNASKED,
     Sheet,
 )
+from cfx.generators.frontier.opinions import Opinion, Standard
 from cfx.generators.frontier.screen import Screen
+from cfx.problem.others import rated
 from cfx.problem.problem import Problem
 from cfx.problem.target import Outcome, RangeGoal
 from cfx.table.overshoot import overshot
@@ -27,15 +30,15 @@ NONE = np.empty(0, np.int64)
 class Board:
     """Keeps a Sheet, and does for it what compiled code cannot: rules, outliers, the committee."""
 
-    def __init__(self, problem: Problem, robustness: float, screen: Screen) -> None:
-        self.problem, self.robustness, self.screen = problem, robustness, screen
+    def __init__(self, problem: Problem, standard: Standard, screen: Screen) -> None:
+        self.problem, self.standard, self.screen = problem, standard, screen
         self._as_robust_as_asked = bool(problem.robust)
-        self.committee = robust_margins(problem, robustness)
+        self.opinion = _opinion(problem, standard)
         space, goal = problem.space, problem.goal
         # If the query breaks a rule that cannot be mended directly, obeying is one more margin.
         self._must_mend = space.has_rules and not space.obeys_rules(space.mend(space.x[None]))[0]
         # Past a range's far side, doing more must fail.
-        self._must_overshoot = robustness > 0 and not (
+        self._must_overshoot = standard.robustness > 0 and not (
             isinstance(goal, RangeGoal) and goal.two_sided
         )
         self._waiting = self._overshoot_owners = NONE
@@ -65,6 +68,13 @@ class Board:
         fresh = keeping.enter(self.sheet, rows, allowed, moves, indexed)
         self._waiting = np.concatenate([self._waiting, fresh]) if len(self._waiting) else fresh
         return self.sheet.rows[self._waiting]
+
+    def for_scoring(self, rows: np.ndarray) -> np.ndarray:
+        return rated(rows, self.opinion.panel if self.opinion else None)
+
+    def strict_margins(self, outcome: Outcome) -> np.ndarray:
+        ratings = outcome.margins if outcome.ratings is None else outcome.ratings  # then unused
+        return self.opinion.margins(ratings, outcome.margins) if self.opinion else outcome.margins
 
     def admit_query(self) -> None:
         """As row 0, whether or not it keeps the rules."""
@@ -101,8 +111,8 @@ class Board:
             return
         if self.blind:
             self._own_margins.update(margins[:, 0].tolist())
-        if self.committee:
-            margins = self.committee(space.completed(rows), margins)
+        if self.opinion:
+            margins = self.strict_margins(outcome)[: len(rows)]
             good = good & (margins >= 0).all(axis=1)
         if self._must_mend:
             obeys = space.allows(rows)
@@ -148,6 +158,12 @@ class Board:
         if self.problem.robust is not None:  # a budget may end the search before the best is tried
             tried = self.sheet.notes["overshot"][leaders[:1]].all()
             self.problem.robust = self._as_robust_as_asked and bool(tried)
+
+
+def _opinion(problem: Problem, standard: Standard) -> Opinion | None:
+    if standard.deviations is not None:
+        return refits_opinion(problem, standard.deviations)
+    return committees_opinion(problem, standard.robustness) if standard.robustness else None
 
 
 def _empty_sheet(problem: Problem) -> Sheet:

@@ -3,7 +3,7 @@
 Neither shares a family with the judges of data fidelity.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
@@ -16,9 +16,11 @@ from cfx.blackbox.forms.nodes import arrays_of, forest_of, joined
 from cfx.blackbox.forms.origins import Origin
 from cfx.blackbox.forms.ranks import ranked
 from cfx.blackbox.forms.scoring import sums_at
+from cfx.generators.frontier.opinions import Opinion
 from cfx.meaning.codes import amounts_ends
+from cfx.problem.others import AskOthers
 from cfx.problem.problem import Problem
-from cfx.problem.target import ClassGoal, RangeGoal
+from cfx.problem.target import ClassGoal, Goal, RangeGoal
 from cfx.problem.training import Training
 
 FIT_ROWS = 10_000
@@ -39,9 +41,6 @@ TOP_LEAD = 4.0  # the model's own log-odds for the class, about 98%…
 USUAL_SHARE = 0.6  # …or this share of its usual ones, whichever is less
 TOP_INSET = 0.25  # of a range's width, kept clear at each end
 TOP_SHARE_OF_WAY = 0.75  # of the way to a range, as each member sees it
-
-# Rows and their margins on the model in, the stricter margins out.
-Margins = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
 class Committee:
@@ -85,7 +84,7 @@ class Committee:
         """A code of 9999 would flatten the linear member, so it counts as the amounts' end."""
         return self.training.embed(rows.clip(*self._ends) if self._ends else rows)
 
-    def rate(self, rows: np.ndarray) -> np.ndarray:
+    def rate(self, rows: np.ndarray, ask: AskOthers | None = None) -> np.ndarray:
         """Each member's log-odds, or prediction."""
         points = self._points(rows)
         ratings = np.column_stack([points @ self.fitted["slopes"], sums_at(self._trees, points)])
@@ -104,21 +103,27 @@ def committee_for(training: Training, side: int | None) -> Committee:
     return training.shared(("committee", side), lambda: Committee(training, side))
 
 
-def robust_margins(problem: Problem, robustness: float) -> Margins | None:
-    """How far rows are above what the model and each member must say; None at robustness 0."""
+def committees_opinion(problem: Problem, robustness: float) -> Opinion:
+    """How far rows are above what the model and each member must say."""
     goal, training = problem.goal, problem.training
-    if not robustness:
-        return None
     if isinstance(goal, RangeGoal):
-        return _range_margins(training, goal, problem.x, robustness)
+        return _of_a_range(training, goal, problem.x, robustness)
     # Of two classes, one's ratings are the other's with the sign turned.
     side, sign = (1, 2 * goal.position - 1) if len(training.classes) == 2 else (goal.position, 1)
     committee, sign = committee_for(training, side), sign * goal.sign
     lead = robustness * training.for_goal(goal, "usual lead", lambda: _usual_lead(training, goal))
     if not committee.has_learnt:
-        return lambda rows, margins: margins - lead
+        return Opinion(None, lambda _, margins: _beyond(margins, goal, lead))
     bar = training.shared(("bar", side, sign, robustness), lambda: committee.bar(sign, robustness))
-    return lambda rows, margins: np.hstack([margins - lead, sign * committee.rate(rows) - bar])
+    return Opinion(
+        committee,
+        lambda ratings, margins: np.hstack([_beyond(margins, goal, lead), sign * ratings - bar]),
+    )
+
+
+def _beyond(margins: np.ndarray, goal: Goal, lead: float) -> np.ndarray:
+    """Challengers need only accept, so their margins stay."""
+    return margins - lead * (np.arange(margins.shape[1]) < goal.conditions)
 
 
 def _usual_lead(training: Training, goal: ClassGoal) -> float:
@@ -127,16 +132,17 @@ def _usual_lead(training: Training, goal: ClassGoal) -> float:
     return float(np.clip(USUAL_SHARE * np.median(leads), 0, TOP_LEAD)) if len(leads) else 0.0
 
 
-def _range_margins(
-    training: Training, goal: RangeGoal, x: np.ndarray, robustness: float
-) -> Margins:
+def _of_a_range(training: Training, goal: RangeGoal, x: np.ndarray, robustness: float) -> Opinion:
     """The model must land clear of the bounds, and each member see the outcome move that way."""
     committee = committee_for(training, None)
     if not committee.has_learnt:
-        return lambda rows, margins: margins
+        return Opinion(None, lambda _, margins: margins)
     way = np.clip(goal.start, goal.low, goal.high) - goal.start
     inset = robustness * TOP_INSET * min(goal.high - goal.low, training.truth().std())
     needed = committee.rate(x[None]) + robustness * TOP_SHARE_OF_WAY * way
-    return lambda rows, margins: np.hstack(
-        [margins - inset, np.sign(way) * (committee.rate(rows) - needed)]
+    return Opinion(
+        committee,
+        lambda ratings, margins: np.hstack(
+            [_beyond(margins, goal, inset), np.sign(way) * (ratings - needed)]
+        ),
     )

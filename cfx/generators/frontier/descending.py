@@ -72,9 +72,9 @@ class Descent:
         space, least = self.space, np.full(len(rows), np.nan)
         asked = space.keeps(space.limits.own_program, space.completed(rows))
         if asked.any():
-            outcome = yield rows[asked]
-            if committee := self.board.committee:
-                lowest = committee(space.completed(rows[asked]), outcome.margins).min(axis=1)
+            outcome = yield self.board.for_scoring(rows[asked])
+            if self.board.opinion:
+                lowest = self.board.strict_margins(outcome).min(axis=1)
             else:
                 lowest = margins_in(outcome, self.board.problem.goal)
             least[asked] = np.where(outcome.met, lowest, np.minimum(lowest, -1e-300))
@@ -82,11 +82,13 @@ class Descent:
 
     def _reach(self, rows: np.ndarray) -> np.ndarray:
         """For each row and number: the move of it alone that would be as long as all the row's."""
-        power, spans = self.objective.power, self.space.schema.span[self.numbers]
-        weights = self.objective.weights[self.numbers]
+        power, spans = self.objective.power, self.objective.scales[self.numbers]
+        weights, ranges = self.objective.weights[self.numbers], self.space.schema.span[self.numbers]
         terms = (np.abs(rows[:, self.numbers] - self.origin) / spans) ** power @ weights
         shares = (terms[:, None] / weights) ** (1 / power)
-        return np.where(shares > 0, shares.clip(SHORTEST, 1), WIDEST_PROBE) * spans
+        return np.where(
+            shares > 0, np.minimum(shares.clip(SHORTEST) * spans, ranges), WIDEST_PROBE * ranges
+        )
 
     def _rounded(self, rows: np.ndarray) -> np.ndarray:
         step = np.maximum(

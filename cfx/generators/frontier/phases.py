@@ -57,7 +57,8 @@ class Phases:
     def _until_settled(self, rows: np.ndarray) -> Search:
         board, standing, overshoots = self.board, self.standing, rows[:0]
         while len(rows) or len(overshoots):
-            board.add(rows, (yield np.concatenate([rows, overshoots]) if len(overshoots) else rows))
+            tried = np.concatenate([rows, overshoots]) if len(overshoots) else rows
+            board.add(rows, (yield board.for_scoring(tried)))
             standing.update()
             board.state(standing.leaders)
             rows, overshoots = self._next_rows(), board.overshoots(self._being_checked)

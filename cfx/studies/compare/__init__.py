@@ -14,12 +14,13 @@ from cfx.tracking.tracker import Tracker
 # Unless --metrics names others. The user's own are added to each list.
 PRINTED = (
     "F_best", "at_optimum", "distance_l1", "distance_l2", "features_changed", "data_fidelity",
-    "retrain_validity", "f1_plain", "f1_resampled", "f1_augmented", "time_total", "model_rows",
+    "stated_holds", "retrain_validity", "f1_plain", "f1_resampled", "f1_augmented", "time_total",
+    "model_rows",
 )  # fmt: skip
 TABLED = (
     "F_best", "distance_l1", "distance_l2", "distance_mad", "features_changed", "optimum_gap",
-    "at_optimum", "F", "S_x", "S_y", "S_f", "yNN", "redundancy", "data_fidelity",
-    "retrain_validity", "n_counterfactuals", "time_total", "time_first", "model_rows",
+    "at_optimum", "F", "S_x", "S_y", "S_f", "yNN", "redundancy", "data_fidelity", "stated_holds",
+    "retrain_validity", "n_counterfactuals", "diversity", "time_total", "time_first", "model_rows",
     "outlier_share", "training_row_share", "distinct_share", "surrogate_error", "f1_plain",
     "f1_resampled", "f1_augmented",
 )  # fmt: skip
@@ -57,16 +58,11 @@ def compare(
             its for its in dict.fromkeys(metrics or [*study.own, *usual]) if its in study.metrics
         ]
 
-    directed = [
-        its
-        for its in ["coverage", *chosen((*TABLED, *TESTED))]
-        if its in study.signs and its in study.metrics
-    ]
-    standings = {metric: matching.standings(study, tasks, metric) for metric in directed}
     rankings = {
         metric: ranking
         for metric in chosen(TESTED)
-        if metric in standings and (ranking := Ranking.of(standings[metric]))
+        if metric in study.signs
+        and (ranking := Ranking.of(matching.standings(study, tasks, metric)))
     }
     tested = [its for its in chosen(TESTED) if its in study.by_query]
     tests, top_n = (
@@ -77,22 +73,22 @@ def compare(
     study.notes += ranks.notes_on_ranks(rankings, list(study.runs["method"].unique()))
     others = [
         *([sections.mean_ranks(rankings)] if rankings else []),
-        Section(
-            statistics.PAIRED_CAPTION,
-            rounded(statistics.against_the_best(tests)),
-            ["metric", "method", "other"],
-        ),
+        sections.paired(tests),
         Section(statistics.THESIS_CAPTION, rounded(top_n), ["score"]),
     ]
     others = [its for its in others if len(its.table)]
-    _show(study, [sections.means(study, chosen(PRINTED), {}), *others])
+    _show(study, [sections.means(study, chosen(PRINTED), marked=False), *others])
     out = out or tracker.folder / "studies" / re.sub(r"[^\w.-]|^\.", "_", study.name)
     with activity("Drawing"):
         figures = plots.draw(study, chosen(PLOTTED), rankings, tracker, out)
         diagrams = [f"{its}.pdf" for its in figures if its.startswith(plots.DIAGRAM)]
         exact = {"tests": tests, "thesis_tests": top_n, "ranks": ranks.rank_table(rankings)}
         files = tables.write(
-            study, [sections.means(study, chosen(TABLED), standings), *others], exact, diagrams, out
+            study,
+            [sections.means(study, chosen(TABLED), marked=True), *others],
+            exact,
+            diagrams,
+            out,
         )
     files += [f"{its}.png" for its in figures] + plots.copy_pictures(study, tracker, out)
     say(f"Wrote to {out}: {', '.join(files)}. Each plot is a PDF too.")

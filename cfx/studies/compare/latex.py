@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from textwrap import wrap
 
 import pandas as pd
 
@@ -19,11 +20,16 @@ PAGE_LINES, MOST_NOTE_LINES = 52, 16
 CAPTION_SCALE = 1.5  # its lines take this many times the room of a table's
 WAITING_FLOATS = 12  # LaTeX can hold only so many
 LAST_LATIN = 0xFF
+GREEK = {  # Unicode spells one of them "lamda"
+    its: rf"$\{unicodedata.name(its).split()[-1].lower()}$".replace("lamda", "lambda")
+    for its in "αβγδεζηθικλμνξπρστυφχψω"
+}
 SIGNS = {
     "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
     "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "±": r"$\pm$", "–": "--",
     "…": r"\dots{}", "·": r"$\cdot$", "[": "{[}", "]": "{]}", "*": "{*}", '"': "''", "_": r"\_",
-} | {sign: f"\\{sign}" for sign in "#$%&{}"}  # fmt: skip
+    "↑": r"$\uparrow$", "↓": r"$\downarrow$",
+} | GREEK | {sign: f"\\{sign}" for sign in "#$%&{}"}  # fmt: skip
 FLOAT = r"""\begin{table}[htbp]
 \caption{%s.}
 \smallskip\centering\footnotesize\setlength{\tabcolsep}{%dpt}
@@ -61,8 +67,12 @@ def _as_commands(text: str) -> str:
 
 
 def _pieces(word: str) -> list[str]:
-    """A line may break between them."""
-    return re.findall(rf"[^_=,/]{{1,{LONGEST_PIECE}}}[_=,/]?|.", word)
+    """A line may break between them: after a separator, or in a stretch too wide for a column."""
+    return [
+        piece
+        for its in re.findall(r"[^_=,/]+[_=,/]?|.", word)
+        for piece in (wrap(its, LONGEST_PIECE) if _width(its) > WIDEST_COLUMN else [its])
+    ]
 
 
 def _in_latin(text: str) -> str:
@@ -129,7 +139,7 @@ def _column_groups(section: Section) -> list[dict[str, float]]:
             )
         )
         for name, its in section.table.astype(str).items()
-        if name != "task"
+        if name not in (*section.headings, *section.spare)
     }
     keys: dict[str, float] = {name: widths.pop(name) for name in section.keys}
     groups = [dict(keys)]
@@ -153,7 +163,8 @@ def _pages(section: Section, widths: dict[str, float], taken: int) -> Iterator[s
         {n: table[n].map(partial(_height, width=w)) for n, w in widths.items()}
     ).max(axis=1)
     pages, used = [list[str]()], 0
-    for task, rows in table.groupby(table.get("task", pd.Series("", table.index)), sort=False):
+    titles = [": ".join(its) for its in table.filter(section.headings).to_numpy()]
+    for task, rows in table.groupby(pd.Series(titles, table.index), sort=False):
         heading = [HEADING % (len(widths), whole, escaped(task))] * bool(task)
         for number, (place, row) in enumerate(rows.iterrows()):
             needed = (

@@ -12,7 +12,6 @@ import pandas as pd
 from cfx.studies.compare.study import Study
 
 ABSENT = -1
-JUST_WORSE = 1e-9
 BOOKKEEPING = ("run", "position", "key")
 
 
@@ -42,12 +41,11 @@ class Matched:
         return pd.DataFrame(values, self._index, methods)
 
     def standing(self, metric: str, sign: int) -> pd.Series:
-        """Higher is better. To leave a query unanswered counts as just worse than any answer."""
-        values = sign * self.values(metric, self.methods).astype(float)
+        """Higher is better: the mean of a method's ranks on each query, where no answer is last."""
+        values = (sign * self.values(metric, self.methods).astype(float)).round(12)
         unanswered = (self._column("coverage", self._at) == 0) & values.isna()
-        filled = values.mask(unanswered, values.min(axis=1) - JUST_WORSE, axis=0)
-        filled = filled[(self._at != ABSENT).all(axis=1)]
-        return filled.groupby("repeat").mean().mean()
+        ranks = values.mask(unanswered, -np.inf).rank(axis=1)
+        return ranks[(self._at != ABSENT).all(axis=1)].groupby("repeat").mean().mean()
 
 
 def matched_tasks(study: Study) -> Iterator[tuple[str, Matched]]:

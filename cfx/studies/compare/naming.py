@@ -22,6 +22,14 @@ SETS_APART = {
     "model_code": ("task", "ran different versions of the model's code"),
     "generator_code": ("method", "ran different versions of the generator's code"),
 }
+LATER_ANSWERS = (
+    "Some methods' later answers must change other features, while others' may be nearly the same. "
+    "To compare the best answers alone, use k=1."
+)
+OWN_AIMS = (
+    "Of cfx's generators, frontier and exact minimise the chosen distance. The others keep their "
+    "papers' objectives."
+)
 LABEL_LENGTH = 40
 UNSET = ["", "None", "[]"]  # the first is that of an option which a run predates
 
@@ -139,30 +147,46 @@ def shared_terms(params: pd.DataFrame, terms: pd.DataFrame, varying: list[str]) 
         seen = terms[name].dropna().unique()
         state = "as the names say" if len(seen) > 1 else "yes" if seen.all() else "no"
         states.append(f"{term.words}: {state if terms[name].notna().all() else 'not recorded'}")
-    constraints = ", ".join(params["constraints"].unique())
-    lines = [f"Constraints: {constraints}; {'; '.join(states)}."]
     changed = _unlike_defaults(params, unknown=True).drop(columns=varying, errors="ignore")
-    changed = changed.drop(
-        columns=[key for key in TERM_KEYS if key != "constraints.drop_relations"]
-    )
+    plain_terms = [key for key in TERM_KEYS if key != "constraints.drop_relations"]
+    changed = changed.drop(columns=plain_terms, errors="ignore")
     changed = changed.replace({"constraints.drop_relations": {"['all']": ""}})
+    stated = changed.filter(like="constraints.").ne("").any(axis=None) or any(
+        "constraints" in its for its in varying
+    )
+    constraints = "as named here" if stated else ", ".join(params["constraints"].unique())
+    lines = [f"Constraints: {constraints}; {'; '.join(states)}."]
     shared = [key for key in changed if changed[key].nunique() == 1 and changed[key].iloc[0]]
-    chosen = [f"model={params['model'].iloc[0]}"] * ("model" not in varying)
+    chosen = [
+        f"{its}={params[its].iloc[0]}"
+        for its in ("model", "constraints")
+        if its not in varying and params[its].iloc[0] != "none"
+    ]
     if settings := [*chosen, *filter(None, label(changed.iloc[:1], shared))]:
         lines.append(f"All runs have {' '.join(settings)}.")
-    for group in ("generator", "model"):
-        own = [key for key in changed if key.startswith(f"{group}.") and key not in shared]
+    for key_group, group in (
+        ("generator", "generator"),
+        ("model", "model"),
+        ("dataset", "dataset"),
+        ("constraints", "dataset"),
+    ):
+        own = [key for key in changed if key.startswith(f"{key_group}.") and key not in shared]
         for choice, its in changed.groupby(params[group]):
             named = group == "generator" and _defaults(group, choice)
-            if not named and (options := label(its, own).iloc[0]):
-                lines.append(f"{choice} has {options}.")
+            lines += [
+                f"{choice} has {text}." for text in label(its, own).unique() if text and not named
+            ]
+    if (params["constraints.distance"] != "gower").any():
+        lines.append(OWN_AIMS)
+    if (params["k"] != "1").any():
+        lines.append(LATER_ANSWERS)
     return lines
 
 
 def _unlike_defaults(params: pd.DataFrame, *, unknown: bool) -> pd.DataFrame:
     """Each setting, or nothing where it is the packaged one. `unknown` keeps those with none."""
     changed = {}
-    for key in (key for key in params if _matters(key) and key not in (*GROUPS, *REPEAT_KEYS)):
+    for key in (key for key in params if _matters(key) and key not in (*GROUPS, "seed")):
         group = key.split(".")[0]
         choices = params[group] if group in GROUPS else pd.Series("", params.index)
         defaults = choices.map({its: _defaults(group, its).get(key) for its in choices.unique()})

@@ -10,7 +10,8 @@ from cfx.errors import listing
 from cfx.studies.compare.statistics import SIGNIFICANT
 
 RANKS_CAPTION = (
-    "Mean ranks over the tasks, where 1 is best. An unanswered query counts as the worst answer. "
+    "Mean ranks over the tasks, where 1 is best. Within a task, methods are ordered by their mean "
+    "rank on its queries, and one with no answer ranks last. "
     "Friedman's test asks whether any methods differ. If they do, two whose ranks lie the critical "
     f"difference apart differ at p < {SIGNIFICANT} (Nemenyi)"
 )

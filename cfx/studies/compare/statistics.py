@@ -20,7 +20,7 @@ PAIRED_CAPTION = (
     "The method that wins most often against each other one, on the queries that both have a value "
     "for: two-sided Wilcoxon signed-rank tests, Holm-corrected over the pairs of a task and "
     "metric. Metrics of single answers use each query's best n, n being the pair's smaller count. "
-    f"One is called better only at p < {SIGNIFICANT}"
+    f"The better one is marked only at p < {SIGNIFICANT}"
 )
 THESIS_CAPTION = (
     "The thesis's own test: Mann-Whitney U on each query's top n rows, n being the smaller count. "
@@ -82,7 +82,7 @@ def notes_on_power(tests: pd.DataFrame) -> list[str]:
     return [
         f"{len(short)} of {len(tests)} tests, on {listing(short['task'].unique(), 5)}, have "
         f"too few queries to find any difference. With this many methods, a pair needs {needed} "
-        "distinct queries that both answer, and more for a small difference: raise queries.n."
+        "distinct queries that both answer, and more for a small difference."
     ]
 
 
@@ -140,6 +140,7 @@ def add_distance_from_optimum(study: Study) -> None:
     """Where the exact or the exhaustive search ran, measure every method against its best F."""
     rows = study.by_query.join(study.runs[["task", "repeat"]], on="run")
     exact = rows["run"].map(study.params["generator"]).isin(("exact", "exhaustive"))
+    exact &= rows["run"].map(study.params["constraints.distance"]) == "gower"  # or F is not its aim
     if not exact.any() or "F_best" not in rows:
         return
     problem = ["task", "repeat", "key"]  # in another repeat, the same row meets another model

@@ -2,8 +2,8 @@
 
 import tempfile
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 import pandas as pd
@@ -23,7 +23,7 @@ class Selection:
 
     methods: Sequence[str] = ()
     tasks: Sequence[str] = ()
-    names: Mapping[str, str] = field(default_factory=dict)
+    names: Sequence[str] = ()  # each is OLD=NEW
 
 
 @dataclass
@@ -88,6 +88,8 @@ def load_study(
     by_query, scores, trace = (
         pd.concat(its, ignore_index=True) for its in zip(*parts, strict=True)
     )
+    said = naming.shared_terms(params, terms, varying)
+    hidden = [old for old in names if " " in old or any(old in its.split() for its in said)]
     return Study(
         name=experiment.name,
         runs=table,
@@ -95,8 +97,7 @@ def load_study(
         logged=metrics,
         metrics=metrics.copy(),
         varying=varying,
-        terms=naming.shared_terms(params, terms, varying)
-        + [f"{new} is {old}." for old, new in names.items() if " " in old],  # lest a setting hide
+        terms=[*said, *(f"{names[old]} is {old}." for old in hidden)],
         notes=notes,
         own=list(own),
         signs={name: SIGNS[way] for name, way in (OURS | own).items() if way in SIGNS},
@@ -119,15 +120,24 @@ def _selected(runs: pd.DataFrame, selection: Selection) -> pd.DataFrame:
 def _named(labels: pd.Series, pattern: str) -> list[str]:
     """A first word, such as a generator, stands for all names that start with it."""
     names = list(labels.unique())
-    if pattern in names:
-        return [pattern]
-    if matches := [its for its in names if fnmatchcase(its, pattern) or its.split()[0] == pattern]:
+    if matches := _matching(names, pattern):
         return matches
     raise unknown(str(labels.name), pattern, names)
 
 
-def _new_names(methods: pd.Series, wanted: Mapping[str, str]) -> dict[str, str]:
-    names = {old: new for pattern, new in wanted.items() for old in _named(methods, pattern)}
+def _matching(names: Sequence[str], pattern: str) -> list[str]:
+    if pattern in names:
+        return [pattern]
+    return [its for its in names if fnmatchcase(its, pattern) or its.split()[0] == pattern]
+
+
+def _new_names(methods: pd.Series, wanted: Sequence[str]) -> dict[str, str]:
+    """Both sides may hold a `=`, so OLD is the longest start that names a method."""
+    names, known = dict[str, str](), list(methods.unique())
+    for text in wanted:
+        starts = [text[:at] for at, sign in enumerate(text) if sign == "="]
+        old = next((its for its in starts[::-1] if _matching(known, its)), starts[-1])
+        names |= dict.fromkeys(_named(methods, old), text[len(old) + 1 :])
     if methods.replace(names).nunique() < methods.nunique():
         raise CfxError(
             f"--rename would give two methods one name. They are: {listing(methods.unique())}."

@@ -16,6 +16,7 @@ template: |
   commands (each has --help):
     cfx draft dataset=file …                     constraints and labels for your table, to correct
     cfx audit 'audit.by=[age]'                   what helps most, who has it harder, and why
+    cfx recheck sent.cfx model=saved …           which advice still holds for a new model
     cfx serve                                    an HTTP endpoint and a what-if page
     cfx compare [STUDY]                          tables, tests and plots of a sweep
     cfx ui                                       the MLflow UI

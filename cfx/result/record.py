@@ -1,0 +1,35 @@
+"""What a recheck must know of each answer, beyond its row."""
+
+from typing import Any
+
+import pandas as pd
+
+from cfx.result.tables import Tables, changed_cells
+
+
+def answer_records(result: Tables) -> list[dict[str, Any]]:
+    """Plain data. Lists hold pairs, since a column's name need not be text.
+
+    `was` has the query's values, `to` the far ends of ranges, and `follows` the consequences.
+    """
+    targets = [  # a query that was refused makes floats of whole labels, until they are converted
+        {name: its for name, its in target.items() if pd.notna(its)}
+        for target in result.targets.convert_dtypes().to_dict("records")
+    ]
+    common = {"constrained": True} if result.about["constraints"] else {}
+    records: list[dict[str, Any]] = [
+        {"target": targets[i], "was": [], **common} for i in result.owners
+    ]
+    cells = changed_cells(result.queries, result.counterfactuals, result.owners)
+    for (row, name, before, after), detail in zip(cells, result.details_of(cells), strict=True):
+        records[row]["was"].append([name, before])
+        if detail.consequence:
+            records[row].setdefault("follows", []).append(name)
+        elif detail.low < detail.high:
+            far = detail.high if after > before else detail.low
+            records[row].setdefault("to", []).append([name, far])
+    if wait := result.about.get("wait"):
+        waits = result.details[result.details["feature"] == wait["name"]]
+        for row, low, high in waits[["row", "low", "high"]].itertuples(index=False):
+            records[row]["wait"] = [low, high]
+    return records
