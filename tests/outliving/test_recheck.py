@@ -105,10 +105,10 @@ def test_ranges_hold_just_where_every_row_in_them_does(readable):
     rows, expected = every_row(X), []
     declined = rows[model.predict(rows) == 0]
     for label, answer in sent.counterfactuals.iterrows():
-        ends = sent.changes.query("query == @label[0] and rank == @label[1]").dropna(subset="low")
-        inside = (declined == answer).assign(**{
-            its.feature: declined[its.feature].between(its.low, its.high) for its in ends.itertuples()
-        })  # fmt: skip
+        inside = declined == answer
+        for its in sent.changes.dropna(subset="low").itertuples():
+            if (its.query, its.rank) == label:
+                inside[its.feature] = declined[its.feature].between(its.low, its.high)
         expected.append(not inside.all(axis=1).any())
     assert check.scores["range_valid"].tolist() == expected
     assert 0 < sum(expected) < check.scores["valid"].sum()
