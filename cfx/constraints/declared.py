@@ -150,14 +150,15 @@ class Constraints:
     def from_data(data: Mapping[str, Any]) -> "Constraints":
         return Constraints(**{name: _as_tuples(value) for name, value in data.items()})
 
+    @property
+    def given(self) -> dict[str, Any]:
+        """The options that are set."""
+        values = ((field, getattr(self, field.name)) for field in fields(Constraints))
+        return {field.name: value for field, value in values if value != field.default}
+
     def describe(self) -> list[str]:
         """A line for each kind of constraint in force."""
-        values = {
-            field.name: value
-            for field in fields(Constraints)
-            if (value := getattr(self, field.name)) != field.default
-        }
-        stated = {name: v for name, v in values.items() if v or v is False}
+        stated = {name: v for name, v in self.given.items() if v or v is False}
         return [f"{name.replace('_', ' ')}: {_text(v)}" for name, v in stated.items()]
 
 
@@ -193,6 +194,11 @@ class Habits(NamedTuple):
         sensible = self.sensible if constraints.sensible is None else constraints.sensible
         related = self.keeps_relations or bool(constraints.sensible)
         return self._replace(keeps_relations=related, sensible=sensible)
+
+
+def options_in(described: Iterable[str]) -> list[str]:
+    """Of the lines that `describe` gave."""
+    return list(dict.fromkeys(line.partition(":")[0].replace(" ", "_") for line in described))
 
 
 def as_list(value: Any) -> list[Any]:

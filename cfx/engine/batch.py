@@ -115,14 +115,18 @@ class Batch:
         return np.concatenate([its.met for its in self.outcomes(box, outputs, owners)])
 
     def challengers_accept(self, frame: pd.DataFrame, owners: np.ndarray) -> np.ndarray:
-        """Row by row, by each one's own `predict`."""
-        fine = np.ones(len(owners), bool)
-        for box in self.training.others.challengers if len(owners) else ():
-            outputs = Outputs(
-                box.predict(frame), box.score(frame) if box.has_probabilities else None
-            )
-            fine &= self.accepted(box, outputs, owners)
-        return fine
+        """Row by row, by each one's own `predict`. To fail on a row is not to accept it."""
+
+        def accepts(box: BlackBox, places: Sequence[int]) -> np.ndarray:
+            rows = frame.iloc[list(places)]
+            outputs = Outputs(box.predict(rows), box.score(rows) if box.has_probabilities else None)
+            return self.accepted(box, outputs, owners[list(places)])
+
+        votes, challengers = np.zeros(len(owners), int), self.training.others.challengers
+        for box in challengers if len(owners) else ():
+            for places, met in box.in_pieces(partial(accepts, box), range(len(owners)))[0]:
+                votes[list(places)] += met
+        return votes == len(challengers)
 
     def completed(self, rows: np.ndarray, owners: np.ndarray) -> np.ndarray:
         """Rows of actions, with whatever follows from them."""
@@ -155,8 +159,8 @@ class Batch:
     def _unmet(self, targets: Sequence[Target]) -> list[int]:
         """Asks the model about the queries and sets their goals. Gives those that miss theirs."""
 
-        def predict(positions: Sequence[int]) -> np.ndarray:
-            return self.box.predict(self._queries_at(positions))
+        def predict(positions: Sequence[int], box: BlackBox = self.box) -> np.ndarray:
+            return box.predict(self._queries_at(positions))
 
         def score(positions: Sequence[int]) -> np.ndarray:
             return self.box.score(self._queries_at(positions))
@@ -164,6 +168,8 @@ class Batch:
         for i, prediction in self._ask_about(predict, range(len(targets))):
             self.predictions[i] = prediction
             self.goals[i] = targets[i].resolve(self.box, self.predictions[i])
+        for box in self.training.others.challengers:  # each must take the queries too
+            list(self._ask_about(partial(predict, box=box), list(self.goals), box))
         with_cutoff = [i for i, goal in self.goals.items() if goal.probability is not None]
         scores = {i: its[None] for i, its in self._ask_about(score, with_cutoff)}
         for i in self.refused:
@@ -177,21 +183,24 @@ class Batch:
         return unmet
 
     def _ask_about(
-        self, ask: Callable[[Sequence[int]], np.ndarray], positions: Sequence[int]
+        self,
+        ask: Callable[[Sequence[int]], np.ndarray],
+        positions: Sequence[int],
+        challenger: BlackBox | None = None,
     ) -> Iterator[tuple[int, Any]]:
         """Each query's output. One on which the model fails costs the others nothing."""
         if not positions:
             return
         self.charge(np.array(positions), 1, 0)
-        answered, failed = self.box.in_pieces(ask, positions)
+        answered, failed = (challenger or self.box).in_pieces(ask, positions)
         schema = self.training.schema
         for i, failure in failed:
             x = self.decoder.matrix[i]
             odd = np.flatnonzero(~np.isfinite(x) | (schema.categorical & (x < 0)))
             odd = odd[differs(self.training.rows[:, odd], x[odd]).all(axis=0)]
             names = " or ".join(str(schema.names[j]) for j in odd)
-            hint = f"{names} is blank or new to the model. "
-            self.refused[i] = (hint if len(odd) else "") + str(failure)
+            hint = f"{names} is blank or new to the model. " * bool(len(odd))
+            self.refused[i] = "A challenger fails. " * bool(challenger) + hint + str(failure)
         for its, outputs in answered:
             yield from zip(its, outputs, strict=True)
 

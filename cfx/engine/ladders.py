@@ -8,7 +8,7 @@ from cfx.compiling import compiled, inlined
 from cfx.constraints.allowed import Allowed
 from cfx.constraints.space import Space
 
-SAMPLES, MOST_CORNERS = 48, 16
+SAMPLES, MOST_CORNERS, EVEN_RUNGS = 48, 16, 200
 NEAR_BIAS = 2  # the power that draws half of the samples towards the answer
 HASH_FACTOR = 1_000_003
 
@@ -32,6 +32,19 @@ class Ladders(NamedTuple):
         ladders = cls(answers.copy(), answers.copy(), moves, firsts, lengths, values)
         _lengthen(ladders, starts, space.allowed)
         return ladders
+
+    @classmethod
+    def between(cls, near: np.ndarray, far: np.ndarray, whole: np.ndarray) -> "Ladders":
+        """For one answer: even rungs up to the given ends, whatever values the data has."""
+        moves, values = np.nan_to_num(far - near), np.empty(0)
+        firsts, lengths = np.zeros((2, *near.shape), np.int64)
+        for j in np.flatnonzero(moves[0]):
+            rungs = np.linspace(near[0, j], far[0, j], EVEN_RUNGS + 1)
+            rungs = np.setdiff1d(rungs.round() if whole[j] else rungs, near[0, j])
+            lengths[0, j] = len(rungs)
+            firsts[0, j] = len(values) + (0 if moves[0, j] > 0 else len(rungs) - 1)
+            values = np.append(values, rungs)
+        return cls(near.copy(), far.copy(), moves, firsts, lengths, values)
 
     def samples(
         self, wanted: np.ndarray, rng: np.random.Generator

@@ -66,14 +66,28 @@ def add_refits(setup: Setup, refitter: Refitter) -> None:
 def _refits(
     setup: Setup, refitter: Refitter, draws: list[int | None]
 ) -> Iterator[tuple[BlackBox, Form | str]]:
-    """The first shows whether the rest are worth all cores."""
+    """The first two show whether the rest are safe to make, and worth all cores."""
     shared, began = (setup, Refitter(refitter.function, refitter.cache)), time.perf_counter()
-    yield _read_refit(shared, draws[0])
+    rows = setup.training().table[setup.training().scored()].iloc[:PROBE_ROWS]
+    own = _ratings(setup.box.metered(), rows)
+    first = _read_refit(shared, draws[0])
     is_slow = (time.perf_counter() - began) * len(draws) > WORTH_WORKERS
+    before = _ratings(first[0], rows)
+    _check_unchanged(setup.box.metered(), rows, own, "your own model, so load that again")
+    second = _read_refit(shared, draws[1])
+    _check_unchanged(first[0], rows, before, "the model that it gave before")
+    yield from (first, second)
     try:
-        yield from spread(_read_refit, shared, draws[1:], -1 if is_slow else 1)
+        yield from spread(_read_refit, shared, draws[2:], -1 if is_slow else 1)
     except Unpicklable:
-        yield from spread(_read_refit, shared, draws[1:], 1)
+        yield from spread(_read_refit, shared, draws[2:], 1)
+
+
+def _check_unchanged(box: BlackBox, rows: pd.DataFrame, before: pd.DataFrame, what: str) -> None:
+    if not np.allclose(_ratings(box, rows), before, ROUNDING_NOISE, ROUNDING_NOISE):
+        raise CfxError(
+            f"refit has changed {what}. It must build all of its model anew, as with clone()."
+        )
 
 
 def _read_refit(shared: tuple[Setup, Refitter], draw: int | None) -> tuple[BlackBox, Form | str]:

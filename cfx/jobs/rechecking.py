@@ -11,12 +11,15 @@ from cfx.terminal import activity
 
 def run_recheck(settings: Settings, task: Task, shown: bool) -> Recheck:
     own, options = settings.recheck, settings.explain_options()
-    # With none of their own, the constraints and k are those of the advice that was sent.
-    options["constraints"] = settings.constraints if settings.constraints.describe() else None
-    del options["k"]
+    del options["k"]  # it is that of the advice that was sent
     with activity("Rechecking", shown):
         check = recheck(
-            str(own.sent), task.explainer, by=own.by, bands=own.bands, target=task.target, **options
+            str(own.sent),
+            task.explainer,
+            by=own.by,
+            bands=own.bands,
+            target=settings.target,
+            **options,
         )
         if settings.out:
             check.to_file(Path(settings.out).expanduser())

@@ -1,6 +1,7 @@
 """`cfx.recheck`, and what it returns."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
@@ -11,7 +12,7 @@ import pandas as pd
 
 from cfx.auditing.groups import groupings
 from cfx.constraints.declared import Constraints, as_list
-from cfx.errors import CfxError
+from cfx.errors import CfxError, listing
 from cfx.explainer import PART_ROWS, Explainer, labels_of, setup_of
 from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
@@ -26,8 +27,7 @@ from cfx.result.wording import Wording
 from cfx.table.labels import find
 
 NO_CONSTRAINTS = (
-    "The advice was made under constraints that it does not hold in full. Give them again as "
-    "constraints, so that new advice keeps them."
+    "There is no new advice, since the file does not store these constraints: {}. Give them again."
 )
 NO_QUERIES = "The table does not hold the queries' own values, which new advice must start from."
 
@@ -51,9 +51,9 @@ def recheck(
     by, bands
         Columns of the queries to count by, and where a number's bands start, as in `audit`.
     constraints
-        For the new advice. Left out, they are those that a result was made under.
+        For the new advice. Each option that they set replaces that of the old.
     target
-        Only for a table that lacks the column `for_recheck`.
+        A class or a range to judge by, such as a new cut-off. Left out, each answer's own.
     options
         Those of `explain`, for the new advice. `k` is that of the old.
 
@@ -70,10 +70,11 @@ def recheck(
         raise CfxError(f"recheck takes a Result or a file's name, got a {type(result).__name__}.")
     with interruptible():
         sent = read_sent(result, setup_of(explainer), target)
-        constraints = sent.constraints if constraints is None else constraints
-        return Recheck(
-            sent, explainer, as_list(by), bands or {}, constraints, {"k": sent.k} | options
-        )
+        given = constraints.given if constraints else {}
+        unstored = [its for its in sent.unstored if its not in given]
+        sent = replace(sent, constraints=replace(sent.constraints, **given), unstored=unstored)
+        name = "a result" if isinstance(result, Result) else Path(result).name
+        return Recheck(sent, name, explainer, as_list(by), bands or {}, {"k": sent.k} | options)
 
 
 class Recheck:
@@ -87,14 +88,14 @@ class Recheck:
     def __init__(
         self,
         sent: Sent,
+        name: str,
         explainer: Explainer,
         by: list[Any],
         bands: Mapping[Any, Any],
-        constraints: Constraints | None,
         options: dict[str, Any],
     ) -> None:
         self._sent, self._explainer, self._setup = sent, explainer, setup_of(explainer)
-        self._constraints, self._options = constraints, options
+        self._name, self._options = name, options
         queries = sent.undone(sent.firsts)
         groups = self._groups_of(queries, by, bands)
         valid, failed = self._accepted(sent.answers, np.arange(len(sent.answers)), by_all=True)
@@ -122,7 +123,8 @@ class Recheck:
         names = [columns[find(name, columns, "column in by:")] for name in by]
         edges = {names[find(name, names, "column in bands:")]: its for name, its in bands.items()}
         wording = Wording({"labels": labels_of(self._explainer)})
-        return groupings(queries, dict.fromkeys(names, ()), edges, wording)
+        groups = groupings(queries, dict.fromkeys(names, ()), edges, wording)
+        return dict(list(groups.items())[: len(names)])  # and not their pairs
 
     def _accepted(self, rows: pd.DataFrame, answers: np.ndarray, *, by_all: bool) -> np.ndarray:
         targets = [self._sent.targets[i] for i in answers]
@@ -138,7 +140,7 @@ class Recheck:
         ranged = np.flatnonzero(
             valid & [bool(its.get("to") or np.ptp(its.get("wait", 0))) for its in records]
         )
-        structure = self._constraints and self._constraints.structure
+        structure = self._sent.constraints.structure
         for start in range(0, len(ranged), PART_ROWS):
             rows = ranged[start : start + PART_ROWS]
             checks[rows] = range_verdicts(self._setup, self._sent, rows, structure)
@@ -149,13 +151,9 @@ class Recheck:
         """Why there can be no new advice, if someone needs it."""
         if self.summary["valid"].all():
             return ""
-        return (
-            NO_QUERIES
-            if not self._sent.knows_queries
-            else ""
-            if self._constraints
-            else NO_CONSTRAINTS
-        )
+        if not self._sent.knows_queries:
+            return NO_QUERIES
+        return NO_CONSTRAINTS.format(listing(self._sent.unstored)) if self._sent.unstored else ""
 
     @property
     def result(self) -> Result:
@@ -168,8 +166,8 @@ class Recheck:
     def new_advice(self) -> Result:
         """The same, but empty where there is an `obstacle`."""
         sent, without = self._sent, np.flatnonzero(self.summary["valid"] == 0)
-        if len(without) and self._constraints and not self.obstacle:
-            return renewed(self._explainer, sent, without, self._constraints, self._options)
+        if len(without) and not self.obstacle:
+            return renewed(self._explainer, sent, without, self._options)
         # An answer that holds needs no search, and gives the tables their columns.
         first = [int(self.scores["valid"].argmax())]
         return self._explainer.explain(sent.answers.iloc[first], sent.targets[first[0]], k=1).head(
@@ -204,9 +202,9 @@ class Recheck:
     def to_html(self, path: str | PathLike[str] | None = None, *, title: str = "") -> str:
         """A short page, with no single person on it; also written to `path`, if one is given."""
         labels = Wording({"labels": labels_of(self._explainer)})
-        page = words.page(
-            title, self.findings, self.groups, words.feature_table(self._sent, self.scores, labels)
-        )
+        features = words.feature_table(self._sent, self.scores, labels)
+        source = words.source(self._name, self._sent, self._setup)
+        page = words.page(title, self.findings, self.groups, features, source)
         if path is not None:
             write_whole(Path(path), page)
         return page

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from cfx.constraints.declared import Constraints, Narrowed
+from cfx.engine.refusals import MostRowsFailed
 from cfx.explainer import Explainer, setup_of
 from cfx.rechecking.sent import Sent
 from cfx.result import Result
@@ -19,15 +20,15 @@ def renewed(
     explainer: Explainer,
     sent: Sent,
     lost: np.ndarray,
-    constraints: Constraints,
     options: dict[str, Any],
 ) -> Result:
     """For the queries at these positions, in their order."""
     queries, targets = sent.undone(sent.firsts[lost]), [sent.targets[i] for i in sent.firsts[lost]]
+    constraints = sent.constraints
     limits = setup_of(explainer).pose(queries[:1], targets[:1], constraints).limits
     told: dict[int, set[Hashable]] = defaultdict(set)
     for owner, record in zip(sent.owners.tolist(), sent.records, strict=True):
-        told[owner] |= {name for name, _ in record["was"]} - set(record.get("follows", ()))
+        told[owner] |= {name for name, *_ in record["was"]} - set(record.get("follows", ()))
         told[owner] |= (
             set(limits.schema.names[-1:]) if "wait" in record and limits.clocks else set()
         )
@@ -46,9 +47,15 @@ def renewed(
         # As a narrowing, since the user's own costs would lift cfx's assumptions about a column.
         preferring = Narrowed.of(constraints, Constraints(costs=costs))
         its_targets = [targets[place] for place in places]
-        parts.append(
-            explainer.explain(queries.iloc[places], its_targets, constraints=preferring, **options)
-        )
+        try:
+            found = explainer.explain(
+                queries.iloc[places], its_targets, constraints=preferring, **options
+            )
+        except MostRowsFailed as error:  # such as all who have a level that the model has lost
+            found = error.result
+            if len(found.summary) < len(places):
+                raise
+        parts.append(found)
     result = Result.joined(parts).select(np.argsort(np.concatenate(list(alike.values()))))
     result.about.update(constraints=constraints.describe())
     result.about["notes"].append(PREFERENCE)

@@ -1,9 +1,10 @@
 """Advice as it was sent: from a result, or from a table that `out=` wrote."""
 
 import json
+import math
 import zipfile
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,34 +12,39 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.constraints.declared import Constraints
+from cfx.constraints.declared import Constraints, options_in
 from cfx.datasets.dataset import Dataset, cell_hashes
 from cfx.datasets.user_queries import QueryBlocks
 from cfx.engine.setup import Setup
-from cfx.errors import CfxError, cause_of
+from cfx.errors import CfxError, cause_of, listing
 from cfx.problem.target import Target, targets_for
 from cfx.result import Result
 from cfx.result.flat import FOR_RECHECK
 from cfx.result.record import answer_records
 from cfx.result.text import arrows, changes_by_row
 
-OUR_COLUMNS = (
+BEFORE_THEIRS = (
     "query", "rank", "status", "changes", "prediction_before", "prediction", "probability_before",
-    "probability", "reason", "proof", "S_x", "S_y", "S_f", "F", "changed", "copied", "robust",
-    "range_check", "distance", "holds", "wait", "failed", FOR_RECHECK,
+    "probability", "reason", "proof",
 )  # fmt: skip
+AFTER_THEIRS = (
+    "S_x", "S_y", "S_f", "F", "changed", "copied", "robust", "range_check", "failed", FOR_RECHECK
+)  # fmt: skip
+SOMETIMES_AFTER = ("distance", "holds", "wait")
+SAME_WITHIN = 1e-6  # a float32 may be written with fewer digits
 
 
 @dataclass(frozen=True, eq=False)
 class Sent:
-    """All but `constraints` and `k` have an entry for each answer."""
+    """The first five have an entry for each answer."""
 
     answers: pd.DataFrame  # with all of their query's columns, under its label
     index: pd.MultiIndex  # query and rank
     owners: np.ndarray  # each one's query, counted among those that have answers
     records: list[dict[str, Any]]  # see `answer_records`
     texts: list[str]
-    constraints: Constraints | None  # None where they are not known
+    constraints: Constraints  # as far as they were stored
+    unstored: list[str]  # the other options that were set
     k: int | None
 
     @cached_property
@@ -62,7 +68,7 @@ class Sent:
 def _undone(answers: pd.DataFrame, records: list[dict[str, Any]], columns: Any) -> pd.DataFrame:
     cells: dict[Hashable, list[Any]] = {}
     for place, record in enumerate(records):
-        for name, before in record.get("was", ()):
+        for name, before, _ in record.get("was", ()):
             if name in answers and (columns is None or name in columns):
                 if name not in cells:
                     cells[name] = answers[name].tolist()
@@ -87,16 +93,20 @@ def _bound(value: Any) -> float | None:
 
 
 def read_sent(source: Any, setup: Setup, target: Any) -> Sent:
+    """A `target` replaces the one that the advice was made for."""
+    wish = None if target is None else targets_for(target, 1, setup.box.regression)[0]
+    if wish and wish.is_move:
+        raise CfxError("A recheck's target must be a class or a range, and not a move.")
     if isinstance(source, Result):
         sent = _of_result(source)
     else:
         path = Path(source).expanduser()
         is_saved = path.suffix.lower() != ".xlsx" and zipfile.is_zipfile(path)
         is_saved |= path.suffix.lower() == ".cfx"
-        sent = _of_result(Result.load(path)) if is_saved else _of_table(path, setup, target)
+        sent = _of_result(Result.load(path)) if is_saved else _of_table(path, setup, wish)
     if not len(sent.answers):
         raise CfxError("That advice holds no answer, so there is nothing to recheck.")
-    return sent
+    return replace(sent, records=[its | {"target": wish} for its in sent.records]) if wish else sent
 
 
 def _of_result(result: Result) -> Sent:
@@ -105,90 +115,122 @@ def _of_result(result: Result) -> Sent:
     answers = result.queries.iloc[result.owners].copy()
     for name, column in result.counterfactuals.items():
         answers[name] = column.array
-    stated = result.about.get("stated", None if result.about["constraints"] else {})
-    stated = None if result.about.get("has_function_rules") else stated
+    stated = result.about.get("stated", {})
+    stored = stated.keys() - ({"rules"} if result.about.get("has_function_rules") else set())
     return Sent(
         answers,
         result.scores.index,
         np.unique(result.owners, return_inverse=True)[1],
         answer_records(result),
         list(map(arrows, changes_by_row(result))),
-        None if stated is None else Constraints.from_data(stated),
+        Constraints.from_data(stated),
+        [its for its in options_in(result.about["constraints"]) if its not in stored],
         result.about["k"],
     )
 
 
-def _of_table(path: Path, setup: Setup, target: Any) -> Sent:
+def _of_table(path: Path, setup: Setup, wish: Target | None) -> Sent:
     """Its rows may have been sorted, and some of them deleted."""
     table = _read(path, setup)
-    ours = {}
-    for name in OUR_COLUMNS:  # where the user has a column of the same name, ours has a prefix
-        spelt = [its for its in table if str(its).replace("cfx_", "") == name]
-        if spelt and (own := max(spelt, key=len)) not in setup.X:
-            ours[name] = own
+    ours = _our_columns(list(table), setup)
     if not {"query", "rank", "changes"} <= set(ours):
         raise CfxError(f"{path.name} is neither a saved result nor a table that out= wrote.")
+    if missing := [its for its in setup.X if its not in table]:
+        raise CfxError(f"{path.name} lacks some of the model's columns: {listing(missing)}.")
     table = table[pd.to_numeric(table[ours["rank"]], errors="coerce").notna()]
-    labels, ranks = pd.Index(table[ours["query"]]).rename(None), table[ours["rank"]]
-    answers = table.drop(columns=list(ours.values())).set_axis(labels)
+    labels = [tuple(its) if isinstance(its, list) else its for its in table[ours["query"]]]
+    answers = table.drop(columns=list(ours.values()))
     if FOR_RECHECK in ours:
-        records = [
-            _record(text, row, path, answers) for row, text in table[ours[FOR_RECHECK]].items()
-        ]
-    elif target is None:
+        rows = zip(table[ours[FOR_RECHECK]], answers.to_dict("records"), table.index, strict=True)
+        records = [_record(text, row, f"Row {at} of {path.name}") for text, row, at in rows]
+    elif wish is None:
         raise CfxError(f"{path.name} lacks the column {FOR_RECHECK}, so give the target again.")
     else:
-        (wish,) = targets_for(target, 1, setup.box.regression)
-        if wish.is_move:
-            raise CfxError(
-                f"{path.name} lacks the column {FOR_RECHECK}, so a move cannot be rechecked."
-            )
-        records = [{"target": wish}] * len(table)
-    # One label may stand for several queries.
-    queries = (
-        cell_hashes(_undone(answers, records, None), index=True) if FOR_RECHECK in ours else labels
-    )
-    owners = pd.factorize(
-        pd.MultiIndex.from_arrays([queries, [str(its["target"]) for its in records]])
-    )[0]
-    ranks = pd.to_numeric(ranks).to_numpy(int)
+        records = [{}] * len(table)
+    answers.index = pd.Index(labels, tupleize_cols=False)
+    ranks = pd.to_numeric(table[ours["rank"]]).to_numpy(int)
     return Sent(
         answers,
-        pd.MultiIndex.from_arrays([labels, ranks], names=["query", "rank"]),
-        owners,
+        pd.MultiIndex.from_arrays([answers.index, ranks], names=["query", "rank"]),
+        _owners(answers, ranks, records),
         records,
         table[ours["changes"]].tolist(),
-        None
-        if any(its.get("constrained") or "was" not in its for its in records)
-        else Constraints(),
+        Constraints(),
+        list(dict.fromkeys(name for its in records for name in its.get("constraints", ()))),
         int(ranks.max(initial=1)),
     )
 
 
+def _our_columns(columns: list[Hashable], setup: Setup) -> dict[str, Hashable]:
+    """Either ours or the user's may have the prefix, so their places tell them apart."""
+
+    def first_of(names: tuple[str, ...], among: list[Hashable]) -> dict[str, Hashable]:
+        spelt = {str(its).replace("cfx_", ""): its for its in among[::-1] if its not in setup.X}
+        return {name: spelt[name] for name in names if name in spelt}
+
+    ours = first_of(BEFORE_THEIRS, columns) | first_of(AFTER_THEIRS, columns[::-1])
+    last = columns[columns.index(ours["range_check"]) :] if "range_check" in ours else []
+    return ours | first_of(SOMETIMES_AFTER, last)
+
+
+def _owners(answers: pd.DataFrame, ranks: np.ndarray, records: list[dict[str, Any]]) -> np.ndarray:
+    """A label that has a rank twice stands for several queries, which their values tell apart."""
+    keys = pd.DataFrame({"label": pd.factorize(answers.index)[0], "rank": ranks})
+    is_shared = keys["label"].isin(keys["label"][keys.duplicated()]).to_numpy()
+    queries = _undone(answers, records, None).assign(
+        cfx_target=[str(its.get("target")) for its in records]
+    )
+    queries = queries.astype(dict.fromkeys(queries.select_dtypes("number"), "float32"))
+    keys["values"] = np.where(is_shared, cell_hashes(queries, index=False), 0)
+    keys["twin"] = keys.groupby(list(keys)).cumcount()
+    return keys.groupby(["label", "values", "twin"], sort=False).ngroup().to_numpy()
+
+
 def _read(path: Path, setup: Setup) -> pd.DataFrame:
-    if path.suffix.lower() != ".json":
-        known = Dataset("the training rows", setup.X, None, None, kinds=setup.kinds)
-        return next(iter(QueryBlocks(path, known, None)))[0]
-    try:
-        return pd.DataFrame(json.loads(path.read_bytes()))
-    except (OSError, ValueError) as error:
-        raise CfxError(f"Cannot read {path}: {cause_of(error)}") from error
+    if path.suffix.lower() == ".json":
+        try:
+            table = pd.DataFrame(json.loads(path.read_bytes()))
+        except (OSError, ValueError) as error:
+            raise CfxError(f"Cannot read {path}: {cause_of(error)}") from error
+        return table.rename(columns={str(name): name for name in setup.X})
+    for its in setup.training().schema.features if path.suffix.lower() != ".parquet" else ():
+        texts = [level.strip() for level in its.levels or () if isinstance(level, str)]
+        if "" in texts or len(set(texts)) < len(texts):
+            raise CfxError(
+                f"{its.name} has levels that are empty or differ only in spaces, which "
+                f"{path.name} may have lost. Recheck a saved result, Parquet or JSON."
+            )
+    known = Dataset("the training rows", setup.X, None, None, kinds=setup.kinds)
+    return next(iter(QueryBlocks(path, known, None)))[0]
 
 
-def _record(text: Any, row: Any, path: Path, answers: pd.DataFrame) -> dict[str, Any]:
+def _record(text: Any, row: dict[Hashable, Any], where: str) -> dict[str, Any]:
     try:
         record = json.loads(text)
         _target_of(record["target"])
-        for pair in (*record["was"], *record.get("to", ())):
-            pair[0] = _column(pair[0], answers)
-        return record | {"follows": [_column(its, answers) for its in record.get("follows", ())]}
+        for item in (*record["was"], *record.get("to", ())):
+            item[0] = _column(item[0], row)
+        edited = [name for name, _, after in record["was"] if _differs(row.get(name, after), after)]
+        record["follows"] = [_column(its, row) for its in record.get("follows", ())]
     except (TypeError, ValueError, KeyError) as error:
+        raise CfxError(f"{where} has a {FOR_RECHECK} that cfx did not write.") from error
+    if edited:
         raise CfxError(
-            f"In {path.name}, {FOR_RECHECK} of row {row} is not as cfx wrote it."
-        ) from error
+            f"{where} does not have the {edited[0]} that its {FOR_RECHECK} states. "
+            "Was the cell edited, or were only some columns sorted?"
+        )
+    return record
 
 
-def _column(name: Any, answers: pd.DataFrame) -> Hashable:
+def _differs(cell: Any, stated: Any) -> bool:
+    """Cells of unlike types are not compared, since a file may spell a level in its own way."""
+    if isinstance(cell, str) and isinstance(stated, str):
+        return cell.strip("' ").casefold() != stated.strip("' ").casefold()
+    are_numbers = isinstance(cell, int | float) and isinstance(stated, int | float)
+    return are_numbers and not math.isclose(cell, stated, rel_tol=SAME_WITHIN)
+
+
+def _column(name: Any, row: dict[Hashable, Any]) -> Hashable:
     """JSON holds a tuple as a list, and a file's header holds any name as text."""
     name = tuple(name) if isinstance(name, list) else name
-    return name if name in answers else str(name)
+    return name if name in row else str(name)

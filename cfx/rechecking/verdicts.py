@@ -34,14 +34,12 @@ def accepted(
     return met, failed
 
 
-def range_verdicts(
-    setup: Setup, sent: Sent, rows: np.ndarray, structure: Constraints | None
-) -> list[str]:
-    """For answers that are valid, and have a range. With no `structure`, consequences are unknown.
+def range_verdicts(setup: Setup, sent: Sent, rows: np.ndarray, structure: Constraints) -> list[str]:
+    """For answers that are valid, and have a range.
 
     Each is posed as a query that has already made its changes of level.
     """
-    schema = setup.for_columns(sent.answers).training_for(structure or Constraints()).schema
+    schema = setup.for_columns(sent.answers).training_for(structure).schema
     numbers = {its.name: j for j, its in enumerate(schema.features) if not its.levels}
     records, verdicts = [sent.records[i] for i in rows], [BROKEN] * len(rows)
     batch = setup.pose(sent.undone(rows, numbers), [sent.targets[i] for i in rows], structure)
@@ -79,8 +77,7 @@ def _verdict(problem: Problem, near: np.ndarray, far: np.ndarray) -> Generator[A
         suspects = np.concatenate([far, holes])
     if not (yield suspects.view(OnTheModel)).met.all():
         return BROKEN
-    ladders = Ladders.longest(problem.space, near)
-    ladders.limit_to(far)
+    ladders = Ladders.between(near, far, problem.space.schema.whole)
     lengths = ladders.lengths.copy()
     yield from hunt_for_holes(problem, ladders)
     return SAMPLED if (ladders.lengths == lengths).all() else BROKEN

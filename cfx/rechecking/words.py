@@ -1,8 +1,12 @@
 """A recheck's tables by group and by feature, its sentences and its page."""
 
+from datetime import date
+
+import numpy as np
 import pandas as pd
 
 from cfx.auditing.words import percent
+from cfx.engine.setup import Setup
 from cfx.rechecking.sent import Sent
 from cfx.report import render
 from cfx.result import Result
@@ -16,7 +20,8 @@ NOTES = [
     "sampled where it cannot.",
     "A person is left with none if no answer of theirs holds, and the new model does not accept "
     "them as they are.",
-    "Shares by group are counts, and are not tested for chance.",
+    "Only the answers in the file count. If some were deleted, more people may seem to have none.",
+    f"Shares by group are not tested for chance. Groups of fewer than {CROWD} are left out.",
 ]
 
 
@@ -34,7 +39,7 @@ def feature_table(sent: Sent, scores: pd.DataFrame, labels: Wording) -> pd.DataF
     changes = [
         (labels.feature(name), valid)
         for record, valid in zip(sent.records, scores["valid"], strict=True)
-        for name, _ in record.get("was", ())
+        for name, *_ in record.get("was", ())
         if name not in record.get("follows", ())
     ]
     table = pd.DataFrame(changes, columns=["feature", "valid"]).groupby("feature")["valid"]
@@ -59,30 +64,43 @@ def findings(
             f"People whom the new model accepts as they are: {_of(summary['already_met'])}."
         )
     lines.append(f"People left with no answer that holds: {_of(lost)}.")
-    for by, its in groups[groups["advised"] >= CROWD].groupby("by", sort=False):
-        most, least = (
-            its.loc[pick(its["lost_share"])] for pick in (pd.Series.idxmax, pd.Series.idxmin)
-        )
-        if most["lost_share"] > least["lost_share"]:
-            ends = (
-                f"{percent(g['lost_share'])} of {g['advised']:,} for {g['group']}"
-                for g in (least, most)
-            )
-            lines.append(f"By {by}, that runs from {' to '.join(ends)}.")
     if lost.any():
         needing = new.summary[new.summary["status"] != "already_met"]
-        lines.append(obstacle or f"New advice was found for {_of(needing['found'] > 0)} of those.")
+        lines.append(obstacle or f"New advice was found for {_of(needing['found'] > 0)} of them.")
+    for by, its in _large(groups).groupby("by", sort=False):
+        least, *_, most = [*its.sort_values("lost_share").itertuples()] * 2
+        if most.lost_share > least.lost_share:
+            high, low = (f"“{g.group}” ({g.lost:,} of {g.advised:,})" for g in (most, least))
+            lines.append(f"By {by}, the share with none is highest in {high} and lowest in {low}.")
     return lines
+
+
+def _large(groups: pd.DataFrame) -> pd.DataFrame:
+    return groups[groups["advised"] >= CROWD]
+
+
+def source(name: str, sent: Sent, setup: Setup) -> list[str]:
+    """What was checked against what."""
+    goals = {str(its.resolve(setup.box, np.nan)) for its in set(sent.targets)}
+    target = f"The target is {goals.pop()}" if len(goals) == 1 else "People have their own targets"
+    model, kept = type(setup.box.adapter.model).__name__, sent.constraints.describe()
+    return [
+        f"On {date.today()}, the advice in {name} was checked against a new model ({model}), "
+        f"with {len(setup.X):,} training rows. {target}.",
+        *[f"New advice keeps these constraints: {'; '.join(kept)}."] * bool(kept),
+    ]
 
 
 def _of(flags: pd.Series) -> str:
     return f"{flags.sum():,} of {len(flags):,} ({percent(flags.mean())})"
 
 
-def page(title: str, lines: list[str], groups: pd.DataFrame, features: pd.DataFrame) -> str:
+def page(
+    title: str, lines: list[str], groups: pd.DataFrame, features: pd.DataFrame, source: list[str]
+) -> str:
     tables = {
         "Who is left with none": (
-            groups,
+            _large(groups),
             ["By", "Group", "People advised", "Left with none", "Share"],
         ),
         "Which changes still work": (features, ["Feature", "Answers that change it", "Still hold"]),
@@ -91,7 +109,7 @@ def page(title: str, lines: list[str], groups: pd.DataFrame, features: pd.DataFr
         "audit.html",
         title=title or "Does the advice still hold?",
         findings=lines,
-        notes=NOTES,
+        notes=[*source, *NOTES],
         tables={
             name: [header, *([*row[:-1], percent(row[-1])] for row in table.to_numpy())]
             for name, (table, header) in tables.items()

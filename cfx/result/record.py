@@ -4,25 +4,27 @@ from typing import Any
 
 import pandas as pd
 
+from cfx.constraints.declared import options_in
 from cfx.result.tables import Tables, changed_cells
 
 
 def answer_records(result: Tables) -> list[dict[str, Any]]:
-    """Plain data. Lists hold pairs, since a column's name need not be text.
+    """Plain data. Lists start with a column's name, which need not be text.
 
-    `was` has the query's values, `to` the far ends of ranges, and `follows` the consequences.
+    `was` has the values before and after, `to` the ranges' far ends, and `follows` consequences.
     """
     targets = [  # a query that was refused makes floats of whole labels, until they are converted
         {name: its for name, its in target.items() if pd.notna(its)}
         for target in result.targets.convert_dtypes().to_dict("records")
     ]
-    common = {"constrained": True} if result.about["constraints"] else {}
+    options = options_in(result.about["constraints"])
+    common = {"constraints": options} if options else {}
     records: list[dict[str, Any]] = [
         {"target": targets[i], "was": [], **common} for i in result.owners
     ]
     cells = changed_cells(result.queries, result.counterfactuals, result.owners)
     for (row, name, before, after), detail in zip(cells, result.details_of(cells), strict=True):
-        records[row]["was"].append([name, before])
+        records[row]["was"].append([name, before, after])
         if detail.consequence:
             records[row].setdefault("follows", []).append(name)
         elif detail.low < detail.high:

@@ -4,8 +4,9 @@ import numpy as np
 import pandas as pd
 import pytest
 from brute_force import check_the_ranges, every_row
-from readable import NUMBERS, fitted
-from sklearn.linear_model import LinearRegression
+from readable import NUMBERS, behind, fitted
+from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.preprocessing import OneHotEncoder
 from support import ROOT, Bank, applicants, explainer_for, loans, points, rejected
 
 import cfx
@@ -54,6 +55,16 @@ def test_an_unreadable_challenger_costs_the_proof():
     result = explainer.explain(X[model.predict(X) == 0].head(5), 1)
     assert len(result.scores) and "proved" not in set(result.scores["range_check"])
     assert (result.counterfactuals["years"] > 3).all()
+
+
+def test_a_query_that_a_challenger_cannot_take_costs_the_others_nothing():
+    model, X = fitted("forest", 0)
+    known = X[X["job"] != "cook"]
+    other = behind(LogisticRegression(), levels=OneHotEncoder()).fit(known, model.predict(known))
+    queries = X[model.predict(X) == 0].groupby("job").head(1)
+    result = cfx.Explainer(model, known, also=[other]).explain(queries, 1, k=1)
+    assert result.failed.tolist() == (queries["job"] == "cook").tolist() and len(result.scores) == 3
+    assert "A challenger fails" in result.summary["reason"][result.failed].item()
 
 
 def test_two_regressions_meet_where_their_ranges_overlap():

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from sklearn.base import clone
 from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.pipeline import make_pipeline
 from support import Bank, loans
 
 import cfx
@@ -93,5 +94,10 @@ def test_what_cannot_be_refitted_is_refused():
         cfx.Explainer(model, X, generator=HOLDING)
     with pytest.raises(cfx.CfxError, match="leave yours as it is"):
         cfx.Explainer(model, X, y, HOLDING, refit=lambda *_: model)
+    reused = LogisticRegression()
+    with pytest.raises(cfx.CfxError, match="changed the model that it gave before"):
+        cfx.Explainer(model, X, y, HOLDING, refit=lambda X, y, seed: reused.fit(X, y))
+    with pytest.raises(cfx.CfxError, match="changed your own model"):
+        cfx.Explainer(model, X, y, HOLDING, refit=lambda X, y, _: make_pipeline(model).fit(X, y))
     with pytest.raises(cfx.CfxError, match="holds"):
         Frontier(holds=95)

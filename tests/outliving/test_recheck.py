@@ -65,9 +65,9 @@ def test_a_file_gives_the_same(sent, new, suffix, tmp_path):
 
 def test_a_table_never_gets_advice_without_its_constraints(sent, new, tmp_path):
     sent.to_file(tmp_path / "sent.csv")
-    check = cfx.recheck(tmp_path / "sent.csv", new)
+    check = cfx.recheck(tmp_path / "sent.csv", new, constraints=cfx.Constraints(max_changes=1))
     assert check.summary["lost"].sum() == 1 and not check.table()["new_advice"].any()
-    with pytest.raises(cfx.CfxError, match="Give them again"):
+    with pytest.raises(cfx.CfxError, match=r"fixed\. Give them again"):
         _ = check.result
 
 
@@ -77,6 +77,46 @@ def test_a_table_of_release_0_2_needs_its_target(sent, new, tmp_path):
         cfx.recheck(tmp_path / "old.csv", new)
     check = cfx.recheck(tmp_path / "old.csv", new, target="yes")
     assert check.scores["valid"].tolist() == [False, True, True]
+
+
+def test_a_given_option_or_target_replaces_only_its_namesake(sent, new):
+    check = cfx.recheck(sent, new, constraints=cfx.Constraints(steps={"income": 7}))
+    assert check.result.changes[["feature", "after"]].values.tolist() == [["income", 95]]
+    firmer = cfx.Target("yes", probability=0.8)
+    assert (
+        not cfx.recheck(sent, cfx.Explainer(Bank(), loans()), target=firmer).scores["valid"].any()
+    )
+
+
+def test_a_table_that_was_sorted_in_part_is_refused(sent, new, tmp_path):
+    table = sent.table().dropna(subset="rank")
+    table.assign(for_recheck=table["for_recheck"].array[::-1]).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    with pytest.raises(cfx.CfxError, match=r"Row 2 of a\.csv does not have the income"):
+        cfx.recheck(tmp_path / "a.csv", new)
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "json"])
+def test_a_table_has_the_same_people_whatever_their_labels_and_columns(suffix, tmp_path):
+    X = (loans()[["income", "hours"]] / 7).astype("float32")
+    old, new = (cfx.Explainer(lambda X, n=n: X.sum(axis=1) > n, X) for n in (14, 15))
+    queries = X[X.sum(axis=1) < 14].iloc[[0, 0, 1, 2, 3]].set_axis([1, 1, 1, 2, 3])
+    sent = old.explain(queries.assign(wait="long", cfx_rank="top"), True, k=2)
+    sent.to_file(tmp_path / f"sent.{suffix}")
+    own, read = (cfx.recheck(its, new, by=["wait"]) for its in (sent, tmp_path / f"sent.{suffix}"))
+    assert len(own.summary) == 5 and own.summary.values.tolist() == read.summary.values.tolist()
+
+
+def test_a_range_is_tried_as_it_was_sent_beyond_the_new_training_rows():
+    X = loans()[["income", "hours"]]
+    sent = cfx.Explainer(lambda X: X["hours"] > 15, X).explain(X[X["hours"] < 15][:1], True, k=1)
+    new = cfx.Explainer(
+        lambda X: ~X["hours"].between(30, 35) & (X["hours"] > 12), X[X["hours"] < 25]
+    )
+    assert cfx.recheck(sent, new).scores[["valid", "range_valid"]].values.tolist() == [
+        [True, False]
+    ]
 
 
 def test_with_the_same_model_all_holds(sent):

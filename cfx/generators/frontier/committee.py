@@ -38,7 +38,8 @@ TOP_QUANTILE = 0.85  # each member rates an answer above this share of the class
 TOP_RATING = 2.2  # …or at these log-odds, about 90%, whichever is less
 LINEAR_SLACK = 1.2  # log-odds that the linear member, the worse judge, lets pass near robustness 0
 TOP_LEAD = 4.0  # the model's own log-odds for the class, about 98%…
-USUAL_SHARE = 0.6  # …or this share of its usual ones, whichever is less
+USUAL_SHARE = 0.6  # …or this share of its usual ones, whichever is less…
+LEAST_LEAD = 2.0  # …but as many as a search can find in a forest's noise, if it usually has them
 TOP_INSET = 0.25  # of a range's width, kept clear at each end
 TOP_SHARE_OF_WAY = 0.75  # of the way to a range, as each member sees it
 
@@ -129,7 +130,8 @@ def _beyond(margins: np.ndarray, goal: Goal, lead: float) -> np.ndarray:
 def _usual_lead(training: Training, goal: ClassGoal) -> float:
     """The model's median lead on the class's rows, capped because it has seen them."""
     leads = goal.judge(training.outputs()).progress[training.examples(goal)]
-    return float(np.clip(USUAL_SHARE * np.median(leads), 0, TOP_LEAD)) if len(leads) else 0.0
+    usual = max(float(np.median(leads)), 0.0) if len(leads) else 0.0
+    return float(np.clip(USUAL_SHARE * usual, min(usual, LEAST_LEAD), TOP_LEAD))
 
 
 def _of_a_range(training: Training, goal: RangeGoal, x: np.ndarray, robustness: float) -> Opinion:
