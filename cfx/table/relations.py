@@ -133,6 +133,8 @@ class _Columns:
         gap = both[:, 0] - slope * both[:, 1]
         *_, (low, high) = self._bands(gap)
         sound = both[(low <= gap) & (gap <= high)]
+        if not np.ptp(sound[:, 1]):  # a column that is nearly constant shows no rate
+            return None
         fitted = np.polyfit(sound[:, 1], sound[:, 0], 1)[0]
         for rate in (float(f"{fitted:.{digits}g}") for digits in range(1, 13)):
             right = f"{rate!r} * {self.names[other]}"

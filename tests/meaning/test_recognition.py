@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.datasets import load_digits
 
 from cfx.meaning.codes import find_codes
 from cfx.meaning.orders import evident_order, order_of_gains
@@ -146,3 +147,9 @@ def test_relations_have_offsets_and_survive_faulty_rows():
         "worked <= age - 18",
     ]
     assert find_relations(schema, rows) == ["rent <= spent", "food <= spent"]
+
+
+def test_columns_that_are_nearly_always_zero_show_no_rate():
+    X = load_digits(as_frame=True).data.sample(1400, random_state=0).astype(int)
+    relations = find_relations(schema_of(X), X.to_numpy(float), lenient=True)
+    assert not [its for its in relations if "*" in its]

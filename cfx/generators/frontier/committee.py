@@ -1,4 +1,4 @@
-"""Second opinions for robustness: a linear model and shallow boosted trees.
+"""Second opinions for robustness: a linear model and boosted trees.
 
 Neither shares a family with the judges of data fidelity.
 """
@@ -26,8 +26,8 @@ from cfx.problem.training import Training
 FIT_ROWS = 10_000
 LINEAR_C = 0.1
 TREES = {
-    "max_depth": 3,
-    "max_iter": 60,
+    "max_depth": 5,
+    "max_iter": 80,
     "max_features": 0.3,
     "l2_regularization": 5.0,
     "early_stopping": False,
