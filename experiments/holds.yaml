@@ -2,6 +2,7 @@
 # (stated_holds), and the share of fresh refits that they do survive (retrain_validity).
 defaults:
   - override /metrics: all
+  - override /model: gb
 metrics: {data_fidelity: null, retrain_validity: {resamples: 10}}
 constraints: {sensible: false}
 k: 1
@@ -10,6 +11,5 @@ hydra:
   sweeper:
     params:
       dataset: german,adult,diabetes,kc2,biodeg
-      model: rf,gb
       seed: 0,1,2
       generator.holds: null,0.8,0.95

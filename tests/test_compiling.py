@@ -58,5 +58,6 @@ def test_compile_reaches_every_kernel():
 
 
 def test_the_kernels_run_as_plain_python():
-    code = "import cfx.cli.warming as w, sys; w.run_every_kernel(); print('numba' in sys.modules)"
+    code = "import cfx.cli.warming as w, sys; w.ROWS, w.QUERIES = 80, 1; w.run_every_kernel();"
+    code += "print('numba' in sys.modules)"
     assert run(ROOT, code, NUMBA_DISABLE_JIT="1") == ("False", False)

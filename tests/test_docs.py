@@ -44,8 +44,11 @@ def run_command(cli, words, monkeypatch):
     elif study in SHRUNK:
         arguments += f"{SMALL} {SHRUNK[study]}".split()
     elif (ROOT / f"experiments/{study}.yaml").exists():
-        assert jobs_of([*arguments, "seed=0", "dataset=german"])
+        # Without further arguments, test_sweeps.py plans it.
+        assert len(arguments) == 1 or jobs_of([*arguments, "seed=0", "dataset=german"])
         return
+    elif arguments[:1] == ["-m"] and "queries.n" not in " ".join(arguments):
+        arguments += ["model=linear", "queries.n=2"]
     elif arguments[:1] == ["benchmark"]:
         assert jobs_of([word for word in arguments if "=" in word])  # test_benchmark.py runs it
         return

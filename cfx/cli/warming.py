@@ -8,7 +8,7 @@ from cfx.engine.budget import Budget
 from cfx.explainer import Explainer
 from cfx.problem.target import Target
 
-ROWS = 400
+ROWS, QUERIES = 400, 3
 NO_HURRY = Budget(seconds=None)
 
 
@@ -21,8 +21,10 @@ def run_every_kernel() -> None:
     ruled = Constraints(rules=["a <= c + 90"], formulas=["total = a + b"], steps={"b": 2})
     stuck = Constraints(changeable=["b"], ranges={"b": (0, 1)})
     tree, line = DecisionTreeClassifier(random_state=0).fit(X, y), LogisticRegression().fit(X, y)
+    queries = X[~y][:QUERIES]
     for model in (tree, line, line.predict):
         for generator in ("frontier", "baycon") if callable(model) else ("frontier", "exact"):
             explainer = Explainer(model, X, y, generator)
             for constraints in (ruled, stuck):
-                explainer.explain(X[~y][:3], Target(True), constraints=constraints, budget=NO_HURRY)
+                explainer.explain(queries, Target(True), constraints=constraints, budget=NO_HURRY)
+    Explainer(line, X, y).explain(queries, Target(True), constraints=Constraints(distance="l2"))

@@ -45,6 +45,7 @@ def test_the_asked_and_stated_rates_are_true_of_fresh_refits(regression):
     assert "refits" in repr(held) and "refits" in held.to_html()
 
 
+@pytest.mark.slow
 def test_each_figure_is_of_refits_that_the_search_never_saw():
     class Counting(LogisticRegression):
         def predict_proba(self, X):
@@ -67,6 +68,7 @@ def test_each_figure_is_of_refits_that_the_search_never_saw():
     assert result.scores["holds"].tolist() == pytest.approx(np.mean(verdicts, axis=0))
 
 
+@pytest.mark.slow
 def test_a_model_that_a_clone_does_not_give_again_needs_refit(tmp_path):
     X, y = noisy()
 

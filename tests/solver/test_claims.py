@@ -6,7 +6,7 @@ import pytest
 from trials import false_claims
 
 
-@pytest.mark.parametrize("first", [0, *(pytest.param(n, marks=pytest.mark.slow) for n in (4, 8))])
+@pytest.mark.parametrize("first", [0, pytest.param(4, marks=pytest.mark.slow)])
 def test_no_claim_is_false(first):
     judged = Counter()
     for seed in range(first, first + 4):

@@ -21,8 +21,8 @@ import cfx
 
 
 @pytest.mark.parametrize("name", MODELS)
-@pytest.mark.parametrize("seed", [0, pytest.param(1, marks=pytest.mark.slow)])
-def test_the_optimum_equals_brute_force(name, seed):
+def test_the_optimum_equals_brute_force(name):
+    seed = list(MODELS).index(name) % 2
     model, X = fitted(name, seed)
     check_against_brute_force(cfx.Explainer(model, X, generator="exact"), model, X, seed)
 

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 STUDIES = {
     "gp_vs_rf": 12, "granularity": 14, "glt_vs_dice": 31, "baycon_vs_moc": 4, "ablation": 12,
     "advice": 4, "assumptions": 4, "augmentation": 18, "prototypes": 12,
-    "optimality": 8, "digits": 8, "leaderboard": 14, "holds": 6, "tradeoff": 14,
+    "optimality": 8, "digits": 8, "leaderboard": 14, "holds": 3, "tradeoff": 14,
 }  # fmt: skip
 
 
