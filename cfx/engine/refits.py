@@ -103,15 +103,17 @@ def _read_refit(shared: tuple[Setup, Refitter], draw: int | None) -> tuple[Black
 def refitted(
     setup: Setup, draw: int | None, function: Refit | None = None, most: int = 2**62
 ) -> Any:
-    """On a bootstrap resample of up to `most` rows, which keep their index and every class."""
+    """On a bootstrap resample of up to `most` rows, which keep their index, classes and levels."""
     X, y, box = setup.X, setup.y, setup.box
     if y is None:
         raise CfxError("it needs the training rows' outcomes.")
     known, rng = np.flatnonzero(y.notna()), np.random.default_rng(draw or 0)
     rows = rng.choice(known, min(len(known), most), replace=draw is not ALL_ROWS)
-    if not box.regression:
-        lost = y.iloc[known][~y.iloc[known].isin(y.iloc[rows])].drop_duplicates()
-        rows = np.append(rows, lost.index).astype(int)
+    categories = [X[name] for name, kind in setup.kinds.items() if kind == "categorical"]
+    for column in categories if box.regression else [y, *categories]:
+        codes = pd.factorize(column)[0]
+        firsts = known[np.unique(codes[known], return_index=True)[1]]
+        rows = np.append(rows, firsts[~np.isin(codes[firsts], codes[rows])])
     rows = np.sort(rows) if draw is ALL_ROWS else rows
     given = box.input_for(X.iloc[rows]), y.iloc[rows].set_axis(X.index[rows])
     try:

@@ -75,6 +75,7 @@ def spread(
         )
         with warnings.catch_warnings():
             warnings.filterwarnings("ignore", r"\d+ tasks")  # that a failure left unfinished
+            warnings.filterwarnings("ignore", "A worker stopped")  # joblib renews one that grew
             yield from pool(joblib.delayed(_work_on)(work, key, file, part) for part in parts)
 
 

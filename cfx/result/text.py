@@ -221,9 +221,8 @@ def notices(about: dict[str, Any]) -> list[str]:
     """What a reader must know of the other models behind the answers."""
     count = about.get("challengers", 0)
     others = "the challenger" if count == 1 else f"all {count} challengers"
-    return [f"Each answer is accepted by {others} too."] * bool(count) + [NO_FORESIGHT] * bool(
-        about.get("refits")
-    )
+    said = {f"Each answer is accepted by {others} too.": count, NO_FORESIGHT: about.get("refits")}
+    return [text for text, applies in said.items() if applies]
 
 
 def _caveats(score: Any) -> list[str]:

@@ -4,11 +4,15 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from support import Bank, loans
 
 import cfx
+from cfx.engine.refits import refitted
+from cfx.explainer import setup_of
 from cfx.generators import Frontier
 
 HOLDING = Frontier(holds=0.95)
@@ -85,6 +89,15 @@ def test_a_model_that_a_clone_does_not_give_again_needs_refit(tmp_path):
     loaded = cfx.Explainer.load(tmp_path / "saved.cfx", model, refit=weighted)
     queries = X[model.predict(X) == 0].head(3)
     pd.testing.assert_frame_equal(*(its.explain(queries, 1).table() for its in (explainer, loaded)))
+
+
+def test_a_resample_keeps_a_level_that_one_row_has():
+    X, y = noisy()
+    X["job"] = ["rare", *["usual"] * (len(X) - 1)]
+    encode = make_column_transformer((OneHotEncoder(), ["job"]), remainder="passthrough")
+    model = make_pipeline(encode, LogisticRegression()).fit(X, y)
+    setup = setup_of(cfx.Explainer(model, X, y, "nearest"))
+    assert all(len(refitted(setup, draw).predict(X[:1])) for draw in range(8))
 
 
 def test_what_cannot_be_refitted_is_refused():
