@@ -44,7 +44,7 @@ def _require(kept: object, promise: str) -> None:
 
 
 def _require_answers(result: Result, kind: str) -> None:
-    how = result.queries.join(result.summary[["status", "stop", "model_rows", "reason"]])
+    how = result.queries.join(result.summary[["status", "model_rows", "reason"]])
     _require(
         result.summary["found"].all(),
         f"answer an easy {kind} task. A linear model wants income + hours + 20 for a degree to "

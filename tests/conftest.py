@@ -82,10 +82,11 @@ def page():
 
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(items):
-    """The second worker starts halfway. It gets tests that need no compiled search, which the
-    first is compiling meanwhile."""
-    plain = [its for its in items if its.path.parent.name in ("files", "datasets", "table")]
+    """The second worker starts halfway. While the first compiles Frontier, it gets tests that
+    need no compiled search, and then compiles the exact one."""
+    plain = [its for its in items if its.path.parent.name in ("files", "datasets")]
     plain = [its for its in plain if its.path.stem != "test_column_types"]
+    plain += [its for its in items if its.path.stem == "test_exact"]
     others = [its for its in items if its not in plain]
     half = len(items) // 2
     items[:] = [*others[:half], *plain, *others[half:]]

@@ -358,6 +358,7 @@ def test_a_parquet_list_column_is_carried(cli):
     cli(
         *files.split(),
         "model=linear",
+        "generator=glt",
         "metrics=basic",
         "queries.n=2",
         "keep_columns=all",
