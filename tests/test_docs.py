@@ -39,7 +39,9 @@ def run_command(cli, words, monkeypatch):
     assert words[:3] == ["python", "-m", "cfx"]
     arguments = words[3:]
     study = next((a.partition("=")[2] for a in arguments if a.startswith("experiment=")), None)
-    if "hydra/launcher=dask" in arguments:  # test_launchers.py runs this on a real cluster
+    if any(its.startswith(("hydra/launcher=", "hydra/sweeper=")) for its in arguments):
+        # test_launchers.py and test_hydra.py run each of them.
+        arguments = [its for its in arguments if its != "-m" and not re.search(r"=.*[,(]", its)]
         arguments += ["seed=0", "--cfg", "job"]
     elif study in SHRUNK:
         arguments += f"{SMALL} {SHRUNK[study]}".split()

@@ -16,9 +16,9 @@ pytest.importorskip("torch")
 def test_it_is_seeded_readable_and_has_gradients(regression):
     X = loans()
     y, target = (points(X), (100, None)) if regression else (points(X) >= 100, True)
-    model, again = (TorchMLP(epochs=10).fit(X, y, infer_kinds(X, {}), regression, 0) for _ in "12")
+    model, again = (TorchMLP(epochs=40).fit(X, y, infer_kinds(X, {}), regression, 0) for _ in "12")
     assert (model.predict(X) == again.predict(X)).all() and model.score(X, y) > 0.9
-    queries = X[points(X).between(70, 80)][:2]
+    queries = X[abs(points(X) - 75) <= 5][:2]
     exact, wachter = (
         cfx.Explainer(model, X, y, its).explain(queries, target, k=1)
         for its in ("exact", "wachter")

@@ -20,7 +20,9 @@ def test_compare_matches_the_runs_own_files(cli):
     glt = pd.Series(
         [run.data.metrics["F"] for run in runs if run.data.params["generator"] == "glt"]
     )
-    assert table.loc["glt", ["F", "F_std"]].tolist() == pytest.approx([glt.mean(), glt.std()])
+    assert table.loc["glt", ["F_all", "F_all_std"]].tolist() == pytest.approx(
+        [glt.mean(), glt.std()]
+    )
     best = pd.concat(
         pd.read_csv(artifact(run, "counterfactuals.csv"))
         .query("rank == 1")
