@@ -7,6 +7,7 @@ from cfx.engine.budget import Budget
 from cfx.errors import CfxError
 from cfx.evaluation import Evaluation, evaluate
 from cfx.explainer import Explainer
+from cfx.principal_reasons import reasons
 from cfx.problem.target import Target
 from cfx.rechecking import Recheck, recheck
 from cfx.result import Result
@@ -27,6 +28,7 @@ __all__ = [
     "evaluate",
     "generators",
     "metrics",
+    "reasons",
     "recheck",
     "testing",
 ]

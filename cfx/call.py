@@ -23,6 +23,8 @@ from cfx.errors import CfxError, Unsupported, check_flag, check_number
 from cfx.generators.frontier.last_resorts import as_the_user_stated
 from cfx.generators.in_the_way import doubt_stopped_clocks, name_assumptions_in_the_way
 from cfx.problem.problem import IMPOSSIBLE, Problem, Search
+from cfx.reasoning.ranking import Reasoner
+from cfx.reasoning.source import LiveSource
 from cfx.result import Result
 from cfx.secrets import public_repr
 
@@ -65,7 +67,7 @@ class Call:
         """A batch that is one part."""
         batch = self._pose(part)
         refuse_contradictory_rules(batch, len(part.queries))
-        result = self._run(batch, progress)
+        result = self._run(batch, progress).attach(self.source)
         if batch.refused:
             _count(Tally(len(part.queries)), result)
         return result
@@ -79,8 +81,12 @@ class Call:
         shared = self.setup, self.generator, self.labels  # which a worker keeps between calls
         options = {name: value for name, value in vars(self).items() if name not in _SHARED}
         for result in spread(_explain_part, shared, ((part, options) for part in parts), n_jobs):
-            _count(tally, result)
+            _count(tally, result.attach(self.source))
             yield result
+
+    @property
+    def source(self) -> LiveSource:
+        return LiveSource(Reasoner(self.setup, self.labels, self.constraints or Constraints()))
 
     def _pose(self, part: Part) -> Batch:
         habits = self.generator.habits

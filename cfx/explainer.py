@@ -24,6 +24,7 @@ from cfx.errors import CfxError
 from cfx.generators import Generator, generator_named
 from cfx.interrupts import interruptible
 from cfx.problem.target import Target
+from cfx.reasoning.ranking import Reasoner
 from cfx.result import Result
 from cfx.result.wording import overlaid, read_labels
 from cfx.saving import load, save
@@ -236,6 +237,10 @@ def setup_of(explainer: Explainer) -> Setup:
 
 def labels_of(explainer: Explainer) -> dict[str, Any]:
     return explainer._labels
+
+
+def reasoner_of(explainer: Explainer, constraints: Constraints | None, **options: Any) -> Reasoner:
+    return Reasoner(explainer._setup, explainer._labels, constraints or Constraints(), **options)
 
 
 def with_generator(explainer: Explainer, generator: Generator) -> Explainer:

@@ -38,10 +38,17 @@ budget:             # for each query
 
 out: null           # also write the counterfactuals here: .csv, .tsv, .xlsx, .parquet or .json
 report: null        # also write report.html here
+letters: null       # also write a letter for each query, in this folder
+letter_template: null  # your own Jinja file for them
 keep_columns: []    # further columns of the queries for the report and the store, or all
 resume: false
 n_jobs: 1           # processes for one batch: a number, -1 for all cores, or a Dask address
 objective: null     # the metric, or a list of them, that a job returns to a sweeper such as Optuna
+
+reasons:            # why each query is declined, in the report and the letters
+  out: null         # also write them here, as a table
+  n: 4              # 0: none
+  reference: near_pass  # or all: the training rows that a query is compared with
 
 command: explain    # set by `cfx audit` and `cfx recheck`
 audit:

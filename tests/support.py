@@ -2,10 +2,12 @@
 
 import contextlib
 import os
+import re
 import signal
 import socket
 import subprocess
 import sys
+import threading
 import time
 import urllib.request
 from importlib.util import find_spec
@@ -161,11 +163,13 @@ def started(*arguments, log="process.log", **options):
 @contextlib.contextmanager
 def mlflow_server(folder="mlruns"):
     port = free_port()
+    Path("ui.log").unlink(missing_ok=True)
     with started(
         "-m", "cfx", "ui", "--port", port, f"tracking.folder={folder}", log="ui.log"
     ) as process:
-        wait_for(lambda: listening(port) or process.poll() is not None)
+        wait_for(lambda: "Ready" in Path("ui.log").read_text() or process.poll() is not None)
         assert process.poll() is None, Path("ui.log").read_text()
+        assert listening(port)
         yield f"http://127.0.0.1:{port}", process
 
 
@@ -199,3 +203,47 @@ def assert_kept_by_saving(result, folder):
             getattr(loaded, name), getattr(result, name), check_exact=True
         )
     return loaded
+
+
+def words_broken(page):
+    """Those words in a page's tables that run over two lines."""
+    return page.evaluate("""() => [...document.querySelectorAll("td, th")].flatMap((cell) =>
+        [...cell.childNodes].filter((node) => node.nodeType === Node.TEXT_NODE).flatMap((node) =>
+          [...node.data.matchAll(/[a-z]+/gi)].filter((word) => {
+            const range = new Range();
+            range.setStart(node, word.index);
+            range.setEnd(node, word.index + word[0].length);
+            return range.getClientRects().length > 1;
+          }).map(String)))""")
+
+
+def sheets_of(page):
+    return len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True)))
+
+
+@contextlib.contextmanager
+def serving(app):
+    """An application on a port of this machine. Gives its address."""
+    import uvicorn
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_level="warning"))
+        thread = threading.Thread(target=server.run, args=([listener],), daemon=True)
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}/"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+# What people type into a number's field, and what it is to be read as; None if it is refused.
+_ANYWHERE = {
+    "2500,50": 2500.5, " 2500.50 ": 2500.5, "1.234,5": 1234.5, "1,234.5": 1234.5, "1 234": 1234,
+    "1,234,567": 1234567, "0,125": 0.125, "−5": -5, "36-": None, "1,2,3": None, "12 5": None,
+    "1e999": None, "0x10": None, "-": None,
+}  # fmt: skip
+TYPED = {
+    "en-GB": _ANYWHERE | {"2.500": 2.5, "2,500": None},
+    "de-DE": _ANYWHERE | {"2.500": None, "2,500": 2.5},
+}

@@ -17,8 +17,8 @@ LAYERS = [
     "version", "errors", "interrupts", "clock", "compiling", "secrets", "dask", "threads",
     "seeding", "table", "terminal", "blackbox",
     "meaning", "constraints", "problem", "solver", "generators",
-    "files", "report", "result", "engine", "saving", "call", "explainer", "metrics", "evaluation",
-    "testing", "auditing",
+    "files", "report", "result", "engine", "reasoning", "saving", "call", "explainer",
+    "principal_reasons", "metrics", "evaluation", "testing", "auditing",
     "drafting", "datasets", "models", "rechecking", "__init__", "service", "tracking", "jobs",
     "studies", "cli", "__main__",
 ]  # fmt: skip

@@ -10,11 +10,11 @@ from cfx.auditing.applying import Population, cheapest_of, coverage
 from cfx.auditing.choosing import Chooser
 from cfx.auditing.conditions import Conditions
 from cfx.auditing.subject import Subject
-from cfx.auditing.words import counted
 from cfx.engine.budget import Budget
 from cfx.engine.refusals import MostRowsFailed
 from cfx.explainer import with_generator
 from cfx.generators import Frontier
+from cfx.report.figures import counted
 from cfx.table.distance import row_keys
 from cfx.table.labels import joined, spoken
 
@@ -185,7 +185,7 @@ class GroupActions:
                 parts.insert(0, f"wait {self._subject.words.wait(min(value, feature.high))}")
             elif feature.levels:
                 level = self._subject.words.value(feature.name, spoken(feature.levels[int(value)]))
-                parts.append(f"set {name} to {level}")
+                parts.append(f"set {name} to “{level}”")
             else:
                 size = self._subject.words.size(feature.name, abs(value))
                 shift = f"{'raise' if value > 0 else 'lower'} {name}"

@@ -6,7 +6,8 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from cfx.auditing.findings import findings_of, notes_of
+from cfx.auditing import page_tables
+from cfx.auditing.findings import findings_of, headlines, notes_of
 from cfx.auditing.subject import Subject
 from cfx.auditing.tables import Tables
 from cfx.constraints.declared import Constraints, as_list, as_mapping
@@ -16,6 +17,7 @@ from cfx.explainer import Explainer, setup_of
 from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
 from cfx.problem.target import targets_for
+from cfx.report.memo import for_notebook
 from cfx.table.frames import as_frame
 from cfx.table.labels import find, printable
 
@@ -50,7 +52,7 @@ def audit(
     by, bands
         The protected columns, which no advice changes, and where a number's bands start.
     sample
-        How many declined rows get a search of their own, for effort and reasons. None is all.
+        How many declined rows get a search of their own, for ways back and effort. None is all.
         They are drawn by group, so that a small group is not lost.
 
     Examples
@@ -100,23 +102,41 @@ class Audit(Tables):
         return notes_of(self)
 
     def to_file(self, path: str | PathLike[str]) -> None:
-        """Write the reasons, with a row of blanks for a searched row that has none."""
-        write_table(self.searches.reasons_of_every_row(), Path(path))
+        """Write every declined row's reasons as CSV, TSV, Excel, Parquet or JSON."""
+        write_table(self.reasons_file(), Path(path))
 
     def to_html(
-        self, path: str | PathLike[str] | None = None, *, title: str = "", rows: bool = False
+        self,
+        path: str | PathLike[str] | None = None,
+        *,
+        title: str = "",
+        rows: bool = False,
+        facts: Mapping[str, str] | None = None,
     ) -> str:
-        """A self-contained report. Only with `rows` does it hold any individual's reasons."""
-        page = self._page(title or "Audit of recourse", rows)
+        """A self-contained memo. Only with `rows` does it hold any individual's reasons.
+
+        `facts`, such as {"Data": "Applications of 2026"}, join its list of what was audited.
+        """
+        page = self._page(title or "Audit of a model's decisions", rows, facts or {})
         if path is not None:
             write_whole(Path(path), page)
         return page
 
     @cached_property
-    def _page(self) -> Callable[[str, bool], str]:
+    def _page(self) -> Callable[[str, bool, Mapping[str, str]], str]:
         from cfx.auditing.page import Page  # Matplotlib is slow to import
 
-        return Page(self, self.findings, self.notes).html
+        return Page(self, self.notes).html
+
+    def plot(self) -> Any:
+        """A Matplotlib figure of the gaps between groups, and of whom each action helps."""
+        from cfx.auditing.plots import action_panel, drawn, gap_panels
+
+        return drawn([*gap_panels(self), action_panel(self)])
+
+    def _repr_html_(self) -> str:
+        tables = (page_tables.groups, page_tables.gaps, page_tables.actions)
+        return for_notebook([headlines(self), *(its(self) for its in tables)])
 
     def __repr__(self) -> str:
         return "\n".join(printable(line) for line in (*self.findings, *self.notes))

@@ -8,30 +8,75 @@ import pandas as pd
 
 from cfx.auditing.flips import TRAIT_ROWS
 from cfx.auditing.gaps import GAP, TOO_FEW
+from cfx.auditing.groups import CROSSED
 from cfx.auditing.sampling import weighted_mean
 from cfx.auditing.tables import Tables
-from cfx.auditing.words import counted, percent
+from cfx.report.figures import counted, percent, points, rough
 from cfx.table.labels import joined
 
 MOST_SAID = 3  # of each kind of finding; the tables hold the rest
 EFFORT_MEANS = (
-    "An effort of 1 is one category changed, or one number moved across its whole range, "
-    "before any costs that the constraints set."
+    "An effort of 1 is one category changed, or one number moved across its whole range. Any costs "
+    "in the limits multiply it."
 )
-SHARES = {"declined": "are declined", "recourse": "have a way to the target"}
-MEASURES = {"declined": "the share declined", "recourse": "recourse", "effort": "effort"}
+SHARES = {"declined": "are declined", "recourse": "have a way back"}
+MEASURES = {"declined": "the share declined", "recourse": "ways back", "effort": "effort"}
 
 
 def findings_of(audit: Tables) -> list[str]:
     return [
         f"{_declined(audit)} {_recourse(audit)}",
         *_assumed(audit),
-        *_failures(audit),
+        *failures(audit),
+        *gaps(audit),
+        *flips(audit),
         *_actions(audit),
-        *_gaps(audit),
-        *_flips(audit),
         *_reasons(audit),
     ]
+
+
+def headlines(audit: Tables) -> list[str]:
+    """How many are declined and can come back; who has it harder; and why, and what would help."""
+    return [
+        " ".join([_declined(audit), _recourse(audit), *_assumed(audit)]),
+        " ".join([_about_groups(audit), *_flips_by_group(audit)]),
+        " ".join([*_reasons(audit), _coverage(audit)]),
+    ]
+
+
+def _about_groups(audit: Tables) -> str:
+    if not audit.subject.groupings:
+        return "No groups were compared, so this audit does not show whether any has it harder."
+    for table in (audit.gaps, audit.subgroups):
+        for measure in MEASURES:
+            clear = table[(table["verdict"] == GAP) & (table["measure"] == measure)]
+            if len(clear):
+                whole = clear[~clear["by"].str.contains(CROSSED, regex=False)]
+                widest = max(
+                    (whole if len(whole) else clear).itertuples(), key=lambda its: abs(its.gap)
+                )
+                more = (
+                    sum((its["verdict"] == GAP).sum() for its in (audit.gaps, audit.subgroups)) - 1
+                )
+                meaning = f" Effort is the size of a way back. {EFFORT_MEANS}" * (
+                    measure == "effort"
+                )
+                others = f" The tables below mark {counted(more, 'more clear gap')}." * bool(more)
+                return f"{_gap(widest)} That is more than chance explains.{meaning}{others}"
+    tested, count = audit.gaps["verdict"] != TOO_FEW, len(audit.gaps)
+    by = joined(list(audit.subject.groupings)[: len(audit.subject.protected)])
+    if not tested.any():
+        return f"The groups by {by} are too small to compare, so nothing is known of any gap."
+    rest = f" Of {count} comparisons, {count - tested.sum()} had too few rows to test." * (
+        not tested.all()
+    )
+    shares = audit.gaps[tested & (audit.gaps["measure"] == "declined")]
+    widest_share = "".join(
+        f" The widest in the share declined is {percent(its.value)} for “{its.group}” against "
+        f"{percent(its.reference_value)} for “{its.reference}”, which may be real or may be chance."
+        for its in shares.sort_values("gap", key=abs).tail(1).itertuples()
+    )
+    return f"No gap by {by} was found that is larger than chance would explain.{widest_share}{rest}"
 
 
 def notes_of(audit: Tables) -> list[str]:
@@ -39,16 +84,17 @@ def notes_of(audit: Tables) -> list[str]:
     by_group = ", drawn by group and weighted to stand for all" if subject.groupings else ""
     if searches.sampled:
         notes.append(
-            f"Recourse, effort and reasons are from a random sample of {len(searches.positions):,} "
-            f"of the {audit.declined.sum():,} declined rows{by_group}. `sample` sets its size."
+            "Ways back, effort and first reasons are from a random sample of "
+            f"{len(searches.positions):,} "
+            f"of the {audit.declined.sum():,} declined rows{by_group}."
         )
     drawn = np.count_nonzero(audit.flips.weights)
     if audit.flips.flipped and drawn < subject.scored.sum():
-        notes.append(f"Flipped decisions are from a random sample of {drawn:,} rows{by_group}.")
+        notes.append(f"Reversed decisions are from a random sample of {drawn:,} rows{by_group}.")
     for by, flipped in audit.flips.flipped.items():
         if failed := drawn - np.isfinite(flipped).sum():
             notes.append(
-                f"Flipped decisions leave out {counted(failed, 'row')} that the model failed on "
+                f"Reversed decisions leave out {counted(failed, 'row')} that the model failed on "
                 f"with another {by}."
             )
     return notes
@@ -74,8 +120,10 @@ def _searched(audit: Tables) -> str:
 
 def _recourse(audit: Tables) -> str:
     found, proved = audit.share_of_declined("recourse"), audit.share_of_declined("impossible")
-    return f"A way to it was found for {percent(found)} of {_searched(audit)}" + (
-        f", and {percent(proved)} are proved to have none." if proved > 0 else "."
+    return (
+        f"A way back, meaning a change that the model accepts, was found for {percent(found)} of "
+        f"{_searched(audit)}"
+        + (f", and {percent(proved)} are proved to have none." if proved > 0 else ".")
     )
 
 
@@ -87,30 +135,37 @@ def _assumed(audit: Tables) -> Iterator[str]:
         )
 
 
-def _failures(audit: Tables) -> Iterator[str]:
+def failures(audit: Tables) -> Iterator[str]:
     if unscored := (~audit.subject.scored).sum():
         yield f"The model failed on {counted(unscored, 'row')}, which every share leaves out."
     if broken := audit.searches.broken_off.sum():
         yield (
             f"The model failed during the search for {counted(broken, 'declined row')}, which "
-            "recourse, effort and reasons leave out."
+            "ways back and effort leave out."
         )
+
+
+def _coverage(audit: Tables) -> str:
+    count, best = len(audit.action_summary), audit.curve.iloc[-1]
+    if not count:
+        return "No one change was found that helps several rows."
+    helps = (
+        "One standard change would turn"
+        if count == 1
+        else f"At least one of {count} standard changes would turn"
+    )
+    return f"{helps} the decision for {percent(best.covered)} of {audit.shared.base()}."
 
 
 def _actions(audit: Tables) -> Iterator[str]:
     actions, best, base = audit.action_summary, audit.curve.iloc[-1], audit.shared.base()
     if actions.empty:
-        yield "No shared action was found."
+        yield _coverage(audit)
         return
-    held_out = (
-        ""
-        if pd.isna(best.held_out_covered)
-        else f", and {percent(best.held_out_covered)} of rows held out"
-    )
-    count = "One action helps" if len(actions) == 1 else f"{len(actions)} actions help"
+    held_out = f" On rows held out, it is {percent(best.held_out_covered)}."
     yield (
-        f"{count} {percent(best.covered)} of {base}{held_out}, at a mean effort of "
-        f"{best.effort:.2g} for those helped. {EFFORT_MEANS}"
+        f"{_coverage(audit)}{held_out * pd.notna(best.held_out_covered)} The mean effort is "
+        f"{rough(best.effort)} for those helped. {EFFORT_MEANS}"
     )
     for action in actions.itertuples():
         whom = (
@@ -122,7 +177,7 @@ def _actions(audit: Tables) -> Iterator[str]:
         yield f"Action {action.action}: {action.text}. {helps}"
 
 
-def _gaps(audit: Tables) -> Iterator[str]:
+def gaps(audit: Tables) -> Iterator[str]:
     with_gap = set()
     for table in (audit.gaps, audit.subgroups):
         clear = table[table["verdict"] == GAP]
@@ -136,20 +191,33 @@ def _gaps(audit: Tables) -> Iterator[str]:
         yield from _what_was_tested(by, audit.gaps[audit.gaps["by"] == by], by in with_gap)
 
 
+def value_of(measure: str, value: float) -> str:
+    return rough(value) if measure == "effort" else percent(value)
+
+
+def size_of(measure: str, gap: float) -> str:
+    if measure == "effort":
+        return rough(gap)
+    return f"{points(gap)} {'point' if points(abs(gap)) == '1' else 'points'}"
+
+
+def interval(measure: str, low: float, high: float) -> str:
+    return " to ".join(map(rough if measure == "effort" else points, (low, high)))
+
+
 def _gap(gap: Any) -> str:
-    more = "more" if gap.gap > 0 else "less"
-    low, high = sorted(bound if gap.gap > 0 else -bound for bound in (gap.low, gap.high))
-    if gap.measure == "effort":
-        size = f"need {abs(gap.gap):.2g} {more} effort (95% interval {low:.2g} to {high:.2g})"
-    else:
-        points = (
-            f"by {100 * abs(gap.gap):.0f} points (95% interval {100 * low:.0f} to {100 * high:.0f})"
-        )
-        size = f"{SHARES[gap.measure]} {more} often, {points},"
-    base = {"declined": "", "recourse": "the declined", "effort": "the declined with a way out"}
+    measure, more = gap.measure, "more" if gap.gap > 0 else "less"
+    bounds = sorted(bound if gap.gap > 0 else -bound for bound in (gap.low, gap.high))
+    does = f"need {more} effort" if measure == "effort" else f"{SHARES[measure]} {more} often"
+    base = {"declined": "", "recourse": "the declined", "effort": "the declined with a way back"}
     where = f" whose {gap.where}" if hasattr(gap, "where") else ""
-    rows = f"Among {base[gap.measure]}{where}, rows" if base[gap.measure] else "Rows"
-    return f"{rows} with {gap.by} “{gap.group}” {size} than those with “{gap.reference}”."
+    rows = f"Among {base[measure]}{where}, rows" if base[measure] else "Rows"
+    return (
+        f"{rows} with {gap.by} “{gap.group}” {does} than those with “{gap.reference}”: "
+        f"{value_of(measure, gap.value)} against {value_of(measure, gap.reference_value)}, a gap "
+        "of "
+        f"{size_of(measure, abs(gap.gap))} (95% interval {interval(measure, *bounds)})."
+    )
 
 
 def _what_was_tested(by: str, gaps: pd.DataFrame, with_gap: bool) -> Iterator[str]:
@@ -159,7 +227,7 @@ def _what_was_tested(by: str, gaps: pd.DataFrame, with_gap: bool) -> Iterator[st
         yield f"By {by}, there is only one group, so nothing was tested."
     elif not with_gap and not untested.any():
         yield (
-            f"By {by}, no gap in the share declined, recourse or effort is larger than chance "
+            f"By {by}, no gap in the share declined, ways back or effort is larger than chance "
             "would explain."
         )
     elif not with_gap and not untested.all():
@@ -185,11 +253,15 @@ def _named(gaps: pd.DataFrame) -> str:
     return joined(names) if len(names) <= MOST_SAID else f"{len(names)} groups"
 
 
-def _flips(audit: Tables) -> Iterator[str]:
+def _flips_by_group(audit: Tables) -> Iterator[str]:
     for by, flipped in audit.flips.flipped.items():
         share, tried = weighted_mean(flipped, audit.flips.weights), np.isfinite(flipped).sum()
         sample = "" if tried == audit.subject.scored.sum() else f" (estimated from {tried:,} rows)"
-        yield f"Changing {by} alone flips {percent(share)} of the decisions{sample}."
+        yield f"Changing {by} alone reverses {percent(share)} of the decisions{sample}."
+
+
+def flips(audit: Tables) -> Iterator[str]:
+    yield from _flips_by_group(audit)
     shares = sorted(audit.flips.by_trait.items(), key=lambda its: -its[1])
     if named := [f"{name} ({percent(share)})" for name, share in shares if share]:
         sample = f", in a sample of {TRAIT_ROWS:,} rows" * bool(
@@ -197,14 +269,13 @@ def _flips(audit: Tables) -> Iterator[str]:
         )
         yield (
             "The model depends on who a person is or where they live. The share of decisions that "
-            f"each of these alone flips{sample}: {', '.join(named)}. "
-            "To compare the groups of one of them, name it in `by`."
+            f"each of these alone reverses{sample}: {', '.join(named)}."
         )
 
 
 def _reasons(audit: Tables) -> Iterator[str]:
-    shares = audit.searches.first_reasons().head(MOST_SAID)
-    if len(shares):
-        words = audit.subject.words
-        named = (f"{words.feature(name)} ({percent(share)})" for name, share in shares.items())
+    named = [
+        f"“{name}” ({percent(share)})" for name, share in audit.first_reasons[:MOST_SAID].items()
+    ]
+    if named:
         yield f"Among {_searched(audit)}, the commonest first reasons are {', '.join(named)}."

@@ -23,7 +23,19 @@ FEWEST_PERMUTATIONS = 10_000
 FINEST_P = 0.005  # there are enough permutations for a corrected p to get this low
 MEASURES = ("declined", "recourse", "effort")
 GAP, NO_GAP, TOO_FEW = "gap", "no clear gap", "too few to tell"
-COLUMNS = ["by", "group", "reference", "measure", "rows", "gap", "low", "high", "p"]
+COLUMNS = [
+    "by",
+    "group",
+    "reference",
+    "measure",
+    "rows",
+    "gap",
+    "low",
+    "high",
+    "p",
+    "value",
+    "reference_value",
+]
 
 
 @dataclass(frozen=True)
@@ -122,10 +134,12 @@ def _judged(
             own, other = _side(its.own, its.measure), _side(its.other, its.measure)
             effort = its.measure == "effort"
             found = in_means(own, other, permutations, rng) if effort else in_shares(own, other)
-            record |= found._asdict()
+            record |= found._asdict() | {"value": own.mean, "reference_value": other.mean}
         records.append(record)
     table = pd.DataFrame(records, columns=columns)
-    table = table.astype(dict.fromkeys(("gap", "low", "high", "p"), float))
+    table = table.astype(
+        dict.fromkeys(("gap", "low", "high", "p", "value", "reference_value"), float)
+    )
     tested = table["p"].notna()
     table.loc[tested, "p"] = np.minimum(holm(table.loc[tested, "p"].to_numpy()) / part, 1)
     verdicts = np.where(tested, np.where(table["p"] < FALSE_ALARMS, GAP, NO_GAP), TOO_FEW)

@@ -7,10 +7,11 @@ import numpy as np
 import pandas as pd
 
 from cfx.auditing.applying import effort_of
-from cfx.auditing.reasons import principal_reasons
 from cfx.auditing.sampling import sample_by_group
 from cfx.auditing.subject import Subject
+from cfx.auditing.ways_out import ways_out
 from cfx.engine.batch import Batch
+from cfx.errors import CfxError
 from cfx.result import Result
 from cfx.table.distance import differs
 
@@ -79,34 +80,21 @@ class Searches:
         return pd.DataFrame(found, dtype=float).join(cheapest)
 
     @cached_property
-    def _reasons(self) -> pd.DataFrame:
-        return principal_reasons(
-            self.batch, self._subject.target, self._answers, self.result.owners, self.broken_off
-        )
-
     def reasons(self) -> pd.DataFrame:
-        return self._labelled(self._reasons)
+        """Each with its row's position among all that are audited."""
+        reasons = self.result.reason_rows()
+        if reasons is None:
+            raise CfxError("The model has stopped answering, so the audit has no reasons.")
+        return reasons.assign(position=self.positions[reasons["position"]])
 
-    def reasons_of_every_row(self) -> pd.DataFrame:
-        """`failed` tells a row that the model failed on from one with no way out."""
-        everyone = pd.DataFrame({"position": np.arange(len(self.positions))})
-        table = everyone.merge(self._reasons.astype({"rank": "Int64"}), "left")
-        table = self._labelled(table.assign(failed=self.broken_off[table["position"]]))
-        unscored = self._subject.rows.index.to_flat_index()[~self._subject.scored]
-        if not len(unscored):
-            return table
-        return pd.concat([table, pd.DataFrame({"query": unscored, "failed": True})])
-
-    def first_reasons(self) -> pd.Series:
-        """For each feature, the share of the declined whose first reason it is; commonest first."""
-        first, weights = self._reasons[self._reasons["rank"] == 1], self.weights[self.positions]
-        shares = (
-            pd.Series(weights[first["position"]], first.index) / weights[~self.broken_off].sum()
+    @cached_property
+    def with_ways_out(self) -> pd.DataFrame:
+        """The same, with blanks where the model broke off the search."""
+        reasons = self.reasons.assign(
+            position=np.searchsorted(self.positions, self.reasons["position"])
         )
-        totals = shares.groupby(first["feature"], sort=False).sum().round(12)
-        return totals.sort_values(ascending=False, kind="stable")
-
-    def _labelled(self, table: pd.DataFrame) -> pd.DataFrame:
-        table = table.copy()
-        table.insert(0, "query", self.result.summary.index[table.pop("position")])
-        return table
+        finished = reasons[~self.broken_off[reasons["position"]]]
+        ways = ways_out(
+            self.batch, self._subject.target, self._answers, self.result.owners, finished
+        )
+        return reasons.merge(ways, "left").assign(position=self.reasons["position"].to_numpy())

@@ -10,7 +10,7 @@ import pandas as pd
 from cfx.auditing.decisions import are_declined
 from cfx.auditing.groups import groupings
 from cfx.constraints.consequences import Consequences
-from cfx.constraints.declared import Constraints
+from cfx.constraints.declared import Constraints, as_list
 from cfx.engine.batch import Batch
 from cfx.engine.refusals import FIRST_CHECKED, refuse_contradictory_rules
 from cfx.errors import CfxError
@@ -19,6 +19,7 @@ from cfx.meaning.personal import Trait, personal_traits
 from cfx.problem.target import ClassGoal, Target
 from cfx.result.wording import Wording
 from cfx.table.frames import conform
+from cfx.table.labels import capitalised, spoken
 
 
 class Subject:
@@ -107,6 +108,17 @@ class Subject:
             self.constraints,
             habits=self.explainer.generator.habits,
         )
+
+    @property
+    def wanted_in_full(self) -> str:
+        if self.target.is_move:
+            way, move = (
+                ("Lower", self.target.lower_by)
+                if self.target.higher_by is None
+                else ("Higher", self.target.higher_by)
+            )
+            return f"{way} than today's prediction, by {' to '.join(map(spoken, as_list(move)))}"
+        return capitalised(self.words.goal(self.target.resolve(self.box, 0)))
 
     @property
     def wanted(self) -> str:

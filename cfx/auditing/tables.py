@@ -13,7 +13,9 @@ from cfx.auditing.gaps import gaps_between, widest_subgroups
 from cfx.auditing.sampling import evened, weighted_mean
 from cfx.auditing.searches import Searches
 from cfx.auditing.subject import Subject
+from cfx.explainer import reasoner_of
 from cfx.result import Result
+from cfx.result.tables import labelled
 
 FROM_SEARCHES = ("recourse", "impossible", "effort", "changes")
 
@@ -66,6 +68,7 @@ class Tables:
     def even_result(self) -> Result:
         """A part of `result` that every declined row had the same chance to be in."""
         weights = self.searches.weights[self.searches.positions]
+        self.result.reason_rows()  # now, or the part would work its own out again
         return self.result.select(evened(weights, self.subject.seed))
 
     @cached_property
@@ -120,6 +123,45 @@ class Tables:
         return widest_subgroups(single, self.measures, conditions, subject.seed)
 
     @cached_property
+    def first_reasons(self) -> pd.Series:
+        """For each reason, in words, the share of the declined for whom it is first."""
+        words, weights, reasons = self.subject.words, self.searches.weights, self.searches.reasons
+        first = reasons[reasons["rank"] == 1]
+        names = [
+            words.reason_name(*its) for its in zip(first["code"], first["feature"], strict=True)
+        ]
+        shares = pd.Series(weights[first["position"]] / weights.sum(), names, float)
+        totals = shares.groupby(level=0, sort=False).sum().round(12)
+        return totals.sort_values(ascending=False, kind="stable")
+
+    @cached_property
     def reasons(self) -> pd.DataFrame:
-        """For each searched row, up to four features whose change would do most for it."""
-        return self.searches.reasons()
+        """Those of `cfx.reasons` for every declined row. A searched row's also show the way out."""
+        return labelled(self._all_reasons, self.subject.rows.index)
+
+    @property
+    def reasons_of_searched(self) -> pd.DataFrame:
+        return labelled(self.searches.with_ways_out, self.subject.rows.index)
+
+    @cached_property
+    def _all_reasons(self) -> pd.DataFrame:
+        subject, searched = self.subject, self.searches.with_ways_out
+        if not len(others := np.flatnonzero(self.declined & (self.searches.weights == 0))):
+            return searched
+        more = (
+            reasoner_of(subject.explainer, subject.constraints)
+            .find(subject.rows.iloc[others], subject.target)
+            .table
+        )
+        more = more.assign(position=others[more["position"]]).reindex(columns=searched.columns)
+        both = pd.concat([searched, more.astype(searched.dtypes)])
+        return both.sort_values(["position", "rank"], ignore_index=True)
+
+    def reasons_file(self, *, only_searched: bool = False) -> pd.DataFrame:
+        """A row without reasons has blanks, and `failed` marks where the model is to blame."""
+        reasons = self.searches.with_ways_out if only_searched else self._all_reasons
+        among = self.searches.weights > 0 if only_searched else self.declined
+        everyone = pd.DataFrame({"position": np.flatnonzero(among | ~self.subject.scored)})
+        table = everyone.merge(reasons.astype({"rank": "Int64"}), "left")
+        failed = self.measures["failed"].to_numpy()[table["position"]] | table["rank"].isna()
+        return labelled(table.assign(failed=failed), self.subject.rows.index)

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import partial
+from inspect import isroutine
 from typing import Any
 
 import numpy as np
@@ -161,6 +162,14 @@ class BlackBox(Caller):
                     f"{len(again)} asked twice), so no counterfactual would hold. Fix its seed or "
                     "switch dropout off, and make sure that no row's output depends on the others."
                 )
+
+    @property
+    def name(self) -> str:
+        """The model's kind, for a reader."""
+        model = self.adapter.model
+        if hasattr(model, "named_steps"):
+            return f"{type(model[-1]).__name__} in a pipeline"
+        return f"The function {model.__name__}" if isroutine(model) else type(model).__name__
 
     @property
     def regression(self) -> bool:

@@ -68,6 +68,12 @@ def run(arguments: list[str], commands: tuple[str, ...]) -> None:
     except OSError as error:
         raise CfxError(f"Cannot use the store in {error.filename}: {error.strerror}.") from error
     if launch.membership.sweep and not launch.points:
+        with hydra_setup.composing(given.config_path):
+            study = _study(grid_of(overrides), given.config_name, "tracking", "metrics")
+        if study.hydra.runtime.choices["hydra/sweeper"] == "optuna":
+            from cfx.studies.tuning import name_best_trials  # MLflow takes seconds to import
+
+            name_best_trials(study, launch.membership.launch)
         say("For tables and plots: python -m cfx compare")
 
 
@@ -88,11 +94,11 @@ def planned(
     return launch.sweeping(given, study) if sweeps else launch
 
 
-def _study(given: Grid, config_name: str | None) -> DictConfig:
+def _study(given: Grid, config_name: str | None, *further: str) -> DictConfig:
     shaping = [
         f"{key}={its[0]}"
         for key, its in given.items()
-        if key.lstrip("+").startswith(SHAPES_A_SWEEP)
+        if key.lstrip("+").startswith((*SHAPES_A_SWEEP, *further))
     ]
     return hydra.compose(config_name or "config", shaping, return_hydra_config=True)
 

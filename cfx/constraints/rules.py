@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -198,3 +199,23 @@ def parse_formula(text: str, vocabulary: Vocabulary) -> tuple[int, Node]:
             if isinstance(effect, Cell):
                 return effect.feature, parser.number(right)
     raise parser.error("a formula is written `feature = a * b`")
+
+
+def further_columns(text: str, schema: Schema) -> dict[Hashable, bool]:
+    """The names in a rule that are not the model's, and whether it takes each for a number."""
+    parser, found = _Parser(text, Vocabulary(schema, {}, pd.DataFrame())), dict[Hashable, bool]()
+    for comparison in (
+        its for its in ast.walk(parser.parsed(text)) if isinstance(its, ast.Compare)
+    ):
+        nodes = list(ast.walk(comparison))
+        worded = any(
+            isinstance(its, ast.Constant) and isinstance(its.value, str | bool) for its in nodes
+        )
+        called = [its.func for its in nodes if isinstance(its, ast.Call)]
+        for node in (its for its in nodes if isinstance(its, ast.Name) and its not in called):
+            name = parser.aliases.get(node.id, node.id)
+            try:
+                schema.position(name, "a rule")
+            except CfxError:
+                found[name] = not worded
+    return found

@@ -1,10 +1,13 @@
 """The job of `cfx audit`."""
 
 from pathlib import Path
+from typing import Any
 
 from cfx.auditing import Audit, audit
 from cfx.auditing.gaps import GAP
+from cfx.explainer import setup_of
 from cfx.files.writing import write_table
+from cfx.jobs.inputs import Inputs
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task
 from cfx.terminal import activity
@@ -12,7 +15,27 @@ from cfx.terminal import activity
 TABLES = ("actions", "action_summary", "curve", "effort_curve", "groups", "gaps", "subgroups")
 
 
-def run_audit(settings: Settings, task: Task, title: str, shown: bool) -> Audit:
+def page_options(settings: Settings, inputs: Inputs, task: Task) -> dict[str, Any]:
+    """The page's title, and what only the job knows of the data and the model."""
+    name, box, queries = inputs.dataset.name, setup_of(task.explainer).box, settings.queries
+    if inputs.recipe:
+        origin = f"which cfx fitted with seed {settings.model_seed}"
+        rows = "the rows that the model was trained on"
+        if queries.pick != "training":
+            rows = "rows that were held out from its training, drawn at random"
+    else:
+        origin = f"loaded from {Path(str(settings.model.get('path', 'your own code'))).name}"
+        rows = f"rows of {name}, on which the model may have been trained"
+    if queries.path:
+        rows = f"the rows of {Path(str(queries.path)).name}"
+    facts = {
+        "Model": f"{box.name}, {origin}",
+        "Data": f"{name}, with {len(inputs.dataset.X):,} rows. The audit is of {rows}.",
+    }
+    return {"title": f"Audit of a model's decisions: {name}", "facts": facts}
+
+
+def run_audit(settings: Settings, task: Task, page: dict[str, Any], shown: bool) -> Audit:
     options = settings.audit
     with activity("Auditing", shown) as progress:
         found = audit(
@@ -33,7 +56,7 @@ def run_audit(settings: Settings, task: Task, title: str, shown: bool) -> Audit:
         if settings.out:
             found.to_file(Path(settings.out).expanduser())
         if settings.report:
-            found.to_html(Path(settings.report).expanduser(), title=title, rows=options.rows)
+            found.to_html(Path(settings.report).expanduser(), rows=options.rows, **page)
     return found
 
 
@@ -56,9 +79,9 @@ def audit_metrics(found: Audit) -> dict[str, float]:
     }
 
 
-def write_audit(folder: Path, found: Audit, title: str, rows: bool) -> None:
-    found.to_html(folder / "audit.html", title=title)
+def write_audit(folder: Path, found: Audit, page: dict[str, Any], rows: bool) -> None:
+    found.to_html(folder / "audit.html", **page)
     for name in TABLES:
         write_table(getattr(found, name), folder / f"{name}.csv")
     if rows:
-        found.to_file(folder / "reasons.csv")
+        write_table(found.reasons_file(only_searched=True), folder / "reasons.csv")

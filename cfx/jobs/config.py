@@ -24,7 +24,7 @@ GROUPS = ("dataset", "model", "generator", "metrics", "constraints")
 INCIDENTAL = (
     "hydra", "resume", "tracking", "out", "report", "keep_columns", "arms", "experiment",
     "objective",
-    "n_jobs",
+    "n_jobs", "letters", "letter_template", "reasons",
 )  # fmt: skip
 REPEAT_KEYS = ("seed", "split_seed")
 CODE_FOLDER = "code"  # beside a run's config.yaml
@@ -90,3 +90,10 @@ def build(group: str, node: dict[str, Any], **objects: Any) -> Any:
             return make if node.get("_partial_") else make(**objects)
     except (InstantiationException, OmegaConfBaseException, TypeError, OSError) as error:
         raise CfxError(f"Cannot build {group}: {cause_of(error.__cause__ or error)}") from error
+
+
+def outputs_of(config: Any) -> dict[str, str]:
+    """The files and the folder that a job is asked to write, by option."""
+    paths = {option: config.get(option) for option in ("out", "report", "letters")}
+    paths["reasons.out"] = (config.get("reasons") or {}).get("out")
+    return {option: str(path) for option, path in paths.items() if path}

@@ -138,10 +138,16 @@ def _anchored(config: dict[str, Any], home: Path, output: Path) -> dict[str, Any
             str(home / its) if isinstance(its, str) and (home / its).exists() else its
             for its in as_list(also)
         ]
-    if isinstance(config["labels"], str):
-        config["labels"] = str(home / Path(config["labels"]).expanduser())
-    for key in ("out", "report"):
-        config[key] = config[key] and str(output / Path(str(config[key])).expanduser())
+    for key in ("labels", "letter_template"):
+        if isinstance(config[key], str):
+            config[key] = str(home / Path(config[key]).expanduser())
+    for section, key in (
+        (config, "out"),
+        (config, "report"),
+        (config, "letters"),
+        (config["reasons"], "out"),
+    ):
+        section[key] = section[key] and str(output / Path(str(section[key])).expanduser())
     return config
 
 
@@ -156,4 +162,5 @@ def _name(config: dict[str, Any], choices: dict[str, str], keys: list[str]) -> s
         choices[key] if key in GROUPS else f"{key.rpartition('.')[2]}={value(key)}"
         for key in (key.lstrip("+~") for key in keys or ["dataset", "model", "generator"])
     ]
-    return " ".join(parts)[:NAME_LENGTH]
+    command = [config["command"]] * (config["command"] != "explain")
+    return " ".join([*command, *parts])[:NAME_LENGTH]

@@ -24,7 +24,8 @@ class QueryFile:
 
     def __init__(self, settings: Settings, dataset: Dataset) -> None:
         queries, self.name = settings.queries, str(settings.queries.path)
-        joinable = Path(str(settings.out)).suffix.lower() in JOINABLE
+        tables = [settings.out, *filter(None, [settings.reasons.out])]
+        joinable = all(Path(str(its)).suffix.lower() in JOINABLE for its in tables)
         self._chunk = queries.chunk if joinable and settings.command == "explain" else None
         self._most, block = queries.n, None
         if self._chunk:  # a block is a whole number of chunks

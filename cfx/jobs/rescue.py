@@ -15,7 +15,7 @@ def rescue(result: Result, asked: int | None = None) -> str:
         with suppress(OSError, CfxError):
             folder = Path(tempfile.mkdtemp(prefix="cfx-unlogged-", dir=parent))
             try:
-                result.save(folder / "result.cfx")
+                result.save(folder / "result.cfx", reasons=False)
             except CfxError:
                 folder.rmdir()
                 raise

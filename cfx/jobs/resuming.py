@@ -1,5 +1,7 @@
 """Whether a job has been done already."""
 
+import hashlib
+import os
 from pathlib import Path
 
 from cfx.files.digest import file_digest
@@ -8,12 +10,26 @@ from cfx.tracking.tracker import Run, Tracker
 
 
 def output_digests(job: Job) -> dict[str, str]:
-    """Tags that tell whether the files in `out` and `report` are still this job's."""
-    digests = {}
-    for name in (name for name in ("out", "report") if job.config[name]):
-        file = Path(job.config[name]).expanduser()
-        kept = repr(job.config["keep_columns"] or "").encode() if name == "report" else b""
-        digests[f"cfx.{name}_hash"] = file_digest(file, kept) if file.is_file() else ""
+    """Tags that tell whether the files that the job writes are still its own."""
+    config, digests = job.config, {}
+    options = repr((config["reasons"]["n"], config["reasons"]["reference"])).encode()
+    files = {
+        "out": (config["out"], b""),
+        "report": (config["report"], repr(config["keep_columns"] or "").encode() + options),
+        "reasons": (config["reasons"]["out"], options),
+    }
+    for name, (given, salt) in files.items():
+        if given:
+            file = Path(given).expanduser()
+            digests[f"cfx.{name}_hash"] = file_digest(file, salt) if file.is_file() else ""
+    if config["letters"]:
+        template = [Path(its).expanduser() for its in filter(None, [config["letter_template"]])]
+        digest = hashlib.sha256(options)
+        for file in [*sorted(Path(str(config["letters"])).expanduser().glob("*")), *template]:
+            digest.update(
+                file_digest(file, os.fsencode(file.name)).encode() if file.is_file() else b""
+            )
+        digests["cfx.letters_hash"] = digest.hexdigest()
     return digests
 
 

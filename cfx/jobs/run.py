@@ -14,10 +14,11 @@ from typing import Any
 
 from cfx.auditing import Audit
 from cfx.errors import CfxError, Unsupported, cause_of, without_quote
+from cfx.files.writing import write_table
 from cfx.interrupts import raise_if_interrupted
 from cfx.jobs import screen
 from cfx.jobs.artifacts import query_keys, report_title, round_metrics, write_artifacts
-from cfx.jobs.auditing import audit_metrics, run_audit, write_audit
+from cfx.jobs.auditing import audit_metrics, page_options, run_audit, write_audit
 from cfx.jobs.cache import versions
 from cfx.jobs.code import forget_edited, targets_in
 from cfx.jobs.config import flattened
@@ -26,6 +27,7 @@ from cfx.jobs.explaining import batch_metrics, run_batch
 from cfx.jobs.inputs import Inputs, read_inputs
 from cfx.jobs.job import Job
 from cfx.jobs.outputs import claimed
+from cfx.jobs.reasons import add_reasons, reasons_table
 from cfx.jobs.rechecking import recheck_metrics, run_recheck, write_recheck
 from cfx.jobs.rescue import rescue
 from cfx.jobs.resuming import finished_before, output_digests
@@ -87,7 +89,7 @@ def _loggable(job: Job, text: str) -> str:
 def _run(job: Job) -> Ending:
     forget_edited(targets_in(job.config))
     settings = Settings.of(job.config)
-    with claimed(settings.out), claimed(settings.report):
+    with claimed(settings.out), claimed(settings.report), claimed(settings.reasons.out):
         return _run_and_log(job, settings)
 
 
@@ -160,7 +162,7 @@ class _Done:
 
 def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: str) -> _Done:
     if settings.command == "audit":
-        found = run_audit(settings, task, f"Audit: {inputs.dataset.name}", not job.in_sweep)
+        found = run_audit(settings, task, page_options(settings, inputs, task), not job.in_sweep)
         done = _Done(found.even_result, audit_metrics(found), True, found)
     elif settings.command == "recheck":
         check = run_recheck(settings, task, not job.in_sweep)
@@ -188,6 +190,12 @@ def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, show
         screen.show_first_answers(result, done.counts)
     if settings.out and not done.written:
         result.to_file(Path(settings.out).expanduser())
+    with activity("Finding reasons", shown):
+        add_reasons(result, settings, is_stored=settings.tracking.rows and shown)
+    if settings.reasons.out and not done.written:
+        write_table(reasons_table(result), Path(settings.reasons.out).expanduser())
+    if settings.letters and not done.written:
+        settings.letter_writer().write(result)
     if settings.report:
         title = report_title(inputs.dataset)
         result.to_html(Path(settings.report).expanduser(), title=title, keep=task.kept_columns)
@@ -242,7 +250,10 @@ def _record(
         write_sources(Path(folder), job, inputs.code)
         if done.audit:
             write_audit(
-                Path(folder), done.audit, f"Audit: {inputs.dataset.name}", settings.tracking.rows
+                Path(folder),
+                done.audit,
+                page_options(settings, inputs, task),
+                settings.tracking.rows,
             )
         if done.recheck:
             write_recheck(Path(folder), done.recheck, settings.tracking.rows)

@@ -14,7 +14,9 @@ from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task
 from cfx.result import Result
-from cfx.result.text import arrows, counts_line, notices, story
+from cfx.result.changes import arrows
+from cfx.result.text import counts_line, notices, story
+from cfx.result.wording import Wording
 from cfx.table.labels import spoken
 from cfx.terminal import PAGE_WIDTH, say, show_table
 
@@ -84,7 +86,7 @@ def show_assumptions(about: dict[str, Any]) -> None:
 def show_first_answers(result: Result, counts: Counter[str]) -> None:
     """`counts` are those of the whole batch."""
     show_assumptions(result.about)
-    rows, queries = [], story(result.head(QUERIES_SHOWN))
+    rows, queries = [], story(result.head(QUERIES_SHOWN), brief=True)
     for query in queries:
         options = [
             (
@@ -100,6 +102,13 @@ def show_first_answers(result: Result, counts: Counter[str]) -> None:
             )
     say(f"\n{counts_line(counts)}")
     show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
+    if result.summary["probability"].notna().any():
+        words, targets = Wording(result.about), result.head(QUERIES_SHOWN).target_records
+        wanted = dict.fromkeys(words.label(its["label"]) for its in targets if its)
+        say(
+            "A percentage is the chance of "
+            f"{next(iter(wanted)) if len(wanted) == 1 else 'the target'}."
+        )
     shown = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
     for caveat in dict.fromkeys(caveat for option in shown for caveat in option["caveats"]):
         say(f"* {caveat}")
@@ -135,7 +144,8 @@ def closing_words(
 ) -> str:
     figures = {title: _figures(metrics, names) for title, names in FIGURES.items()}
     lines = [f"{title + ':':<14}{text}" for title, text in figures.items() if text]
-    lines += ["", *(f"Wrote {path}" for path in (settings.out, settings.report) if path)]
+    written = (settings.out, settings.report, settings.reasons.out, settings.letters)
+    lines += ["", *(f"Wrote {path}" for path in written if path)]
     if settings.command == "audit":
         lines += ["audit.html and the audit's tables are in", f"  {artifacts}"]
     elif settings.command == "recheck":

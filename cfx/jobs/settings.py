@@ -20,6 +20,7 @@ from cfx.generators import Generator
 from cfx.jobs.code import texts_in
 from cfx.jobs.config import HOME, build, check_options, constructor_of, resolved
 from cfx.problem.target import Target
+from cfx.result.letters import Letters
 
 FEWEST_ROWS = 10
 ABOUT_A_TABLE = ("outcome", "task")
@@ -66,6 +67,12 @@ class RecheckOptions(Section):
     new: str | None
 
 
+class ReasonOptions(Section):
+    out: str | None
+    n: Annotated[int, Field(ge=0)]
+    reference: Literal["near_pass", "all"]
+
+
 class Tracking(Section):
     uri: str | None
     folder: str
@@ -75,7 +82,7 @@ class Tracking(Section):
 
 SECTIONS: dict[str, Any] = {
     "queries": Queries, "training": Scarcity, "tracking": Tracking, "audit": AuditOptions,
-    "recheck": RecheckOptions, "budget": Budget, "target": Target,
+    "recheck": RecheckOptions, "reasons": ReasonOptions, "budget": Budget, "target": Target,
 }  # fmt: skip
 
 
@@ -98,6 +105,9 @@ class Settings(Section):
     budget: InstanceOf[Budget]
     out: str | None
     report: str | None
+    letters: Name
+    letter_template: str | None
+    reasons: ReasonOptions
     keep_columns: Any
     resume: bool
     objective: Any
@@ -117,9 +127,10 @@ class Settings(Section):
             raise unknown("option", extra[0], cls.model_fields)
         for option in ("out", "report"):
             refuse_to_overwrite(option, config[option], [config])
-        if isinstance(options := config["recheck"], dict):
-            others = config | {"recheck": options | {"new": None}}
-            refuse_to_overwrite("recheck.new", options.get("new"), [others])
+        for section, key in (("recheck", "new"), ("reasons", "out")):
+            if isinstance(options := config[section], dict):
+                others = config | {section: options | {key: None}}
+                refuse_to_overwrite(f"{section}.{key}", options.get(key), [others])
         try:
             return cls.model_validate(config | _objects(config))
         except ValidationError as error:
@@ -129,14 +140,34 @@ class Settings(Section):
         check_jobs(self.n_jobs)
         if self.training.rows is None and self.training.target_share is not None:
             raise CfxError("training.target_share needs training.rows.")
-        for path in filter(None, (self.out, self.recheck.new)):
-            check_format(Path(path))
-        if self.recheck.new and self.recheck.new == self.out:
-            raise CfxError("recheck.new and out must name different files.")
+        tables = [
+            Path(its).expanduser() for its in (self.out, self.recheck.new, self.reasons.out) if its
+        ]
+        for path in tables:
+            check_format(path)
+        if len({path.resolve() for path in tables}) < len(tables):
+            raise CfxError("out, reasons.out and recheck.new must name different files.")
+        self._check_letters()
         if self.command == "recheck" and (not self.recheck.sent or self.queries.path):
             raise CfxError("cfx recheck takes its rows from one file: cfx recheck sent.cfx …")
         if self.report is not None and not self.report.endswith(".html"):
             raise CfxError(f"report must name an .html file, got {self.report!r}.")
+
+    def _check_letters(self) -> None:
+        if self.letter_template and not self.letters:
+            raise CfxError("letter_template needs letters=FOLDER.")
+        if self.letters or self.reasons.out:
+            if self.command != "explain":
+                raise CfxError(
+                    f"letters and reasons.out are for a plain run, not cfx {self.command}."
+                )
+            if not self.reasons.n:
+                raise CfxError("letters and reasons.out need reasons.n of 1 or more.")
+        if self.letters:
+            self.letter_writer()
+
+    def letter_writer(self) -> Letters:
+        return Letters(str(self.letters), self.letter_template)
 
     @property
     def model_seed(self) -> int:

@@ -1,7 +1,7 @@
 """The outcome a user asks for, and how near a model's output comes to it."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -56,6 +56,17 @@ class Target:
         check_range("The target range", (self.low, self.high))
         if self._move is not None:
             _amounts(self._move, 1.0)
+
+    @classmethod
+    def of_record(cls, record: Mapping[str, Any]) -> "Target":
+        """From a row of `Result.targets`, without its blanks."""
+        if "label" in record:
+            least, most = record.get("least_probability") or None, record.get("most_probability")
+            return cls(record["label"], probability=least, at_most=most)
+        low, high = (float(record.get(end, math.inf)) for end in ("low", "high"))
+        return cls(
+            low=low if math.isfinite(low) else None, high=high if math.isfinite(high) else None
+        )
 
     @property
     def _move(self) -> Any:

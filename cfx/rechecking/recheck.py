@@ -22,7 +22,7 @@ from cfx.rechecking.renewing import renewed
 from cfx.rechecking.sent import Sent, read_sent
 from cfx.rechecking.verdicts import BROKEN, PROVED, SAMPLED, UNKNOWN, accepted, range_verdicts
 from cfx.result import Result
-from cfx.result.text import arrows, changes_by_row
+from cfx.result.changes import arrows, changes_by_row
 from cfx.result.wording import Wording
 from cfx.table.labels import find
 
@@ -203,7 +203,7 @@ class Recheck:
         """A short page, with no single person on it; also written to `path`, if one is given."""
         labels = Wording({"labels": labels_of(self._explainer)})
         features = words.feature_table(self._sent, self.scores, labels)
-        source = words.source(self._name, self._sent, self._setup)
+        source = words.source(self._name, self._sent, self._setup, labels)
         page = words.page(title, self.findings, self.groups, features, source)
         if path is not None:
             write_whole(Path(path), page)

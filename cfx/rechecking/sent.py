@@ -19,9 +19,9 @@ from cfx.engine.setup import Setup
 from cfx.errors import CfxError, cause_of, listing
 from cfx.problem.target import Target, targets_for
 from cfx.result import Result
+from cfx.result.changes import arrows, changes_by_row
 from cfx.result.flat import FOR_RECHECK
 from cfx.result.record import answer_records
-from cfx.result.text import arrows, changes_by_row
 
 BEFORE_THEIRS = (
     "query", "rank", "status", "changes", "prediction_before", "prediction", "probability_before",
@@ -80,16 +80,7 @@ def _undone(answers: pd.DataFrame, records: list[dict[str, Any]], columns: Any) 
 
 
 def _target_of(record: Any) -> Target:
-    if isinstance(record, Target):
-        return record
-    if "label" not in record:
-        return Target(low=_bound(record["low"]), high=_bound(record["high"]))
-    least, most = record.get("least_probability") or None, record.get("most_probability")
-    return Target(record["label"], probability=least, at_most=most)
-
-
-def _bound(value: Any) -> float | None:
-    return float(value) if np.isfinite(float(value)) else None
+    return record if isinstance(record, Target) else Target.of_record(record)
 
 
 def read_sent(source: Any, setup: Setup, target: Any) -> Sent:

@@ -1,14 +1,12 @@
 """A recheck's tables by group and by feature, its sentences and its page."""
 
-from datetime import date
-
 import numpy as np
 import pandas as pd
 
-from cfx.auditing.words import percent
 from cfx.engine.setup import Setup
 from cfx.rechecking.sent import Sent
-from cfx.report import render
+from cfx.report.figures import percent
+from cfx.report.memo import Section, Table, memo
 from cfx.result import Result
 from cfx.result.wording import Wording
 from cfx.table.gaps import CROWD
@@ -79,15 +77,15 @@ def _large(groups: pd.DataFrame) -> pd.DataFrame:
     return groups[groups["advised"] >= CROWD]
 
 
-def source(name: str, sent: Sent, setup: Setup) -> list[str]:
+def source(name: str, sent: Sent, setup: Setup, labels: Wording) -> list[str]:
     """What was checked against what."""
-    goals = {str(its.resolve(setup.box, np.nan)) for its in set(sent.targets)}
+    goals = {labels.goal(its.resolve(setup.box, np.nan)) for its in set(sent.targets)}
     target = f"The target is {goals.pop()}" if len(goals) == 1 else "People have their own targets"
-    model, kept = type(setup.box.adapter.model).__name__, sent.constraints.describe()
+    model, kept = setup.box.name, list(map(labels.constraint, sent.constraints.describe()))
     return [
-        f"On {date.today()}, the advice in {name} was checked against a new model ({model}), "
+        f"The advice in {name} was checked against a new model ({model}), "
         f"with {len(setup.X):,} training rows. {target}.",
-        *[f"New advice keeps these constraints: {'; '.join(kept)}."] * bool(kept),
+        *[f"New advice keeps these limits. {'. '.join(kept)}."] * bool(kept),
     ]
 
 
@@ -105,14 +103,13 @@ def page(
         ),
         "Which changes still work": (features, ["Feature", "Answers that change it", "Still hold"]),
     }
-    return render(
-        "audit.html",
-        title=title or "Does the advice still hold?",
-        findings=lines,
-        notes=[*source, *NOTES],
-        tables={
-            name: [header, *([*row[:-1], percent(row[-1])] for row in table.to_numpy())]
-            for name, (table, header) in tables.items()
-            if len(table)
-        },
-    )
+    shown = [
+        Table(name, header, [[*map(str, row[:-1]), percent(row[-1])] for row in table.to_numpy()])
+        for name, (table, header) in tables.items()
+    ]
+    sections = [
+        Section("Findings", [lines]),
+        Section("What was checked", [*source, *shown]),
+        Section("How to read this", [NOTES]),
+    ]
+    return memo(title or "Does the advice still hold?", sections)

@@ -1,22 +1,28 @@
-const { columns, features, units, outcome, queries } = JSON.parse(document.getElementById("data").textContent);
+const { columns, features, sizes, outcome, queries } = JSON.parse(document.getElementById("data").textContent);
 const PAGE = 10, OPTIONS = 5, TOP_FEATURES = 10;
 const STATUS = {
-  found: "found", partial: "fewer than asked", not_found: "none found", already_met: "already met",
-  failed: "the model failed", hidden: "none left by the filters",
+  found: "found", partial: "fewer than asked", not_found: "none found", impossible: "proved to have none",
+  already_met: "already met", failed: "the model failed", hidden: "options hidden by the filters",
 };
-const says = outcome ? `the predicted ${outcome} is` : "the model says";
-let page = 0, shown = [], toPrint = null;
+const ALL_HIDDEN = "The filters hide every option in this report. Others may exist: a new run with these " +
+  "limits as constraints would look for them.";
+const CANNOT_PRINT = "Printing is blocked inside this frame. Download the report, open it, and print from there.";
+let page = 0, shown = [], toPrint = null, printings = 0;
 
 for (const query of queries) {
-  for (const [place, option] of [...query.options, ...query.miss ? [query.miss] : []].entries()) {
+  for (const [place, option] of query.options.entries()) {
     option.rank = place + 1;
-    option.changes = option.changes.map(([feature, before, after, shift, onward, follows, timed]) =>
-      ({ feature, before, after, shift, onward, follows, timed }));
+    option.changes = option.changes.map(([feature, before, after, shift, onward, follows]) =>
+      ({ feature, before, after, shift, onward, follows }));
     option.actions = option.changes.filter((change) => !change.follows);
   }
 }
 
 const count = (n, one, many) => `${n.toLocaleString("en")} ${n === 1 ? one : many}`;
+
+// Never 0% or 100% for what is not.
+const percent = (share) =>
+  share > 0 && share < 0.005 ? "under 1%" : share < 1 && share >= 0.995 ? "over 99%" : `${Math.round(100 * share)}%`;
 
 function tally(items) {
   const counts = new Map();
@@ -26,7 +32,15 @@ function tally(items) {
 
 const median = (values) => values.sort((a, b) => a - b)[values.length >> 1];
 
-const inWords = (option) => sentence(option, (change) => features[change.feature], says);
+// A sandboxed frame, such as MLflow's, ignores print() without an error.
+function printLetter(query, button) {
+  const before = printings;
+  toPrint = query;
+  window.print();
+  if (printings > before || window.top === window) return;
+  toPrint = null;
+  button.replaceWith(make("p", { class: "notice", role: "alert" }, CANNOT_PRINT));
+}
 
 function beforeAndAfter(query, options) {
   const changed = new Map(options.flatMap((o) => o.changes.map((c) => [c.feature, c.before])));
@@ -42,53 +56,54 @@ function beforeAndAfter(query, options) {
 
 function queryCard(item, most = OPTIONS) {
   const { query, options, status } = item;
-  const print = make("button", { class: "print" }, "Print");
-  print.onclick = () => { toPrint = item; window.print(); };
+  const print = make("button", { class: "print" }, "Print letter");
+  print.onclick = () => printLetter(query, print);
   const card = make("article", { class: "card" }, print,
     make("h3", {}, `Query ${query.label}`, make("span", { class: `status ${status}` }, STATUS[status])));
   const note = (text) => card.append(make("p", { class: "quiet" }, text));
-  if (query.target) card.append(make("p", {}, `Now${outcome && ` ${says}`}${outcome ? "" : ":"} ${query.prediction}. Wanted: ${query.target}.`));
+  if (query.target) card.append(make("p", {}, `Now: ${query.prediction}. Wanted: ${query.target}.`));
+  if (query.reasons.length) card.append(make("p", {}, `What counts most against it: ${query.reasons.join("; ")}.`));
   const first = options.slice(0, most);
-  if (first.length) card.append(make("ol", {}, ...first.map((option) => make("li", { value: option.rank }, inWords(option)))));
+  if (first.length) card.append(make("ol", {}, ...first.map((option) => make("li", { value: option.rank }, inFull(option)))));
   // A few options to a table, so that none runs off a printed page.
   for (let start = 0; start < first.length; start += OPTIONS) card.append(beforeAndAfter(query, first.slice(start, start + OPTIONS)));
   const hidden = query.options.length - options.length;
-  if (hidden) note(`The filters hide ${count(hidden, "option", "options")}.`);
+  if (hidden) note(options.length ? `The filters hide ${count(hidden, "option", "options")}.` : ALL_HIDDEN);
   if (options.length > most) {
     const more = make("button", { class: "more" }, `Show more (${options.length - most} left)`);
     more.onclick = () => card.replaceWith(queryCard(item, most + 4 * OPTIONS));
     card.append(more);
   }
   if (query.proof === "closest") note("Proved: no answer is closer than option 1.");
+  if (status === "impossible") note("Proved: no change within the constraints reaches the target.");
   if (query.reason) note(query.reason);
-  if (query.miss) card.append(make("p", {}, `Nearest miss, which does not reach the target: ${inWords(query.miss)}`));
-  card.append(make("details", {}, make("summary", {}, "All current values"), make("table", {},
+  if (query.miss) card.append(make("p", {}, `Nearest miss, which does not reach the target: ${query.miss.text}`));
+  card.append(make("details", {}, make("summary", {}, "All current values"), make("table", { class: "values" },
     ...columns.map((name, i) => make("tr", {}, make("th", {}, name), make("td", {}, query.cells[i]))))));
   return card;
 }
 
-function howItChanges(changes, unit) {
+function howItChanges(changes, pattern) {
   const shifts = changes.map((c) => c.shift).filter((shift) => shift !== null);
   if (!shifts.length) {
     return tally(changes.map((c) => c.after)).slice(0, 2)
-      .map(([level, n]) => `to ${level} in ${Math.round(100 * n / changes.length)}% of them`).join(", ");
+      .map(([level, n]) => `to ${level} in ${percent(n / changes.length)} of them`).join(", ");
   }
   return [["up", 1], ["down", -1]].flatMap(([word, sign]) => {
-    const sizes = shifts.filter((shift) => shift * sign > 0).map(Math.abs);
-    const share = Math.round(100 * sizes.length / changes.length);
-    if (!sizes.length) return [];
-    const size = `${word} by about ${Number(median(sizes).toPrecision(3))} ${unit}`.trim();
-    return [sizes.length === changes.length ? size : `${size} in ${share}% of them`];
+    const moves = shifts.filter((shift) => shift * sign > 0).map(Math.abs);
+    if (!moves.length) return [];
+    const size = `${word} by about ${pattern.replace("#", Number(median(moves).toPrecision(3)))}`;
+    return [moves.length === changes.length ? size : `${size} in ${percent(moves.length / changes.length)} of them`];
   }).join(", ");
 }
 
 function drawFeatures(options) {
   const changes = options.flatMap((option) => option.actions);
   const rows = tally(changes.map((c) => c.feature)).slice(0, TOP_FEATURES).map(([feature, n]) => {
-    const share = 100 * n / options.length;
+    const share = n / options.length;
     return make("tr", {}, make("td", {}, features[feature]),
-      make("td", { class: "share" }, make("span", { class: "bar", style: `width:${0.8 * share}px` }), `${Math.round(share)}%`),
-      make("td", {}, howItChanges(changes.filter((c) => c.feature === feature), units[feature])));
+      make("td", { class: "share" }, make("span", { class: "bar", style: `width:${60 * share}px` }), percent(share)),
+      make("td", {}, howItChanges(changes.filter((c) => c.feature === feature), sizes[feature])));
   });
   byId("features").replaceChildren(make("tr", {}, ...["Feature", "Share of options", "How"].map((t) => make("th", {}, t))), ...rows);
 }
@@ -119,25 +134,30 @@ function drawScatter(options) {
   byId("scatter").replaceChildren(...marks);
 }
 
-function drawPage(most = OPTIONS) {
-  const start = page * PAGE, end = Math.min(start + PAGE, shown.length);
+function drawPage(inPrint = false) {
+  const start = inPrint ? 0 : page * PAGE, end = inPrint ? shown.length : Math.min(start + PAGE, shown.length);
   const options = shown.reduce((sum, item) => sum + item.options.length, 0);
   byId("showing").textContent = shown.length
     ? `Showing ${start + 1} to ${end} of ${count(shown.length, "query", "queries")}, with ${count(options, "option", "options")}`
     : `No query ${byId("part") ? `here matches. ${byId("part").textContent}` : "matches."}`;
   byId("previous").disabled = page === 0;
   byId("next").disabled = end >= shown.length;
-  byId("queries").replaceChildren(...shown.slice(start, end).map((item) => queryCard(item, most)));
+  byId("queries").replaceChildren(...shown.slice(start, end).map((item) => queryCard(item, inPrint ? Infinity : OPTIONS)));
 }
 
 function statusUnderFilters(query, options) {
-  if (options.length === query.options.length) return query.failed ? "failed" : query.status;
+  if (query.failed) return "failed";
+  if (query.proof === "impossible") return "impossible";
+  if (options.length === query.options.length) return query.status;
   return options.length ? "partial" : "hidden";
 }
 
 function drawTotals(options) {
   const statuses = tally(shown.map((item) => item.status)).map(([status, n]) => [n, STATUS[status]]);
-  byId("totals").replaceChildren(...[[shown.length, "queries"], ...statuses, [options.length, "options"]]
+  byId("totals").replaceChildren(...[
+    [shown.length, shown.length === 1 ? "query" : "queries"], ...statuses,
+    [options.length, options.length === 1 ? "option" : "options"],
+  ]
     .map(([n, label]) => make("div", {}, make("b", {}, n.toLocaleString("en")), label)));
 }
 
@@ -156,6 +176,8 @@ function applyFilters() {
     .filter((item) => !status || item.status === status);
   const options = shown.flatMap((item) => item.options);
   byId("excluded-count").textContent = excluded.size ? `(${excluded.size})` : "";
+  const hidden = shown.reduce((sum, item) => sum + item.query.options.length, 0) - options.length;
+  byId("filtered").textContent = hidden ? `The filters hide ${count(hidden, "option", "options")}. A letter has all of its own.` : "";
   page = 0;
   drawTotals(options);
   drawFeatures(options);
@@ -164,12 +186,11 @@ function applyFilters() {
 }
 
 function beforePrinting() {
-  const item = toPrint || (shown.length === 1 && shown[0]);
-  document.body.classList.toggle("one-applicant", Boolean(item));
-  if (item) {
-    byId("letter").replaceChildren(queryCard(item, Infinity));
-    byId("letter").querySelector("details").open = true;
-  } else drawPage(Infinity);
+  const query = toPrint || (shown.length === 1 && shown[0].query);
+  printings += 1;
+  document.body.classList.toggle("one-applicant", Boolean(query));
+  if (query) byId("letter").innerHTML = query.letter;  // in which Jinja has escaped the user's text
+  else drawPage(true);
 }
 
 function afterPrinting() {

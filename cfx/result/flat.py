@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 
 from cfx.files.writing import json_value
+from cfx.result.changes import arrows, changes_by_row
 from cfx.result.record import answer_records
 from cfx.result.tables import Tables
-from cfx.result.text import arrows, changes_by_row
 from cfx.table.columns import cells_of, columns_of, frame_of, is_plain, rows_at, texts
 
 FOR_RECHECK = "for_recheck"

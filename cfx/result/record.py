@@ -2,8 +2,6 @@
 
 from typing import Any
 
-import pandas as pd
-
 from cfx.constraints.declared import options_in
 from cfx.result.tables import Tables, changed_cells
 
@@ -13,10 +11,7 @@ def answer_records(result: Tables) -> list[dict[str, Any]]:
 
     `was` has the values before and after, `to` the ranges' far ends, and `follows` consequences.
     """
-    targets = [  # a query that was refused makes floats of whole labels, until they are converted
-        {name: its for name, its in target.items() if pd.notna(its)}
-        for target in result.targets.convert_dtypes().to_dict("records")
-    ]
+    targets = result.target_records
     options = options_in(result.about["constraints"])
     common = {"constraints": options} if options else {}
     records: list[dict[str, Any]] = [

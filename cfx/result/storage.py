@@ -7,7 +7,6 @@ import io
 import json
 import uuid
 import zipfile
-from dataclasses import fields
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
@@ -20,11 +19,11 @@ from pyarrow import parquet
 from cfx.errors import CfxError, cause_of, listing
 from cfx.files.whole import whole_file
 from cfx.files.writing import to_arrow
-from cfx.result.tables import Tables
+from cfx.result.tables import TABLES
 from cfx.table.frames import from_arrow
 from cfx.table.labels import plain
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 # The columns that format 2 added. In an older result they are blank: nobody measured them.
 ADDED_SCORES = {"copied": "boolean", "robust": "boolean", "range_check": "string"}
 ADDED_COLUMNS = {
@@ -120,7 +119,7 @@ def load(path: Path) -> tuple[Frames, dict[str, Any]]:
         tables["details"] = pd.DataFrame(
             columns=["row", "feature", "low", "high", "open", "consequence"]
         )
-    if odd := {its.name for its in fields(Tables)} ^ {*tables, "about"}:
+    if odd := set(TABLES) ^ (set(tables) - {"known_reasons"}):
         raise CfxError(f"{path} is damaged: its tables differ in {listing(sorted(odd))}.")
     if version == 1:
         for name, columns in ADDED_COLUMNS.items():

@@ -2,14 +2,15 @@
 
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable
-from dataclasses import dataclass, field, fields, replace
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, Protocol, Self
 
 import numpy as np
 import pandas as pd
 
-from cfx.errors import ASSUMED, MODEL_FAILED, without_quote
+from cfx.errors import ASSUMED, MODEL_FAILED, ModelDown, without_quote
 from cfx.table.columns import columns_of, is_plain
 from cfx.table.distance import differs
 from cfx.table.labels import find, holds_containers
@@ -17,7 +18,7 @@ from cfx.table.schema import Schema
 
 STATUSES = ("found", "partial", "not_found", "already_met")
 COPIES = "answers equal a training row in every feature, and so show someone else's record."
-
+REASON_COLUMNS = ["position", "rank", "feature", "code", "value", "contribution"]
 
 Pending = Callable[[], pd.DataFrame]
 
@@ -60,6 +61,19 @@ class Detail(NamedTuple):
     consequence: bool = False
 
 
+class Source(Protocol):
+    """The explainer behind a result, which is asked only once something is needed."""
+
+    def reasons(self, result: "Tables", **options: Any) -> pd.DataFrame | None:
+        """With REASON_COLUMNS. The options are those of `cfx.reasons`."""
+
+    def without_reasons(self) -> "Source":
+        """One that gives None for them."""
+
+    def spreads(self, result: "Tables") -> dict[str, dict[str, Any]]:
+        """Of each feature's training values."""
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Tables:
     queries: _Table = _Table()
@@ -73,6 +87,40 @@ class Tables:
     rounds: _Table = _Table()
     details: _Table = _Table()  # of each changed number; `changes` shows them
     about: dict[str, Any] = field(kw_only=True)
+    known_reasons: pd.DataFrame | None = field(default=None, kw_only=True)
+    source: Source | None = field(default=None, kw_only=True)
+
+    def attach(self, source: Source | None) -> Self:
+        vars(self)["source"] = source  # `replace` would build every table
+        return self
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"source": None}  # which holds the model
+
+    def reason_rows(self, **options: Any) -> pd.DataFrame | None:
+        """Worked out on first use. None if it was saved without them, or the model is down."""
+        if self.known_reasons is None and self.source:
+            with suppress(ModelDown):  # the answers must still be saved and reported
+                vars(self)["known_reasons"] = self.source.reasons(self, **options)
+        return self.known_reasons
+
+    def forgo_reasons(self) -> None:
+        """Its report and its saved file then have none."""
+        if self.source:
+            self.attach(self.source.without_reasons())
+
+    @property
+    def target_records(self) -> list[dict[str, Any]]:
+        """Each query's target without its blanks; empty for a query that the model refused."""
+        # Such a query makes floats of whole labels, until they are converted.
+        records = self.targets.convert_dtypes().to_dict("records") or [{}] * len(self.summary)
+        return [{name: its for name, its in target.items() if pd.notna(its)} for target in records]
+
+    @property
+    def declined(self) -> np.ndarray:
+        """For each query, whether the model decided on it, and against the target."""
+        summary = self.summary
+        return ((summary["status"] != "already_met") & summary["prediction"].notna()).to_numpy()
 
     @cached_property
     def owners(self) -> np.ndarray:
@@ -147,8 +195,9 @@ class Tables:
             "rounds": ("position", "summary"),
             "details": ("row", "scores"),
         }
-        names = [its.name for its in fields(cls) if its.name != "about"]
-        tables = {name: stacked(name, *numbered.get(name, ())) for name in names}
+        tables = {name: stacked(name, *numbered.get(name, ())) for name in TABLES}
+        if all(part.known_reasons is not None for part in parts):
+            tables["known_reasons"] = stacked("known_reasons", "position", "summary")
         notes = [
             note for part in parts for note in part.about["notes"] if not note.endswith(COPIES)
         ]
@@ -156,7 +205,7 @@ class Tables:
             "notes": list(dict.fromkeys(notes)) + copy_notes(tables["scores"]["copied"].to_numpy()),
             "model_seconds": sum(part.about["model_seconds"] for part in parts),
         }
-        return cls(**tables, about=about)
+        return cls(**tables, about=about, source=parts[0].source)
 
     def head(self, count: int) -> Self:
         """The first queries, with their answers."""
@@ -167,6 +216,7 @@ class Tables:
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen
         places = _places(chosen, len(self.summary))
         rows, misses = _in_order(places[self.owners]), _in_order(places[self.miss_owners])
+        reasons = self.known_reasons
         return replace(
             self,
             queries=self.queries.iloc[chosen],
@@ -179,6 +229,7 @@ class Tables:
             trace=_renumbered(self.trace, "position", places),
             rounds=_renumbered(self.rounds, "position", places),
             details=_renumbered(self.details, "row", _places(rows, len(self.scores))),
+            known_reasons=None if reasons is None else _renumbered(reasons, "position", places),
         )
 
     def without_quotes(self) -> Self:
@@ -195,6 +246,16 @@ class Tables:
         named = [columns[find(name, columns, "column to keep:")] for name in keep]
         kept = [name for name in columns if name in self.counterfactuals or name in named]
         return replace(self, queries=self.queries[kept])
+
+
+TABLES = [name for name, its in vars(Tables).items() if isinstance(its, _Table)]
+
+
+def labelled(table: pd.DataFrame, labels: pd.Index) -> pd.DataFrame:
+    """With each row's `query`, in place of its `position`."""
+    table = table.reset_index(drop=True)
+    table.insert(0, "query", labels.to_flat_index().take(table.pop("position")))
+    return table
 
 
 def copy_notes(copied: np.ndarray) -> list[str]:

@@ -6,9 +6,11 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.result.tables import STATUSES, Detail, Tables, changed_cells
+from cfx.report.figures import chance, counted
+from cfx.result.changes import arrows, changes_by_row, sentence
+from cfx.result.tables import STATUSES, Tables
 from cfx.result.wording import Wording
-from cfx.table.labels import joined, plain, printable, spoken
+from cfx.table.labels import printable, spoken
 
 OPTIONS_PRINTED = 10
 EVEN_CHANCE = 0.5
@@ -18,120 +20,10 @@ NO_FORESIGHT = (
 )
 
 
-def contrast(before: Any, after: Any) -> tuple[str, str]:
-    """Both values, with as many digits as it takes to tell them apart."""
-    short = spoken(before), spoken(after)
-    return short if short[0] != short[1] else (repr(before), repr(after))
-
-
-def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, Any]]]:
-    """In the user's words. A one-hot block is one change. A wait is first, consequences last."""
-    rows = result.nearest_misses if misses else result.counterfactuals
-    cells = changed_cells(result.queries, rows, result.miss_owners if misses else result.owners)
-    details = [Detail()] * len(cells) if misses else result.details_of(cells)
-    checks = result.scores["range_check"].fillna("").tolist()
-    words = Wording(result.about)
-    levels = set(result.about["levels"])
-    blocks = {
-        column: name for name, its in result.about.get("blocks", {}).items() for column in its
-    }
-    changes: list[dict[Any, dict[str, Any]]] = [
-        {None: its} if its else {} for its in _waits(result, words, misses)
-    ]
-    clocks = (result.about.get("wait") or {}).get("clocks", ())
-    for (row, name, before, after), (low, high, is_open, follows) in zip(
-        cells, details, strict=True
-    ):
-        change: dict[str, Any] = {
-            "column": str(name),
-            "feature": words.feature(name),
-            "shift": None,
-            "onward": "",
-            "follows": follows or str(name) in result.about.get("effects", ()),
-            "timed": str(name) in clocks,
-        }
-        if name in blocks:
-            empty = {
-                "column": blocks[name],
-                "feature": words.feature(blocks[name]),
-                "before": "none",
-                "after": "none",
-            }
-            changes[row].setdefault(blocks[name], change | empty)[
-                "after" if after else "before"
-            ] = words.feature(name)
-            continue
-        change["before"], change["after"] = (
-            words.value(name, text) for text in contrast(before, after)
-        )
-        if name not in levels and all(
-            type(plain(v)) in (int, float) and v == v for v in (before, after)
-        ):
-            # Numbers that stand for bands, as their labels show, have no up or down.
-            change["shift"] = (
-                None if _is_band(words, name, before, after) else float(after - before)
-            )
-            if low < high:
-                end = words.value(name, spoken(high if after > before else low, 7))
-                change["onward"] = _onward(change["shift"], end, is_open, checks[row] == "proved")
-        changes[row][name] = change
-    return [sorted(its.values(), key=lambda change: change["follows"]) for its in changes]
-
-
-def _is_band(words: Wording, name: Any, *values: Any) -> bool:
-    return all(words.names_level(name, spoken(value)) for value in values)
-
-
-def _waits(result: Tables, words: Wording, misses: bool) -> list[dict[str, Any] | None]:
-    """Each row's wait as a change, if it has one."""
-    scores = result.miss_scores if misses else result.scores
-    if not (about := result.about.get("wait")):
-        return [None] * len(scores)
-    ranged = result.details[result.details["feature"] == about["name"]]
-    ranged = ranged[~ranged["open"].astype(bool)]  # only a wait that can be too long needs an end
-    latest = {} if misses else dict(zip(ranged["row"], ranged["high"], strict=True))
-
-    def change(row: int, length: int, check: str) -> dict[str, Any]:
-        unproved = "" if check == "proved" else ", not proved"
-        later = (
-            f" (and up to {spoken(latest[row])}{unproved})" if latest.get(row, 0) > length else ""
-        )
-        name, after = about["name"], words.wait(length)
-        named = {"column": name, "feature": words.feature(name), "before": "none", "after": after}
-        return named | {"shift": length, "onward": later, "follows": False, "timed": True}
-
-    rows = enumerate(zip(scores["wait"].tolist(), scores["range_check"], strict=True))
-    return [change(row, length, check) if length else None for row, (length, check) in rows]
-
-
-def _onward(shift: float | None, end: str, is_open: bool, proved: bool) -> str:
-    if shift and is_open:
-        return (" or more" if shift > 0 else " or less") + ("" if proved else " (range not proved)")
-    way = "or on" if shift is None else "up" if shift > 0 else "down"
-    return f" ({way} to {end}{'' if proved else ', not proved'})"
-
-
-def arrows(changes: list[dict[str, Any]]) -> str:
-    """Such as "term: 36 → 24 or less", or "In 14 months, with term at 24 or less"."""
-    if not (changes and changes[0]["timed"]):
-        return "; ".join(map(_arrow, changes))
-    wait, others = changes[0], [its for its in changes if not its["timed"]]
-    states = [
-        f"{c['feature']} {'changed to' if c['shift'] is None else 'at'} {c['after']}{c['onward']}"
-        for c in others
-        if not c["follows"]
-    ]
-    opening = f"In {wait['after']}{wait['onward']}, with {joined(states) or 'nothing else changed'}"
-    return "; ".join([opening, *(_arrow(its) for its in others if its["follows"])])
-
-
-def _arrow(change: dict[str, Any]) -> str:
-    move = f"{change['before']} → {change['after']}{change['onward']}"
-    return f"{'so ' * change['follows']}{change['feature']}: {move}"
-
-
-def verdict(words: Wording, prediction: Any, probability: float, target: dict[str, Any]) -> str:
-    """Such as "bad (31% good)"."""
+def verdict(
+    words: Wording, prediction: Any, probability: float, target: dict[str, Any], brief: bool = False
+) -> str:
+    """Such as "bad (31% chance of good)", or in brief "bad (31%)"."""
     if "label" not in target:
         return words.amount(spoken(prediction, 7))
     if pd.isna(probability):
@@ -141,37 +33,44 @@ def verdict(words: Wording, prediction: Any, probability: float, target: dict[st
         target.get("least_probability") or EVEN_CHANCE,
     )
     line = next(bound for bound in bounds if pd.notna(bound))
+    wanted = "" if brief else f" chance of {words.label(target['label'])}"
+    return f"{words.label(prediction)} ({chance(probability, line)}{wanted})"
+
+
+def says(words: Wording, target: dict[str, Any]) -> str:
+    """What stands before a verdict."""
+    is_named_amount = "label" not in target and words.outcome
+    return f"the predicted {words.outcome} is" if is_named_amount else "the model says"
+
+
+def name_of(label: Any) -> str:
+    """A query's label as text."""
+    if isinstance(label, tuple):
+        return " ".join(map(name_of, label))
     return (
-        f"{words.label(prediction)} ({_percent(probability, line)}% {words.label(target['label'])})"
+        "without an ID"
+        if pd.isna(label)
+        else str(label).removesuffix(".0" * isinstance(label, float))
     )
 
 
-def _percent(chance: float, line: float) -> str:
-    """With as many digits as it takes to show its side of the line."""
-    percent = 100 * chance
-    texts = (spoken(percent if percent >= 1 else round(percent, n - 1), n) for n in range(3, 13))
-    side = np.sign(chance - line)
-    faithful = (its for its in texts if np.sign(float(its) - round(100 * line, 12)) == side)
-    return next(faithful, spoken(percent))
-
-
-def story(result: Tables) -> list[dict[str, Any]]:
+def story(result: Tables, *, brief: bool = False) -> list[dict[str, Any]]:
     """Each query with its options, as plain data for the terminal and the report."""
     words = Wording(result.about)
-    targets = result.targets.to_dict("records") or [{}] * len(result.summary)
+    targets = result.target_records
     queries = [
         {
-            "label": str(row.Index),
+            "label": name_of(row.Index),
             "cells": [
                 words.value(name, spoken(value))
                 for name, value in zip(result.queries, cells, strict=True)
             ],
             "status": row.status,
             "failed": bool(failed),
-            "reason": row.reason,
+            "reason": words.reason(row.reason),
             "proof": row.proof if isinstance(row.proof, str) else "",
             "target": _wanted(words, row.target, target),
-            "prediction": verdict(words, row.prediction, row.probability, target),
+            "prediction": verdict(words, row.prediction, row.probability, target, brief),
             "options": [],
             "miss": None,
         }
@@ -190,9 +89,11 @@ def story(result: Tables) -> list[dict[str, Any]]:
         rows = zip(owners, changes_by_row(result, misses), scores.itertuples(), strict=True)
         for owner, changes, score in rows:
             query = queries[owner]
+            prediction = verdict(words, score.prediction, score.probability, targets[owner], brief)
             option = {
                 "changes": changes,
-                "prediction": verdict(words, score.prediction, score.probability, targets[owner]),
+                "text": sentence(changes, f"{says(words, targets[owner])} {prediction}"),
+                "prediction": prediction,
                 "closeness": round(score.S_x, 5),
                 "changed": int(score.changed),
                 "caveats": [] if misses else _caveats(score),
@@ -207,7 +108,7 @@ def story(result: Tables) -> list[dict[str, Any]]:
 
 def _wanted(words: Wording, text: str, target: dict[str, Any]) -> str:
     if not text or "label" not in target:
-        return text and words.amount(text)
+        return text and words.amounts(text)
     return words.wish(target)
 
 
@@ -240,9 +141,8 @@ def counts_line(counts: Counter[str]) -> str:
     statuses = ", ".join(
         f"{n} {name}" for name, n in counts.most_common() if n and name in STATUSES
     )
-    line = (
-        f"{counts['counterfactuals']} counterfactuals for {counts['queries']} queries: {statuses}"
-    )
+    answers = counted(counts["counterfactuals"], "counterfactual")
+    line = f"{answers} for {counted(counts['queries'], 'query', 'queries')}: {statuses}"
     assumed = f". For {counts['assumed']}, cfx's assumptions stand in the way."
     return line + assumed * bool(counts["assumed"])
 

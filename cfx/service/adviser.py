@@ -1,5 +1,6 @@
 """What the endpoints do, apart from HTTP."""
 
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -10,22 +11,25 @@ import pandas as pd
 
 from cfx.call import Progress
 from cfx.constraints.declared import Constraints, Narrowed
+from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError, without_quote
-from cfx.explainer import Explainer, labels_of, setup_of, with_generator
+from cfx.explainer import Explainer, labels_of, reasoner_of, setup_of, with_generator
 from cfx.files.writing import json_value, records_of
 from cfx.generators import Exact
 from cfx.problem.target import ClassGoal, Target, targets_for
 from cfx.result import Result
+from cfx.result.letters import reasons_in_words
+from cfx.result.tables import labelled
 from cfx.result.text import story, verdict
 from cfx.result.wording import Wording
-from cfx.service.examples import made_up
-from cfx.service.requests import Question, Rows, level_in_json
+from cfx.service.requests import Question, Rows, WhyQuestion
 from cfx.service.targets import Within
-from cfx.table.frames import as_frame, conform
+from cfx.table.frames import conform
 from cfx.table.labels import spoken
 
-EXAMPLES = 20
+ANY_MOVE = Target(higher_by=0)
+WARM_UP_ROWS = 20
 WARM_UP = Budget(rows=2_000, seconds=0.2)
 FORMULA_WITHIN = 0.01
 LEAST_SECONDS = 0.01  # that a row gets, however late its request is
@@ -37,37 +41,29 @@ class Adviser:
         explainer: Explainer,
         target: Any,
         constraints: Constraints,
-        examples: pd.DataFrame | None,
         options: dict[str, Any],
         seconds: float,
     ) -> None:
         """`options` go to `explain`, and `seconds` is each request's deadline."""
         self.explainer, self.constraints, self.options = explainer, constraints, options
-        self._setup, self._words = setup_of(explainer), Wording({"labels": labels_of(explainer)})
-        self._seconds, box = seconds, self._setup.box
+        self.setup, self.words = setup_of(explainer), Wording({"labels": labels_of(explainer)})
+        self._seconds, box = seconds, self.setup.box
         self.target = None if target is None else targets_for(target, 1, box.regression)[0]
         # Rules may read columns that only requests hold, so they are checked with each request.
-        any_target = Target(higher_by=0) if box.regression else box.classes[0]
-        batch = self._setup.pose(
-            self._setup.X[:2],
+        any_target = ANY_MOVE if box.regression else box.classes[0]
+        self.sample = self.setup.pose(
+            self.setup.X[:2],
             self.target or any_target,
             replace(constraints, rules=None),
             habits=explainer.generator.habits,
         )
-        self._limits, self._schema = batch.limits, batch.training.schema
+        self._schema = self.sample.training.schema
         names = box.index_names if box.reads_index else []
-        self._index_keys = {str(name or f"index{i or ''}"): name for i, name in enumerate(names)}
-        if examples is None:
-            self._examples = made_up(self._setup, batch, EXAMPLES)
-        else:
-            given = as_frame(examples, "examples", self._setup.given_columns)[:EXAMPLES]
-            self._examples = conform(given, self._schema, "the examples")
-            for level, key in enumerate(self._index_keys):
-                self._examples[key] = given.index.get_level_values(level)
+        self.index_keys = {str(name or f"index{i or ''}"): name for i, name in enumerate(names)}
 
     def warm_up(self) -> None:
         """So that no request waits for code to be compiled or loaded."""
-        box, rows = self._setup.box, self._setup.X[:EXAMPLES]
+        box, rows = self.setup.box, self.setup.X[:WARM_UP_ROWS]
         wish = Target(higher_by="10%") if box.regression else box.classes[0]
         first, explainers = self._schema.names[0], [self.explainer]
         constraints = Constraints(rules=[f"`{first}` == old(`{first}`) or 0 < 1"])
@@ -76,6 +72,10 @@ class Adviser:
         for explainer in explainers:
             with suppress(CfxError):  # such as a model that the exact search cannot read
                 explainer.explain(rows, wish, k=1, budget=WARM_UP, constraints=constraints)
+        with suppress(CfxError):
+            reasoner_of(self.explainer, self.constraints).find(
+                rows, self.target or wish, deadline=0
+            )
 
     def explain(self, question: Question, progress: Progress) -> Result:
         constraints = self.constraints
@@ -89,43 +89,61 @@ class Adviser:
         has_rules = bool(
             self.constraints.rules or (question.constraints and question.constraints.rules)
         )
-        rows = self._frame(question, with_rules=has_rules)
+        rows = self.frame(question, with_rules=has_rules)
         result = self.explainer.explain(
-            rows, self._target_of(question), constraints=constraints, progress=progress, **options
+            rows, self.target_of(question), constraints=constraints, progress=progress, **options
         )
         return result.without_quotes()
 
-    def _frame(self, request: Rows, *, with_rules: bool) -> pd.DataFrame:
-        setup = self._setup.for_columns(key for row in request.rows for key in row)
-        schema = self._schema if setup is self._setup else setup.training().schema
-        return request.frame(schema, self._index_keys, with_rules=with_rules)
+    def frame(self, request: Rows, *, with_rules: bool = False) -> pd.DataFrame:
+        setup = self.setup.for_columns(key for row in request.rows for key in row)
+        schema = self._schema if setup is self.setup else setup.training().schema
+        return request.frame(schema, self.index_keys, with_rules=with_rules)
 
-    def _target_of(self, request: Rows) -> Any:
+    def target_of(self, request: Rows) -> Any:
         if request.target is None:
             return self.target
-        (asked,) = targets_for(request.wish, 1, self._setup.box.regression)
+        (asked,) = targets_for(request.wish, 1, self.setup.box.regression)
         return Within(asked=asked, served=self.target) if self.target else asked
-
-    def _may_ask_for(self, label: Any) -> bool:
-        try:
-            if self.target:
-                Within(asked=Target(label), served=self.target).resolve(self._setup.box, 0)
-        except CfxError:
-            return False
-        return True
 
     def table(self, question: Question, progress: Progress) -> dict[str, Any]:
         return {"table": records_of(self.explain(question, progress).table())}
 
     def advice(self, question: Question, progress: Progress) -> dict[str, Any]:
         """The answers in the user's words."""
-        return {"queries": story(self.explain(question, progress))}
+        result = self.explain(question, progress)
+        queries, rows = story(result), records_of(result.counterfactuals)
+        for option, row in zip(
+            (its for query in queries for its in query["options"]), rows, strict=True
+        ):
+            option["row"] = row
+        return {"queries": queries}
+
+    def reasons(self, asked: WhyQuestion, progress: Progress) -> dict[str, Any]:
+        options = asked.model_dump(include={"n", "reference"})
+        reasoner, rows = reasoner_of(self.explainer, self.constraints, **options), self.frame(asked)
+        found = reasoner.find(
+            rows, self.target_of(asked), progress, time.monotonic() + self._seconds / 2
+        )
+        about = self.setup.about(self.sample, "") | {"labels": labels_of(self.explainer)}
+        texts = [its["text"] for its in reasons_in_words(found.table, about)]
+        table = labelled(found.table, rows.index).assign(text=texts)
+        without = [
+            {"query": json_value(rows.index[i]), "why": why} for i, why in found.without.items()
+        ]
+        return {"reasons": records_of(table), "without": without}
 
     def predict(self, asked: Rows, progress: Progress) -> dict[str, Any]:
-        rows = self._frame(asked, with_rules=False)
-        batch = self._setup.pose(rows, self._target_of(asked))
-        box, reasons = batch.box, {i: without_quote(its) for i, its in batch.refused.items()}
-        if len(reasons) == len(rows):
+        rows = self.frame(asked)
+        batch = self.setup.pose(rows, self.target_of(asked))
+        return {"predictions": self.verdicts(batch), "notes": list(self.formulas_broken(rows))}
+
+    def verdicts(self, batch: Batch) -> list[dict[str, Any]]:
+        box, reasons = (
+            batch.box,
+            {i: self.words.reason(without_quote(its)) for i, its in batch.refused.items()},
+        )
+        if len(reasons) == len(batch.queries):
             raise CfxError(f"In query {min(reasons)}: {reasons[min(reasons)]}")
         scores = {}
         if box.has_probabilities:
@@ -138,55 +156,18 @@ class Adviser:
             if isinstance(goal, ClassGoal):
                 target = goal.record
                 chance = scores[i][goal.position] if scores else np.nan
-            text = reasons.get(i) or verdict(self._words, prediction, chance, target)
+            text = reasons.get(i) or verdict(self.words, prediction, chance, target)
             texts.append({"prediction": json_value(prediction), "text": text})
-        return {"predictions": texts, "notes": list(self._formulas_broken(rows))}
+        return texts
 
-    def _formulas_broken(self, rows: pd.DataFrame) -> Iterator[str]:
+    def formulas_broken(self, rows: pd.DataFrame) -> Iterator[str]:
         """Of a single row, as the page sends. The model scores a row as it is given."""
-        schema, consequences = self._schema, self._limits.consequences
+        schema, consequences = self._schema, self.sample.limits.consequences
         if not consequences or len(rows) > 1 or not set(schema.dtypes) <= set(rows):
             return
         given = schema.encode(conform(rows, schema, "the rows"))
         right = consequences.worked_out(given)[0]
         for j in np.flatnonzero(~np.isclose(given[0], right, FORMULA_WITHIN, equal_nan=True)):
             name = schema.names[j]
-            value = self._words.value(name, spoken(right[j], 7))
-            yield f"By its formula, {self._words.feature(name)} would be {value}."
-
-    def description(self) -> dict[str, Any]:
-        """The columns, the classes and some rows, for the what-if page."""
-        box, words, columns = self._setup.box, self._words, []
-        owners = {name: (j, f) for j, f in enumerate(self._schema.features) for name in f.columns}
-        for name in self._schema.dtypes:
-            j, feature = owners.get(name, (0, None))
-            levels = feature.levels if feature and len(feature.columns) == 1 else []
-            columns.append({
-                "name": str(name),
-                "label": words.feature(name),
-                "number": self._schema.dtypes[name].kind in "fiu" or (bool(feature) and not levels),
-                "levels": [[level_in_json(its), words.value(name, spoken(its))] for its in levels],
-                "fixed": not (feature and (self._limits.free[j] or j in self._limits.clocks)),
-                "timed": bool(feature) and j in self._limits.clocks,
-            })  # fmt: skip
-        for level, key in enumerate(self._index_keys):
-            if key not in self._schema.dtypes:
-                number = self._setup.X.index.get_level_values(level).dtype.kind in "fiu"
-                columns.append(
-                    {"name": key, "label": key, "number": number, "levels": [], "fixed": True}
-                )
-        wish, target = self.target, ""
-        if wish and wish.label is not None:
-            target = words.wish(wish.resolve(box, 0).record)
-        return {
-            "columns": columns,
-            "classes": [
-                [json_value(label), words.label(label)]
-                for label in box.classes
-                if self._may_ask_for(label)
-            ],
-            "assumptions": self._limits.assumed.sentences if self._limits.assumed else [],
-            "has_target": self.target is not None,
-            "target": target,
-            "examples": records_of(self._examples),
-        }
+            value = self.words.value(name, spoken(right[j], 7))
+            yield f"By its formula, {self.words.feature(name)} would be {value}."

@@ -18,7 +18,8 @@ from cfx.report import render
 from cfx.service.adviser import Adviser
 from cfx.service.desk import STUCK, Desk
 from cfx.service.guard import Guard, checked_token
-from cfx.service.requests import Answer, Question, Rows
+from cfx.service.requests import Answer, Question, Rows, Trial, WhyQuestion
+from cfx.service.what_if import WhatIf
 from cfx.table.labels import printable
 from cfx.version import __version__
 
@@ -41,9 +42,10 @@ def create_app(
 ) -> FastAPI:
     """`examples` replace the page's made-up rows, and `options` go to `explain`."""
     check_number("seconds", seconds, 0, above=True)
-    adviser = Adviser(explainer, target, constraints or Constraints(), examples, options, seconds)
+    adviser = Adviser(explainer, target, constraints or Constraints(), options, seconds)
     adviser.warm_up()
-    page, description = render("what_if.html"), adviser.description()
+    what_if = WhatIf(adviser, examples)
+    page, description = render("what_if.html"), what_if.description()
     # FastAPI's own documentation pages load scripts from elsewhere.
     app = FastAPI(title="cfx", version=__version__, docs_url=None, redoc_url=None)
     app.state.desk = desk = Desk(seconds)
@@ -67,6 +69,16 @@ def create_app(
         """What the model says of each row."""
         return await desk.answer(partial(_replied, adviser.predict, rows), request)
 
+    @private.post("/reasons")
+    async def reasons(question: WhyQuestion, request: Request) -> Any:
+        """Why each row is declined, as the records of `cfx.reasons`, each with its `text`."""
+        return await desk.answer(partial(_replied, adviser.reasons, question), request)
+
+    @private.post("/what_if")
+    async def look(trial: Trial, request: Request) -> Any:
+        """For the what-if page: one row's verdict, and where each number would turn it."""
+        return await desk.answer(partial(_replied, what_if.look, trial), request)
+
     @private.get("/columns")
     async def columns() -> Any:
         """The model's columns and classes, and example rows."""
@@ -82,7 +94,7 @@ def create_app(
         return JSONResponse({"status": "ok"})
 
     @app.get("/", include_in_schema=False)
-    async def what_if() -> HTMLResponse:
+    async def what_if_page() -> HTMLResponse:
         return HTMLResponse(page, headers={"Content-Security-Policy": PAGE_POLICY})
 
     return app

@@ -5,15 +5,16 @@ import pandas as pd
 
 from cfx.engine.batch import Batch
 from cfx.engine.setup import Setup
+from cfx.meaning.flags import one_hot_blocks
 from cfx.table.columns import columns_of
 from cfx.table.frames import Decoder, conform
 from cfx.table.grid import usual_values
 from cfx.table.kinds import holds_text
 
-DRAWN = 200
+EXAMPLES, DRAWN = 20, 200
 
 
-def made_up(setup: Setup, batch: Batch, count: int) -> pd.DataFrame:
+def made_up(setup: Setup, batch: Batch) -> pd.DataFrame:
     """Each feature is drawn on its own, at round values. The most plausible rows come first."""
     training, consequences = batch.training, batch.limits.consequences
     schema, rng = training.schema, np.random.default_rng(0)
@@ -23,10 +24,12 @@ def made_up(setup: Setup, batch: Batch, count: int) -> pd.DataFrame:
         filled = column[column >= 0] if feature.levels else column[~np.isnan(column)]
         drawn = rng.choice(filled if len(filled) else [feature.low], DRAWN)
         rows[:, j] = drawn if feature.levels else usual_values(feature, drawn)
+    for block in one_hot_blocks(schema, training.rows):
+        rows[:, block] = np.nan_to_num(rng.choice(training.rows[:, block], DRAWN)).clip(0)
     rows = consequences.worked_out(rows) if consequences else rows
     rows = np.unique(rows[~training.are_records(rows)], axis=0)
     rows = rng.permutation(rows)
-    rows = rows[np.argsort(~training.inliers(rows), kind="stable")][:count]
+    rows = rows[np.argsort(~training.inliers(rows), kind="stable")][:EXAMPLES]
     template = training.table.iloc[:1]
     frame = Decoder(schema, columns_of(conform(template, schema, "the training rows"))).decode(
         rows, np.zeros(len(rows), int)

@@ -1,7 +1,7 @@
 """What a request may say, and its limits. None of it names a file or code."""
 
 from collections.abc import Hashable
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
@@ -121,6 +121,16 @@ class Question(Rows):
     k: Annotated[StrictInt, Field(ge=1, le=MAX_K)] | None = None
     constraints: Tightening | None = None
     seconds: Annotated[Number, Field(gt=0)] | None = None  # a deadline sooner than the server's
+
+
+class WhyQuestion(Rows):
+    n: Annotated[StrictInt, Field(ge=1)] = 4
+    reference: Literal["near_pass", "all"] = "near_pass"
+
+
+class Trial(Rows):
+    rows: Annotated[list[dict[Text, Cell]], Field(min_length=1, max_length=1)]
+    start: dict[Text, Cell] | None = None  # the row before it was edited
 
 
 class Answer(BaseModel):

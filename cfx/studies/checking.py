@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf, open_dict, read_write
 
 from cfx.errors import CfxError
-from cfx.jobs.config import GROUPS
+from cfx.jobs.config import GROUPS, outputs_of
 from cfx.jobs.job import Job
 from cfx.jobs.settings import Settings, refuse_to_overwrite
 from cfx.jobs.terms import TERMS, terms_left_open, terms_to_lift
@@ -85,12 +85,13 @@ def _as_job_number(config: DictConfig, number: int) -> None:
 
 
 def _refuse_shared_outputs(jobs: list[Job]) -> None:
-    for option in ("out", "report"):
-        paths = [job.config[option] for job in jobs if job.config[option]]
+    outputs = [outputs_of(job.config) for job in jobs]
+    for option in dict.fromkeys(option for its in outputs for option in its):
+        paths = [its[option] for its in outputs if option in its]
         if len(set(paths)) < len(paths):
             raise CfxError(
                 f"Jobs of this sweep would overwrite each other's {option}. Put what varies in "
                 f"its name, as in '{option}=seed${{seed}}{Path(paths[0]).suffix}'."
             )
-        for path in paths:
+        for path in paths if option in ("out", "report") else ():
             refuse_to_overwrite(option, path, [job.config for job in jobs])

@@ -16,6 +16,7 @@ from threadpoolctl import threadpool_limits
 
 from cfx.dask import connect
 from cfx.errors import CfxError, cause_of
+from cfx.jobs.config import outputs_of
 from cfx.terminal import activity, say
 
 # Threads of one worker take turns: jobs are timed, and Hydra's state is global.
@@ -68,9 +69,10 @@ def _run_on_worker(
         with open_dict(config):
             config.hydra.job.id, config.hydra.job.num = f"{config.hydra.job.name}_{number}", number
         if not sees_our_files:
-            if config.get("out") or config.get("report"):
+            if outputs_of(config):
                 raise CfxError(
-                    f"This worker cannot see {home}, so out and report would land on its own disk. "
+                    f"This worker cannot see {home}, so the job's files would land on its own "
+                    "disk. "
                     "Share the folder, or take the files from the run's artifacts."
                 )
             config.hydra.sweep.dir = stack.enter_context(tempfile.TemporaryDirectory())

@@ -93,6 +93,11 @@ def joined(words: list[str]) -> str:
     return " and ".join(filter(None, [", ".join(words[:-1]), *words[-1:]]))
 
 
+def capitalised(text: str) -> str:
+    """A name such as "eGFR" keeps its own case."""
+    return text if text[1:2].isupper() else text[:1].upper() + text[1:]
+
+
 def wish_in_words(name: str, target: Mapping[str, Any]) -> str:
     """A class that is wanted, or avoided, with the bound on its probability."""
     if pd.notna(most := target.get("most_probability", np.nan)):

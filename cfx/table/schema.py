@@ -17,6 +17,7 @@ from cfx.table.kinds import MAX_LEVELS, holds_decimals, holds_numbers
 from cfx.table.labels import find, folded, plain
 
 BLANK, NEW_LEVEL = -1, -2  # codes of categories; a new level is one the training data lacks
+NO_COLUMN = "none"  # the level of a one-hot block that is all zeros
 MAX_FEATURES = 2_000
 ROUGHLY = Context(prec=2, rounding=ROUND_DOWN)
 
@@ -235,6 +236,8 @@ def _one_hot(block: pd.DataFrame) -> Feature:
         "categorical",
         0,
         len(patterns) - 1,
-        levels=[names[row.argmax()] if row.any() else "none" for row in patterns.to_numpy(float)],
+        levels=[
+            names[row.argmax()] if row.any() else NO_COLUMN for row in patterns.to_numpy(float)
+        ],
         cells={column: patterns[column] for column in block},
     )

@@ -28,6 +28,7 @@ from cfx.tracking.store import FORMAT_VERSION, artifact_root, open_store
 MAX_PARAM_LENGTH = 6_000
 MAX_TAG_LENGTH = 4_000
 CONNECT_SECONDS = 10
+BEST_TAG = "cfx.best"  # of a tuned sweep's best run: the metrics that were tuned
 
 # MLflow logs a database error's whole traceback before raising it.
 logging.getLogger("mlflow.store.db.utils").setLevel(logging.CRITICAL)

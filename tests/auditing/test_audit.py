@@ -1,9 +1,11 @@
 """The bank approves from 100 points: income + hours, 10 for college or owning, 20 for a degree."""
 
+import re
+
 import numpy as np
 import pandas as pd
 import pytest
-from support import Bank, loans, points, runs_in
+from support import Bank, loans, points, runs_in, words_broken
 
 import cfx
 from cfx.auditing import actions
@@ -80,18 +82,62 @@ def test_flips_bands_and_small_groups(explainer):
     assert set(audit.gaps.query("by == 'hours'")["verdict"]) == {"too few to tell"}
 
 
-def test_reasons_rank_what_suffices_alone_and_never_name_a_fixed_feature(explainer, tmp_path):
+def test_every_declined_row_has_reasons_and_a_searched_one_its_way_out(explainer, tmp_path):
     rows = pd.DataFrame(
         {"income": [60.0, 0.0], "hours": [25, 10], "education": "school", "owner": False},
         ["ann", "bob"],
     )
-    audit = cfx.audit(explainer, rows, "yes", constraints=cfx.Constraints(fixed=["income"]))
-    ann = audit.reasons.set_index("query").loc["ann"]
-    assert list(ann["feature"][:2]) == ["education", "hours"]  # 1 of 2 levels; the top value only
-    assert list(ann["enough_alone"][:2]) == ["degree", 40] and "income" not in set(ann["feature"])
-    audit.to_file(tmp_path / "reasons.csv")
-    written = pd.read_csv(tmp_path / "reasons.csv").set_index("query")
-    assert pd.isna(written.loc["bob", "feature"])
+    limits = cfx.Constraints(fixed=["income"])
+    audit = cfx.audit(explainer, rows, "yes", constraints=limits)
+    plain = cfx.reasons(explainer, rows, "yes")
+    pd.testing.assert_frame_equal(audit.reasons[list(plain)], plain)
+    ways = audit.reasons.set_index(["query", "feature"])
+    assert ways.loc[("ann", "education"), ["enough_alone", "share_alone"]].tolist() == [
+        "degree",
+        0.5,
+    ]
+    assert ways.loc[("bob", "income"), ["rank", "share_alone"]].tolist() == [1, 0]
+    cfx.audit(explainer, rows, "yes", constraints=limits, sample=1).to_file(tmp_path / "why.csv")
+    written = pd.read_csv(tmp_path / "why.csv")
+    assert written["feature"].tolist() == plain["feature"].tolist() and not written["failed"].any()
+    assert written.groupby("query")["share_alone"].count().astype(bool).sum() == 1
+
+
+def test_the_memo_opens_with_both_rates_names_its_sources_and_prints(page):
+    X = pd.DataFrame(
+        {"pay": np.tile([10, 20, 60, 70], 100), "team": np.repeat(["a", "b"], [240, 160])}
+    )
+    model = lambda rows: (rows["pay"] > np.where(rows["team"] == "a", 15, 65)) * 1  # noqa: E731
+    words = {"features": {"pay": "monthly pay"}, "classes": {1: "approved"}}
+    limits = cfx.Constraints(increase_only=["pay"])
+    audit = cfx.audit(
+        cfx.Explainer(model, X, generator=CLOSEST, labels=words),
+        X, 1, by=["team"], actions=1, sample=60, seed=7, constraints=limits,
+    )  # fmt: skip
+    page.set_content(audit.to_html(facts={"Data": "<i>2026</i>"}))
+    first, second, third = page.locator(".summary li").all_inner_texts()
+    assert "180 (45%) do not get approved" in first and "monthly pay" in third
+    assert "75% against 25%, a gap of 50 points" in second
+    text = page.inner_text("body")
+    for fact in (
+        "<i>2026</i>",
+        "robustness=0",
+        "Random seed\n7",
+        cfx.__version__,
+        "may only rise: monthly pay",
+    ):
+        assert fact in text
+    assert not re.search(
+        r"\b(recourse|flipped|covered)\b|\de-\d|\b0\.5\b",
+        second + page.inner_text("table >> nth=1"),
+    )
+    page.emulate_media(media="print")
+    page.set_viewport_size({"width": 658, "height": 1000})  # A4, less its margins
+    assert page.evaluate("document.documentElement.scrollWidth") <= 658
+    assert words_broken(page) == []
+    titles = [axes.get_title("left") for axes in audit.plot().axes]
+    assert titles[0] == "Gap in the share declined" and titles[-1] == "Whom each action helps"
+    assert "<table" in audit._repr_html_() and "75% against 25%" in audit._repr_html_()
 
 
 def test_the_report_holds_no_row_unless_asked_and_shows_text_as_text(explainer, page):
@@ -180,8 +226,8 @@ def test_a_move_beyond_the_range_is_the_same_effort_in_every_table():
 
 def test_a_report_written_twice_is_drawn_once(explainer, monkeypatch, tmp_path):
     drawn = []
-    monkeypatch.setattr("cfx.auditing.page._svg", lambda figure: drawn.append(figure) or "")
+    monkeypatch.setattr("cfx.auditing.page.as_svg", lambda figure: drawn.append(figure) or "")
     audit = cfx.audit(explainer, loans(20), "yes", actions=1)
     audit.to_html(rows=True)
-    write_audit(tmp_path, audit, "Audit", rows=False)
-    assert len(drawn) == 2 == (tmp_path / "audit.html").read_text("utf-8").count("<img")
+    write_audit(tmp_path, audit, {}, rows=False)
+    assert len(drawn) == 1 == (tmp_path / "audit.html").read_text("utf-8").count("<img")

@@ -43,7 +43,7 @@ def test_a_small_crossing_is_searched_in_full_and_everyone_is_weighted():
     assert groups.loc[("sex", "1"), "recourse"] == pytest.approx(975 / 1000)
     assert audit_metrics(audit)["recourse_share"] == pytest.approx(1975 / 2000)
     assert "99% of the declined (estimated from a sample of 110)" in audit.findings[0]
-    assert audit.findings[-1].endswith("first reasons are pay (99%).")
+    assert audit.findings[-1].endswith("first reasons are “pay” (99%).")
     assert audit.even_result.queries["visa"].mean() < 0.1 < audit.result.queries["visa"].mean()
     gaps = audit.gaps.set_index(["by", "group", "measure"]).sort_index()
     assert gaps.loc[("visa × sex", "1 × 1", "recourse"), "verdict"] == "gap"
@@ -166,6 +166,6 @@ def test_a_greatest_probability_decides_who_is_declined():
     explainer = cfx.Explainer(lambda X: 1 - (X["pay"] + 0.5) / 100, X, task="classification")
     audit = cfx.audit(explainer, X, cfx.Target(1, at_most=0.35), actions=1, sample=3)
     assert (audit.declined == (X["pay"] < 65)).all()
-    assert "do not meet the target of at most 35% chance of 1." in audit.findings[0]
+    assert "do not meet the target of at most 35% chance of class 1." in audit.findings[0]
     raised = X["pay"][audit.declined] + audit.actions["shift"].item()
     assert audit.curve["covered"].item() == (raised >= 65).mean()

@@ -65,11 +65,13 @@ def test_optuna_tunes_in_the_metrics_own_direction(cli):
     tuning = ("-m", "hydra/sweeper=optuna", "hydra.sweeper.n_trials=4", "hydra.sweeper.n_jobs=1")
     assert "objective=F" in cli(*tuning, code=1)
     space = ("generator=frontier", "generator.robustness=interval(0,1)", "hydra.sweep.dir=swept")
-    cli(*tuning, *QUICK, *space, "objective=F")
+    printed = cli(*tuning, *QUICK, *space, "objective=F")
     best = yaml.safe_load(Path("swept/optimization_results.yaml").read_text())["best_value"]
     cli("compare", "--out", "out")
     runs = pd.read_csv("out/runs.csv")
     assert len(runs) == 4 and best == pytest.approx(runs["F"].max()) and best > runs["F"].min()
+    named = [run for run in runs_in() if run.info.run_name.startswith("best: ")]
+    assert {run.data.metrics["F"] for run in named} == {best} and named[0].info.run_id in printed
 
 
 def test_hydras_own_mode_sweeps(cli):

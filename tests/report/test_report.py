@@ -1,7 +1,10 @@
 """report.html in a real browser."""
 
+import numpy as np
+import pandas as pd
 from playwright.sync_api import expect
-from support import Bank, loans, points, rejected
+from sklearn.tree import DecisionTreeClassifier
+from support import Bank, loans, points, rejected, words_broken
 
 import cfx
 from cfx.generators import Frontier
@@ -63,7 +66,7 @@ def test_totals_ranks_and_printing_follow_the_filters(page, tmp_path):
     with_income = result.changes.query("feature == 'income'").set_index(["query", "rank"]).index
     left = result.scores.drop(with_income).query("changed == 1").reset_index()
     stranded = 6 - left["query"].nunique()
-    assert 0 < stranded < 6 and f"{stranded}\nnone left" in page.inner_text("#totals")
+    assert 0 < stranded < 6 and f"{stranded}\noptions hidden" in page.inner_text("#totals")
     ranks = page.eval_on_selector_all("article li", "(items) => items.map((li) => li.value)")
     assert ranks == list(left["rank"]) and max(ranks) > 1
     page.select_option("#status", "hidden")
@@ -77,8 +80,34 @@ def test_totals_ranks_and_printing_follow_the_filters(page, tmp_path):
     page.set_viewport_size({"width": 390, "height": 800})
     assert page.evaluate("document.documentElement.scrollWidth") <= 390
     assert page.locator("main").bounding_box()["y"] < page.locator(".charts").bounding_box()["y"]
+    assert page.locator("#find").bounding_box()["y"] < 800 and words_broken(page) == []
     page.fill("#find", "A2")
+    page.fill("#cap", "1")
+    printed = as_printed(page)
+    assert "Reference: A2" in printed and "A1" not in printed and "%" not in printed
+    assert page.locator("#letter ul li").count() == len(result.scores.loc["A2"])
+    assert page.locator("#letter ol li").count() == (result.reasons["query"] == "A2").sum()
+
+
+def as_printed(page):
     page.evaluate("dispatchEvent(new Event('beforeprint'))")
     page.emulate_media(media="print")
-    printed = page.inner_text("body")
-    assert "Query A2" in printed and "A1" not in printed and "What changes most" not in printed
+    return page.inner_text("body")
+
+
+def test_the_report_speaks_in_the_labels_words_and_prints_its_whole_list(page):
+    X = pd.DataFrame({"util": range(101), "late": [0, 1] * 50 + [0]})
+    model = DecisionTreeClassifier().fit(X, (X["util"] < 20) & (X["late"] == 0))
+    words = {"features": {"util": {"label": "card use", "unit": "%"}, "late": "late payments"}}
+    queries = pd.DataFrame({"util": 90, "late": [0] * 11 + [1]}, [np.nan, *range(11)])
+    limits = cfx.Constraints(fixed=["late"])
+    result = cfx.Explainer(model, X, None, "exact", labels=words).explain(
+        queries, True, k=1, constraints=limits
+    )
+    page.set_content(result.to_html())
+    assert "percentage points" in page.inner_text("#features")
+    printed = as_printed(page)
+    assert page.locator("article").count() == 12 and "Query without an ID" in printed
+    assert page.locator(".status").last.inner_text() == "proved to have none"
+    assert "«These stay as they are: late payments»" in printed
+    assert repr(result.head(1)).startswith("1 counterfactual for 1 query:")

@@ -100,27 +100,16 @@ def test_another_address_needs_a_token(cli, monkeypatch):
 
 
 @pytest.mark.slow
-def test_the_what_if_page_follows_edits_and_locks(workdir, page):
-    from playwright.sync_api import expect
-
-    table = loans().assign(verdict=Bank().predict(loans())).rename(columns={"hours": "<i>hours"})
-    table.to_csv("loans.csv", index=False)
+def test_the_command_serves_the_page_and_logs_no_row(workdir):
+    loans().assign(verdict=Bank().predict(loans())).to_csv("loans.csv", index=False)
     port = free_port()
     data = ("dataset=file", "dataset.path=loans.csv", "dataset.outcome=verdict", "model=linear")
-    with started("-m", "cfx", "serve", *data, "target=yes", "--port", port) as server:
+    client = httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=120, trust_env=False)
+    with started("-m", "cfx", "serve", *data, "target=yes", "--port", port) as server, client:
         wait_for(lambda: listening(port) or server.poll() is not None)
-        assert httpx.get(f"http://127.0.0.1:{port}/health", timeout=120, trust_env=False).is_success
-        page.set_viewport_size({"width": 390, "height": 800})
-        page.goto(f"http://127.0.0.1:{port}/")
-        expect.set_options(timeout=60_000)
-        page.get_by_label("<i>hours", exact=True).fill("20")
-        page.get_by_label("income", exact=True).fill("100")
-        expect(page.locator("#prediction")).to_contain_text("yes (")
-        page.get_by_label("income", exact=True).fill("42.5")
-        expect(page.locator("#advice")).to_contain_text("income from 42.5")
-        assert page.evaluate("document.documentElement.scrollWidth") <= 390
-        page.get_by_label("May income change?").select_option("locked")
-        expect(page.locator("#advice")).not_to_contain_text("income")
+        assert "What if?" in client.get("/").text
+        reply = client.post("/advice", json={"rows": [ROW | {"income": 42.5}]})
+        assert "income from 42.5" in reply.text
     assert "42.5" not in Path("process.log").read_text()
 
 

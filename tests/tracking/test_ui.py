@@ -17,7 +17,11 @@ def test_the_ui_shows_a_sweeps_runs_and_their_report(cli, page):
         page.goto(link)
         for name in ("l=3", "l=4"):
             page.get_by_text(name, exact=True).first.wait_for()
+        page.get_by_role("columnheader", name="coverage").wait_for()
         page.goto(
             f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts/report.html"
         )
-        assert "2 queries" in page.frame_locator("iframe").locator("#showing").inner_text()
+        report = page.frame_locator("iframe")
+        assert "2 queries" in report.locator("#showing").inner_text()
+        report.get_by_text("Print letter").first.click()
+        assert "Download the report" in report.get_by_role("alert").inner_text()

@@ -41,11 +41,13 @@ class Form:
     restated: dict[Any, Any] = field(default_factory=dict)  # the solver's, a few for each class
 
     @cached_property
+    def depth(self) -> int:
+        return depth_of(self.forest)
+
+    @cached_property
     def most_branches(self) -> int:
         """That can wait at once, in a walk of one tree."""
-        return (depth_of(self.forest) + 1) * (
-            int(self.forest.nodes["cut_count"].max(initial=0)) + 2
-        )
+        return (self.depth + 1) * (int(self.forest.nodes["cut_count"].max(initial=0)) + 2)
 
     @cached_property
     def _trees(self) -> Ranked:
@@ -83,6 +85,20 @@ class Form:
     def inputs_of(self, queries: pd.DataFrame) -> np.ndarray:
         return as_rows(self.encode(queries))
 
+    def features_of_inputs(self, width: int) -> np.ndarray:
+        """The feature behind each input, or 0 for one that is not read."""
+        features, tests = np.zeros(width, int), self._trees.tests.nodes
+        if self.part is not None:
+            effects = np.arange(self.part.effects.slopes.size)
+            features[effects] = effects // self.part.effects.slopes.shape[1]
+        features[tests["column"]] = tests["feature"]
+        return features
+
+    def sums_at(self, inputs: np.ndarray) -> np.ndarray:
+        """For rows that are given as their inputs."""
+        shape = len(inputs), len(self.matters)
+        return self._sums(inputs, np.zeros(shape), np.zeros(shape, bool), np.arange(len(inputs)))
+
     def outputs_alone(self, rows: np.ndarray) -> Outputs:
         """For rows that it `covers` in every cell, none a blank. It then needs no inputs."""
         owners = np.zeros(len(rows), int)
@@ -97,6 +113,11 @@ class Form:
         self, inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray
     ) -> Outputs:
         """For rows that differ, where `changed` says, from the queries with these `inputs`."""
+        return self.link.outputs(self._sums(inputs, rows, changed, owners))
+
+    def _sums(
+        self, inputs: np.ndarray, rows: np.ndarray, changed: np.ndarray, owners: np.ndarray
+    ) -> np.ndarray:
         if len(self.forest.roots):
             sums = sums_of(
                 self._trees, inputs, as_rows(rows), np.ascontiguousarray(changed), owners
@@ -105,4 +126,4 @@ class Form:
             sums = np.zeros((len(rows), self.values.shape[1]))
         if self.part is not None:
             add_scores(self.part, inputs, as_rows(np.where(changed, rows, np.nan)), owners, sums)
-        return self.link.outputs(sums)
+        return sums

@@ -20,6 +20,8 @@ features:
       "500<=X<1000": 100 to 500 DM
       ">=1000": 500 to 1,000 DM
       no known savings: 1,000 DM or more
+  employment:
+    levels: {"<1": under a year, "1<=X<4": 1 to 4 years, "4<=X<7": 4 to 7 years, ">=7": 7 years or more}
   purpose:
     levels:
       new car: other
