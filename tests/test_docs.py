@@ -3,6 +3,7 @@
 import re
 import shlex
 from pathlib import Path
+from unittest.mock import Mock
 
 import pandas as pd
 import pytest
@@ -36,6 +37,9 @@ def run_command(cli, words, monkeypatch):
         monkeypatch.setattr("sys.argv", ["scale.py", "--smoke"])
         runpy.run_path(str(ROOT / words[1]), run_name="__main__")
         return
+    if words[1].startswith("benchmarks/"):  # these need other tools, and minutes
+        assert (ROOT / words[1]).is_file()
+        return
     assert words[:3] == ["python", "-m", "cfx"]
     arguments = words[3:]
     study = next((a.partition("=")[2] for a in arguments if a.startswith("experiment=")), None)
@@ -59,6 +63,7 @@ def run_command(cli, words, monkeypatch):
         arguments += ["--port", "0"]
     elif arguments == ["ui"]:  # test_ui.py starts the real server
         monkeypatch.setattr("os.execve", lambda *command: None)
+        monkeypatch.setattr("cfx.tracking.ui.subprocess", Mock())
         arguments += ["--port", "0"]
     assert cli(*arguments)
 

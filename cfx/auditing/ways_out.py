@@ -10,7 +10,7 @@ from cfx.auditing.applying import CELLS_AT_ONCE, effort_of, meets_target
 from cfx.constraints.space import Space
 from cfx.engine.batch import Batch
 from cfx.problem.target import Target
-from cfx.table.distance import differs
+from cfx.table.distance import differs, first_occurrences
 from cfx.table.schema import Feature
 
 VALUES_TRIED = 16  # of each feature, evenly spread over those allowed
@@ -51,6 +51,7 @@ def _single_changes(space: Space, answers: np.ndarray, names: list[Hashable]) ->
         parts.append(np.tile(space.x, (len(values), 1)))
         parts[-1][:, j] = values
     rows = np.concatenate(parts)
+    rows = rows[first_occurrences(rows)]
     return rows[space.allows(rows)]
 
 

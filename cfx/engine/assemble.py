@@ -56,6 +56,8 @@ def assemble(batch: Batch, graded: Graded, about: dict[str, Any]) -> Result:
     ]
     targets = [batch.goals[i].record if i in batch.goals else {} for i in range(count)]
     about["notes"] += copy_notes(scores["copied"][kept])
+    if scores["copied"][kept].any() and not batch.training.records_stand_out():
+        about["records_are_common"] = True
     return Result(
         queries=partial(frame_of, batch.decoder.queries | batch.extra, labels),
         counterfactuals=frame_of(rows_at(graded.rows, kept), index),

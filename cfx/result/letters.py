@@ -160,7 +160,7 @@ def _options(result: Tables) -> list[list[dict[str, Any]]]:
     options: list[list[dict[str, Any]]] = [[] for _ in range(len(result.summary))]
     copied = result.scores["copied"].astype("boolean").fillna(False)
     for owner, changes, is_copy in zip(result.owners, changes_by_row(result), copied, strict=True):
-        if not is_copy:
+        if not is_copy or result.about.get("records_are_common"):  # and so show nobody
             told = list(map(_as_told, changes))
             steps = sum(not its["follows"] for its in told)
             options[owner].append({"text": sentence(told), "changes": told, "steps": steps})

@@ -1,6 +1,6 @@
 """The tables that make up a result, and how their rows belong together."""
 
-from collections import Counter
+from collections import ChainMap, Counter
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -201,7 +201,7 @@ class Tables:
         notes = [
             note for part in parts for note in part.about["notes"] if not note.endswith(COPIES)
         ]
-        about = parts[0].about | {
+        about = dict(ChainMap(*(part.about for part in parts))) | {
             "notes": list(dict.fromkeys(notes)) + copy_notes(tables["scores"]["copied"].to_numpy()),
             "model_seconds": sum(part.about["model_seconds"] for part in parts),
         }

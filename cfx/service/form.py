@@ -44,7 +44,9 @@ def model_columns(batch: Batch, words: Wording) -> Iterator[dict[str, Any]]:
 
 def _bands(column: np.ndarray, meanings: dict[str, str], kind: str) -> list[int]:
     """The values of a whole number, if the labels name every one of them."""
-    values = np.unique(column[~np.isnan(column)]) if meanings and kind == "whole" else []
+    if not meanings or kind != "whole":
+        return []
+    values = np.unique(column[~np.isnan(column)])
     return list(map(int, values)) if all(spoken(its) in meanings for its in values) else []
 
 

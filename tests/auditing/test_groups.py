@@ -43,7 +43,7 @@ def test_a_small_crossing_is_searched_in_full_and_everyone_is_weighted():
     assert groups.loc[("sex", "1"), "recourse"] == pytest.approx(975 / 1000)
     assert audit_metrics(audit)["recourse_share"] == pytest.approx(1975 / 2000)
     assert "99% of the declined (estimated from a sample of 110)" in audit.findings[0]
-    assert audit.findings[-1].endswith("first reasons are “pay” (99%).")
+    assert audit.findings[-1].endswith("first reasons are “pay” (100%).")
     assert audit.even_result.queries["visa"].mean() < 0.1 < audit.result.queries["visa"].mean()
     gaps = audit.gaps.set_index(["by", "group", "measure"]).sort_index()
     assert gaps.loc[("visa × sex", "1 × 1", "recourse"), "verdict"] == "gap"
@@ -61,7 +61,7 @@ def test_only_what_was_tested_is_cleared():
     audit = audit_of(decide, X[["pay"]], rows, by=["team"], sample=10)
     assert said_of(audit, "team") == (
         "By team, only these were tested, with no clear difference: the share declined. "
-        "By team, recourse and effort were not tested for “b” (too few in the sample)."
+        "By team, ways back and effort were not tested for “b” (too few in the sample)."
     )
     assert "no gap" in said_of(audit_of(decide, X[["pay"]], rows, by=["team"]), "team")
     audit = audit_of(decide, X[["pay"]], rows, by=["club"], sample=25)

@@ -50,9 +50,9 @@ def test_a_least_probability_alone_decides():
     ("target", "income", "now", "hours", "chance"),
     [
         # The bank gives 65% at 99.99 + 10 ln(13/7) = 106.18 points.
-        (cfx.Target("yes", probability=0.65), 82.5, "no (56.2% yes)", 24, 0.657),
-        (cfx.Target("no", at_most=0.35), 82.5, "no (43.8% no)", 24, 0.343),
-        (cfx.Target("yes", probability=0.3), 60.0, "no (11.9% yes)", 32, 0.310),
+        (cfx.Target("yes", probability=0.65), 82.5, "no (56.2% chance of yes)", 24, 0.657),
+        (cfx.Target("no", at_most=0.35), 82.5, "no (43.8% chance of no)", 24, 0.343),
+        (cfx.Target("yes", probability=0.3), 60.0, "no (11.9% chance of yes)", 32, 0.310),
     ],
 )
 def test_a_cut_off_decides_what_is_shown(target, income, now, hours, chance):
@@ -95,4 +95,4 @@ def test_a_greatest_probability_holds_across_each_range(kind, classes, name):
     ],
 )
 def test_a_chance_is_never_rounded_onto_its_cut_off(chance, target, said):
-    assert verdict(Wording({}), "a", chance, {"label": "a", **target}) == f"a ({said} a)"
+    assert verdict(Wording({}), "a", chance, {"label": "a", **target}) == f"a ({said} chance of a)"

@@ -105,7 +105,11 @@ def test_the_first_reason_is_brute_forces_and_no_reason_helped(kind):
         ).to_numpy()
 
     explainer = cfx.Explainer(
-        chances if model is None else model.fit(X, score > 0), X, score > 0, "nice"
+        chances if model is None else model.fit(X, score > 0),
+        X,
+        score > 0,
+        "nice",
+        task="classification",
     )
     rows = table(200, seed=1)[0]
     rows = rows[chances(rows) < 0.5]

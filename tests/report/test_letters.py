@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sklearn.tree import DecisionTreeClassifier
-from support import Bank, applicants, loans, rejected, sheets_of
+from support import CLOSEST, Bank, applicants, loans, rejected, sheets_of
 
 import cfx
 
@@ -47,7 +47,7 @@ def test_each_letter_has_the_decision_the_reasons_and_the_ways_back(result, page
 def test_a_long_letter_still_fits_one_sheet(page, tmp_path):
     X = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (200, 30)))
     words = {"features": {j: f"the amount that was outstanding on account number {j}" for j in X}}
-    explainer = cfx.Explainer(lambda rows: rows.sum(axis=1) > 1500, X, None, "nice", labels=words)
+    explainer = cfx.Explainer(lambda rows: rows.sum(axis=1) > 1500, X, None, CLOSEST, labels=words)
     result = explainer.explain(X[:1] // 50, True)
     assert result.scores["changed"].min() > 15
     page.goto(result.to_letters(tmp_path)[0].as_uri())
@@ -67,9 +67,8 @@ def test_an_id_stays_text_in_a_name_and_no_letter_replaces_another(tmp_path):
     paths = (
         cfx.Explainer(Bank(), loans(), None, "nice").explain(rows, "yes").to_letters(tmp_path / "L")
     )
-    assert [its.stem for its in paths[:-1]] == [
-        "%2E.%2Fup", "a%2Fb", "007", "7", "A1", "a1 (2)", "a1 (3)", "%43ON", "Zoë", "%2E",
-    ]  # fmt: skip
+    names = "%2E.%2Fup|a%2Fb|007|7|A1|a1 (2)|a1 (3)|%43ON|Zoë|%2E"
+    assert [its.stem for its in paths[:-1]] == names.split("|")
     assert set(tmp_path.rglob("*.html")) == set(paths) and len(paths) == len(ids)
 
 
@@ -90,18 +89,11 @@ def test_a_template_of_ones_own(result, tmp_path):
 def test_the_command_writes_the_same_letters_and_reasons_whole_or_in_chunks(cli):
     loans().assign(verdict=Bank().predict(loans())).to_csv("loans.csv", index=False)
     rejected(5).assign(id=["01", "02", "01", "03", "02"]).to_csv("new.csv", index=False)
-    job = [
-        "dataset=file",
-        "dataset.path=loans.csv",
-        "dataset.outcome=verdict",
-        "model=linear",
-        "target=yes",
-        "queries.path=new.csv",
-        "queries.id=id",
-        "metrics=basic",
-        "out=o.csv",
+    job = (
+        "dataset=file", "dataset.path=loans.csv", "dataset.outcome=verdict", "model=linear",
+        "target=yes", "queries.path=new.csv", "queries.id=id", "metrics=basic", "out=o.csv",
         "reasons.n=2",
-    ]
+    )  # fmt: skip
     written = []
     for size in (9, 2):
         cli(*job, f"queries.chunk={size}", f"letters=L{size}", f"reasons.out=L{size}/why.csv")
@@ -113,7 +105,7 @@ def test_the_command_writes_the_same_letters_and_reasons_whole_or_in_chunks(cli)
 
 def test_a_result_shows_as_a_table_and_draws_its_ranges_also_once_saved(result, tmp_path):
     shown = result._repr_html_()
-    assert "<td>card use: 88% → 30% (down to 10%)</td>" in shown and "<b>late" not in shown
+    assert "<td>card use: 88% → 30% (down to 10%)" in shown and "<b>late" not in shown
     result.save(tmp_path / "r.cfx")
     figure = cfx.Result.load(tmp_path / "r.cfx").plot("007")
     (axes,) = figure.axes

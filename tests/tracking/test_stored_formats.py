@@ -50,3 +50,11 @@ def test_a_result_of_format_4_opens_whole():
     result = cfx.Result.load(ROOT / "tests/stored/result_v4.cfx")
     assert result.scores[["distance", "holds"]].round(3).values.tolist() == [[0.247, 1]]
     assert "held for 16 of 16 refits" in repr(result)
+
+
+def test_a_result_of_format_5_opens_whole(tmp_path):
+    result = cfx.Result.load(ROOT / "tests/stored/result_v5.cfx")
+    assert result.reasons["code"].tolist() == ["education", "R1", "owner"] and result.plot().axes
+    assert "Too little work" in result.to_letters(tmp_path)[0].read_text("utf-8")
+    with pytest.raises(cfx.CfxError, match="no reasons for its letters"):
+        cfx.Result.load(ROOT / "tests/stored/result_v4.cfx").to_letters(tmp_path)
