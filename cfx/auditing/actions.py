@@ -16,7 +16,7 @@ from cfx.explainer import with_generator
 from cfx.generators import Frontier
 from cfx.report.figures import counted
 from cfx.table.distance import row_keys
-from cfx.table.labels import joined, spoken
+from cfx.table.labels import joined
 
 CHOSEN_ON, MEASURED_ON, POSED_AT_ONCE = 300, 10_000, 2_000  # declined rows
 FEWEST_HELD_OUT = 30
@@ -33,7 +33,8 @@ class GroupActions:
         self._declined = order[subject.declined[order]]
         self._measured = self._declined[:MEASURED_ON]
         self._chooser = self._chooser_for(self._declined[:CHOSEN_ON])
-        self._best = self._chooser.best(count)
+        self._sets = self._chooser.best_of_each_size(count)
+        self._best = self._sets[-1]
 
     @property
     def rows_measured(self) -> int:
@@ -62,11 +63,6 @@ class GroupActions:
         except MostRowsFailed:  # the hardest few rows may be just those that the model fails on
             return np.empty((0, len(self._schema))), np.empty(0, int)
         return result.actions(subject.schema), result.owners
-
-    @cached_property
-    def _sets(self) -> list[np.ndarray]:
-        """The best set of each size, which need not be a part of the next."""
-        return [*(self._chooser.best(size) for size in range(1, self._count)), self._best]
 
     @cached_property
     def _efforts(self) -> list[np.ndarray]:
@@ -143,8 +139,7 @@ class GroupActions:
             return [coverage(efforts[:, CHOSEN_ON:]) for efforts in self._efforts]
         if not (third := len(self._declined) // 3):
             return [(np.nan, np.nan)] * self._count
-        chooser = self._chooser_for(self._declined[third:])
-        sets = [chooser.best(size) for size in range(1, self._count + 1)]
+        sets = self._chooser_for(self._declined[third:]).best_of_each_size(self._count)
         return [coverage(efforts) for efforts in self._measure(sets, self._declined[:third])]
 
     def base(self) -> str:
@@ -184,7 +179,7 @@ class GroupActions:
             if feature.is_wait:
                 parts.insert(0, f"wait {self._subject.words.wait(min(value, feature.high))}")
             elif feature.levels:
-                level = self._subject.words.value(feature.name, spoken(feature.levels[int(value)]))
+                level = self._subject.words.level(feature, feature.levels[int(value)])
                 parts.append(f"set {name} to “{level}”")
             else:
                 size = self._subject.words.size(feature.name, abs(value))

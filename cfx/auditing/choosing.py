@@ -19,7 +19,7 @@ PART_SCALES = (0.5, 0.85, 1.5)
 MOST_LEVELS, MOST_SINGLES = 20, 200
 SEEDS, LATER_SEEDS = 12, 4  # rows whose own answers become candidates
 ADDED_PARTS = 6
-ROUNDS, PATIENCE, LEAST_GAIN = 10, 2, 0.01
+ROUNDS, ROUNDS_FOR_FEWER, PATIENCE, LEAST_GAIN = 10, 2, 2, 0.01
 UNHELPED = 200  # a row left without help counts as this many of the dearest change
 SHIFT_DIGITS = 40  # shifts are rounded to about this part of themselves
 
@@ -40,11 +40,26 @@ class Chooser:
         self._add(self._rng.permutation(self._singles())[:MOST_SINGLES])
         self._add(self._own_answers(self._rng.permutation(len(population)), SEEDS))
 
-    def best(self, count: int) -> np.ndarray:
-        """Up to `count` actions, those that help most rows first."""
+    def best_of_each_size(self, count: int) -> list[np.ndarray]:
+        """Up to 1, 2, … `count` actions, those that help most rows first.
+
+        A set need not be a part of the next, but it is never better.
+        """
+        found = [
+            self._improved(size, ROUNDS if size == count else ROUNDS_FOR_FEWER)
+            for size in range(count, 0, -1)
+        ]
+        sets, picked = [], list[int]()
+        for size, own in enumerate(reversed(found), 1):
+            picked = min(self._pick(size, own), self._pick(size, picked), key=self._total)
+            helped = (self._efforts[picked] < self._penalty).sum(axis=1)
+            sets.append(self._actions[picked][np.argsort(-helped, kind="stable")])
+        return sets
+
+    def _improved(self, count: int, rounds: int) -> list[int]:
         picked = self._pick(count, [])
         best, idle = np.inf, 0
-        for _ in range(ROUNDS):
+        for _ in range(rounds):
             hardest = np.argsort(-self._cheapest(picked), kind="stable")[: 4 * LATER_SEEDS]
             own = self._own_answers(hardest, LATER_SEEDS)
             self._add(np.vstack([own, *self._neighbours(picked, own)]))
@@ -53,8 +68,7 @@ class Chooser:
             best = self._total(picked)
             if idle >= PATIENCE:
                 break
-        helped = (self._efforts[picked] < self._penalty).sum(axis=1)
-        return self._actions[picked][np.argsort(-helped, kind="stable")]
+        return picked
 
     def _cheapest(self, picked: list[int]) -> np.ndarray:
         return self._efforts[picked].min(axis=0, initial=self._penalty)

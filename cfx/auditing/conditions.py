@@ -32,10 +32,22 @@ class Conditions:
             if j in without or np.isnan(column).all():
                 continue
             for code, level in enumerate(feature.levels):
-                text = words.value(feature.name, spoken(level))
+                text = words.level(feature, level)
                 found[f"{name} is {text}"] = column == code
                 found[f"{name} is not {text}"] = column != code
-            cuts = () if feature.levels else np.nanquantile(column, QUANTILES, method="lower")
+            bands = (
+                [its for its in np.unique(column) if words.names_level(feature.name, spoken(its))]
+                if words.levels(feature.name) and not feature.levels
+                else []
+            )
+            for band in bands:  # a number whose values have names has no "above"
+                found[f"{name} is {words.value(feature.name, spoken(band))}"] = column == band
+            is_named = len(bands) == len(np.unique(column[~np.isnan(column)]))
+            cuts = (
+                ()
+                if feature.levels or is_named
+                else np.nanquantile(column, QUANTILES, method="lower")
+            )
             for cut in public_cuts(column, np.array(cuts)):
                 text = words.value(feature.name, spoken(cut, 7))
                 found[f"{name} is at most {text}"] = column <= cut

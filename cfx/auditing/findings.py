@@ -12,6 +12,7 @@ from cfx.auditing.groups import CROSSED
 from cfx.auditing.sampling import weighted_mean
 from cfx.auditing.tables import Tables
 from cfx.report.figures import counted, percent, points, rough
+from cfx.table.gaps import CROWD
 from cfx.table.labels import joined
 
 MOST_SAID = 3  # of each kind of finding; the tables hold the rest
@@ -128,6 +129,10 @@ def _recourse(audit: Tables) -> str:
 
 
 def _assumed(audit: Tables) -> Iterator[str]:
+    limits = audit.result.summary["reason"].str.extract("«(.*)»", expand=False)
+    if limits.notna().any():
+        commonest = audit.subject.words.constraint(limits.mode().iloc[0])
+        yield f"Where there is none, the limit most often in the way is “{commonest}”."
     if (share := audit.share_of_declined("assumed")) > 0:
         yield (
             f"For {percent(share)} of {_searched(audit)}, the only ways that were found go against "
@@ -186,7 +191,7 @@ def gaps(audit: Tables) -> Iterator[str]:
         said = widest.groupby(["by", "measure"], sort=False).head(1).sort_index()
         yield from map(_gap, said.itertuples())
         if more := len(clear) - len(said):
-            yield f"The tables mark {counted(more, 'narrower gap')} as well."
+            yield f"See the tables for {counted(more, 'narrower gap')} of the same kind."
     for by in audit.subject.groupings:
         yield from _what_was_tested(by, audit.gaps[audit.gaps["by"] == by], by in with_gap)
 
@@ -257,7 +262,35 @@ def _flips_by_group(audit: Tables) -> Iterator[str]:
     for by, flipped in audit.flips.flipped.items():
         share, tried = weighted_mean(flipped, audit.flips.weights), np.isfinite(flipped).sum()
         sample = "" if tried == audit.subject.scored.sum() else f" (estimated from {tried:,} rows)"
-        yield f"Changing {by} alone reverses {percent(share)} of the decisions{sample}."
+        yield (
+            f"Changing {by} alone reverses {percent(share)} of the "
+            f"decisions{sample}.{_whom_it_helps(audit, by)}"
+        )
+
+
+def _whom_it_helps(audit: Tables, by: str) -> str:
+    """The groups whose declined gain most and least from another group's value."""
+    groups, flipped, weights = (
+        audit.subject.groupings[by],
+        audit.flips.flipped[by],
+        audit.flips.weights,
+    )
+    members = {group: (groups == group) & audit.declined for group in groups.categories}
+    shares = pd.Series(
+        {
+            name: weighted_mean(flipped[its], weights[its])
+            for name, its in members.items()
+            if its.sum() >= CROWD
+        },
+        dtype=float,
+    ).dropna()
+    if not shares.max() > shares.min():
+        return ""
+    return (
+        f" With another {by}, {percent(shares.max())} of the declined with “{shares.idxmax()}” "
+        "would "
+        f"be accepted, against {percent(shares.min())} of those with “{shares.idxmin()}”."
+    )
 
 
 def flips(audit: Tables) -> Iterator[str]:

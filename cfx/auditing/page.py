@@ -85,7 +85,7 @@ class Page:
         ]
         return [
             *[NO_GROUPS] * (not audit.subject.groupings),
-            [*findings.gaps(audit), *findings.flips(audit)],
+            [*findings.flips(audit), *findings.gaps(audit)],
             page_tables.groups(audit),
             page_tables.gaps(audit),
             *pictures,
@@ -95,8 +95,6 @@ class Page:
 
 def _facts(audit: Tables) -> dict[str, str]:
     subject, setup = audit.subject, setup_of(audit.subject.explainer)
-    generator = subject.explainer.generator
-    has_margin = getattr(generator, "robustness", 0) or getattr(generator, "holds", None)
     margin = " Its options keep a safety margin, so they ask more than the least that would do."
     return {
         "Model": f"{setup.box.name}, on {counted(setup.X.shape[1], 'column')}",
@@ -107,8 +105,10 @@ def _facts(audit: Tables) -> dict[str, str]:
         ),
         "Groups compared": ", ".join(subject.groupings) or "None",
         "Search": (
-            f"{audit.result.about['generator']} looked for up to {ANSWERS} ways back for a row."
-            f"{margin * bool(has_margin)} Another search, or other settings, give other efforts."
+            f"It looked for up to {ANSWERS} ways back for a row."
+            f"{margin * subject.explainer.generator.leaves_margin} Other settings give other "
+            "efforts."
         ),
+        "Settings, for a rerun": audit.result.about["generator"],
         "Random seed": str(subject.seed),
     }

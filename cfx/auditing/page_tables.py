@@ -9,8 +9,9 @@ from cfx.auditing.gaps import FEWEST_ROWS, GAP, NO_GAP, TOO_FEW
 from cfx.auditing.tables import Tables
 from cfx.report.figures import NOTHING, percent, rough
 from cfx.report.memo import Table
+from cfx.result.letters import reasons_in_words
 from cfx.result.text import name_of
-from cfx.table.labels import capitalised, spoken
+from cfx.table.labels import capitalised
 
 MEASURES = {"declined": "Declined", "recourse": "With a way back", "effort": "Effort"}
 REASONS_SHOWN = 8
@@ -38,7 +39,7 @@ def groups(audit: Tables) -> Table:
         ),
         "effort": ("Effort", rough, f"the mean size of a row's smallest way back. {EFFORT_MEANS}"),
         "flipped": (
-            "Turns on the group",
+            "Decided by this alone",
             percent,
             "the share whose decision would differ if this one detail were another group's.",
         ),
@@ -145,18 +146,21 @@ def best_sets(audit: Tables) -> Table:
 
 
 def reasons(audit: Tables) -> Table:
-    words = audit.subject.words
+    words, table = audit.subject.words, audit.reasons_of_searched
+    features = {its.name: its for its in audit.subject.schema.features}
     rows = [
         [
             name_of(its.query),
             str(its.rank),
             capitalised(words.reason_name(its.code, its.feature)),
-            words.value(its.feature, spoken(its.value)),
+            worded["value"],
             NOTHING
             if pd.isna(its.enough_alone)
-            else words.value(its.feature, spoken(its.enough_alone)),
+            else words.level(features[its.feature], its.enough_alone),
         ]
-        for its in audit.reasons_of_searched.itertuples()
+        for its, worded in zip(
+            table.itertuples(), reasons_in_words(table, audit.result.about), strict=True
+        )
     ]
     terms = {
         "Enough alone": "the nearest value tried that the model accepts with nothing else changed."

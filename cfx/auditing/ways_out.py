@@ -68,7 +68,7 @@ def _measured(
     share = moved[met].sum(axis=0) / np.maximum(moved.sum(axis=0), 1)
     efforts = np.where(met, effort_of(batch, rows, x), np.inf)
     for name in names:
-        if name in schema.carried:
+        if name not in schema.names:
             yield i, name, None, 0.0, None
             continue
         j = schema.names.index(name)

@@ -133,14 +133,18 @@ class Consequences:
             rows[moved, j] = np.where(np.isfinite(values), values, own)
         return rows
 
-    def worked_out(self, rows: np.ndarray) -> np.ndarray:
-        """With what each formula gives, whatever the rows held."""
+    def worked_out(self, rows: np.ndarray, *, or_blank: bool = False) -> np.ndarray:
+        """With what each formula gives. Where it gives nothing, the cell stays or is made blank."""
         rows = rows.copy()
         for its in self.mechanisms:
             if its.formula and self.schema.wait not in its.causes:
                 with np.errstate(all="ignore"):
-                    values = np.clip(np.round(its.predict(rows), its.digits), *its.bounds)
-                rows[:, its.effect] = np.where(np.isfinite(values), values, rows[:, its.effect])
+                    values = np.round(its.predict(rows), its.digits)
+                rows[:, its.effect] = np.where(
+                    np.isfinite(values),
+                    np.clip(values, *its.bounds),
+                    np.nan if or_blank else rows[:, its.effect],
+                )
         return rows
 
     def actions_behind(self, rows: np.ndarray, starts: np.ndarray) -> np.ndarray:

@@ -61,6 +61,7 @@ class Batch:
         self.goals: dict[int, Goal] = {}
         self.predictions, self.probabilities = np.full((2, len(given)), np.nan)
         self._seed, self._inputs = seed, dict[Form, np.ndarray]()
+        self.is_relative = any(its.is_relative for its in targets)
         self.problems = {i: self.problem(i) for i in self._unmet(targets)}
         for account in self.accounts:
             account.seconds += (clock.now() - start) / len(given)

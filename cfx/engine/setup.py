@@ -193,6 +193,7 @@ class Setup:
             "cfx": __version__,
             "generator": generator,
             "k": batch.k,
+            "relative_target": batch.is_relative,
             "constraints": constraints.describe(),
             "stated": constraints.as_data(),
             "challengers": len(self.others.challengers),
@@ -211,6 +212,10 @@ class Setup:
             "outcome": self.outcome_name,
             "one_hot": [list(block) for block in constraints.blocks],
             "special_codes": constraints.codes,
+            "guessed_codes": [
+                [str(batch.training.schema.names[j]), list(its.values)]
+                for j, its in (batch.limits.assumed.codes if batch.limits.assumed else {}).items()
+            ],
             "carried": list(batch.training.schema.carried),
             "levels": [name for name, kind in self.kinds.items() if kind == "categorical"],
             "setup_seconds": self._own_seconds + shared,

@@ -35,6 +35,11 @@ class Generator(ABC):
         return Habits()
 
     @property
+    def leaves_margin(self) -> bool:
+        """Whether its answers go further than the model's line, on purpose."""
+        return False
+
+    @property
     def needs_refits(self) -> bool:
         """Whether an explainer must refit the model before `prepare`, for `training.others`."""
         return False

@@ -2,8 +2,13 @@
 
 import pandas as pd
 
+from cfx.errors import CfxError, listing
+from cfx.explainer import setup_of
 from cfx.jobs.settings import Settings
+from cfx.jobs.task import Task
+from cfx.meaning.personal import personal_traits
 from cfx.result import Result
+from cfx.result.letters import NO_WISH
 
 
 def add_reasons(result: Result, settings: Settings, *, is_stored: bool) -> None:
@@ -20,3 +25,20 @@ def reasons_table(result: Result) -> pd.DataFrame:
     table = result.reasons
     values = ["" if pd.isna(its) is True else str(its) for its in table["value"]]
     return table.assign(value=values).astype({"feature": str, "code": str, "value": str})
+
+
+def check_wishes(task: Task) -> None:
+    """Before any search, as the letters would after it."""
+    _, targets = setup_of(task.explainer).questions(task.queries, task.target)
+    if any(its.is_relative for its in targets):
+        raise CfxError(NO_WISH)
+
+
+def personal_notes(result: Result, task: Task) -> list[str]:
+    training = setup_of(task.explainer).training()
+    traits = personal_traits(training.schema, training.rows)
+    personal = {training.schema.names[j] for its in traits for j in its.features}
+    named = [its for its in result.reasons["feature"].unique() if its in personal]
+    return [
+        f"Some letters give who a person is as a reason: {listing(named)}. Read them first."
+    ] * bool(named)

@@ -27,7 +27,7 @@ from cfx.jobs.explaining import batch_metrics, run_batch
 from cfx.jobs.inputs import Inputs, read_inputs
 from cfx.jobs.job import Job
 from cfx.jobs.outputs import claimed
-from cfx.jobs.reasons import add_reasons, reasons_table
+from cfx.jobs.reasons import add_reasons, check_wishes, personal_notes, reasons_table
 from cfx.jobs.rechecking import recheck_metrics, run_recheck, write_recheck
 from cfx.jobs.rescue import rescue
 from cfx.jobs.resuming import finished_before, output_digests
@@ -169,6 +169,8 @@ def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: st
         done = _Done(check.new_advice, recheck_metrics(check), True, recheck=check)
     else:
         file = inputs.query_file
+        if settings.letters:
+            check_wishes(task)
         result, tally = run_batch(settings, file, task, identity, not job.in_sweep)
         metrics = batch_metrics(tally, result) if file else {}
         done = _Done(result, metrics, bool(file and file.is_chunked), counts=tally.counts)
@@ -196,6 +198,8 @@ def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, show
         write_table(reasons_table(result), Path(settings.reasons.out).expanduser())
     if settings.letters and not done.written:
         settings.letter_writer().write(result)
+    if settings.letters:
+        result.about["notes"] += personal_notes(result, task)
     if settings.report:
         title = report_title(inputs.dataset)
         result.to_html(Path(settings.report).expanduser(), title=title, keep=task.kept_columns)

@@ -86,7 +86,7 @@ def show_assumptions(about: dict[str, Any]) -> None:
 def show_first_answers(result: Result, counts: Counter[str]) -> None:
     """`counts` are those of the whole batch."""
     show_assumptions(result.about)
-    rows, queries = [], story(result.head(QUERIES_SHOWN), brief=True)
+    rows, queries = [], story(result.preview(QUERIES_SHOWN), brief=True)
     for query in queries:
         options = [
             (
@@ -103,7 +103,7 @@ def show_first_answers(result: Result, counts: Counter[str]) -> None:
     say(f"\n{counts_line(counts)}")
     show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
     if result.summary["probability"].notna().any():
-        words, targets = Wording(result.about), result.head(QUERIES_SHOWN).target_records
+        words, targets = Wording(result.about), result.preview(QUERIES_SHOWN).target_records
         wanted = dict.fromkeys(words.label(its["label"]) for its in targets if its)
         say(
             "A percentage is the chance of "

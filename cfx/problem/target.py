@@ -80,6 +80,11 @@ class Target:
     def is_move(self) -> bool:
         return self._move is not None
 
+    @property
+    def is_relative(self) -> bool:
+        """Whether it asks only for something other than today's prediction."""
+        return self.is_move or (self.label is None and self.low is None and self.high is None)
+
     def resolve(self, box: BlackBox, prediction: float) -> "Goal":
         """The goal of a query that the model now gives `prediction`."""
         numeric = self._move is not None or self.low is not None or self.high is not None

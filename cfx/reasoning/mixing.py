@@ -21,16 +21,20 @@ INPUTS_AT_ONCE = 500_000
 Factors = dict[Hashable, list[Hashable]]  # each one's columns
 
 
-def factors_of(schema: Schema, with_carried: bool) -> Factors:
-    carried = {name: [name] for name in schema.carried} if with_carried else {}
-    return {feature.name: feature.columns for feature in schema.features} | carried
+def factors_of(schema: Schema, box: BlackBox | None) -> Factors:
+    """With the model itself, also what no form reads. The index comes last, and has no column."""
+    factors: Factors = {feature.name: feature.columns for feature in schema.features}
+    if box:
+        factors |= {name: [name] for name in schema.carried}
+        factors |= {"the row's index": []} if box.reads_index else {}
+    return factors
 
 
 def fingerprints(rows: pd.DataFrame, factors: Factors) -> np.ndarray:
     """Rows by factors. Cells that differ have different numbers."""
     prints = np.zeros((len(rows), len(factors)), np.uint64)
     for j, names in enumerate(factors.values()):
-        for column in (rows[name] for name in names):
+        for column in [rows[name] for name in names] or [rows.index.to_series()]:
             cells = column.map(repr) if holds_containers(column) else column
             hashes = pd.util.hash_pandas_object(cells, index=False).to_numpy()
             prints[:, j] = prints[:, j] * np.uint64(3) + hashes
@@ -52,7 +56,9 @@ class OnTheModel:
         mixed = {
             name: its.take(sources[:, self._factor_of[name]]) for name, its in self._cells.items()
         }
-        rows = frame_of(mixed, self._labels.take(owners))
+        rows = frame_of(
+            mixed, self._labels.take(sources[:, -1] if self._box.reads_index else owners)
+        )
         return self._scale.of_outputs(self._box.ask(rows))
 
 

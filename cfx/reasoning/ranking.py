@@ -14,18 +14,19 @@ from cfx.constraints.declared import Constraints
 from cfx.engine.batch import Batch
 from cfx.engine.setup import Setup
 from cfx.errors import check_choice, check_number
-from cfx.problem.target import Goal, RangeGoal
+from cfx.problem.target import Goal, RangeGoal, Target
 from cfx.reasoning.mixing import Factors
 from cfx.reasoning.reference import REFERENCES, reference_rows
 from cfx.reasoning.sampling import ERRORS_FROM_ZERO, Values
 from cfx.reasoning.scale import Scale
 from cfx.reasoning.shapley import Comparison
+from cfx.reasoning.swapping import swapped_values
 from cfx.result.tables import REASON_COLUMNS
 from cfx.table.labels import plain
 
 ROWS_AT_ONCE = 1_000
 ROUNDING = 1e-6  # of a row's largest contribution; a model of single precision is no finer
-FAILS = "the model fails on them, or on their mixes with other rows"
+FAILS = "the model fails on them"
 NONE_BELOW = "they fall below the reference rows in no feature"
 
 
@@ -63,8 +64,8 @@ class Reasoner:
             batch = self.setup.pose(given.iloc[some], targets[some], blocks)
             without |= {start + i: FAILS for i in batch.refused}
             for i, reasons in self._of_batch(batch, deadline):
-                records += [(start + i, rank, *its) for rank, its in enumerate(reasons or (), 1)]
-                without |= {} if reasons else {start + i: FAILS if reasons is None else NONE_BELOW}
+                records += [(start + i, rank, *its) for rank, its in enumerate(reasons, 1)]
+                without |= {} if reasons else {start + i: NONE_BELOW}
             if progress:
                 progress(start + len(batch.queries), len(given))
         table = pd.DataFrame(records, columns=REASON_COLUMNS, dtype=object)
@@ -73,18 +74,42 @@ class Reasoner:
 
     def _of_batch(
         self, batch: Batch, deadline: float
-    ) -> Iterator[tuple[int, list[tuple[Any, ...]] | None]]:
-        """Each declined row's position with its reasons; None where the model fails."""
+    ) -> Iterator[tuple[int, list[tuple[Any, ...]]]]:
+        """Each declined row's position with its reasons."""
         for comparison, positions in self._comparisons(batch).items():
             names, (codes, groups) = list(comparison.factors), self._groups(comparison.factors)
             values = comparison.values(batch.queries.iloc[positions], groups, deadline)
+            if len(failed := np.flatnonzero(np.isnan(values.factors[:, 0]))):
+                self._swap_instead(
+                    batch, comparison, [positions[its] for its in failed], values.factors, failed
+                )
             cells = cache(lambda j, names=names: _cells(batch, names[j]))
             ranked = _ranked(values, groups, comparison.scale.better, self.n)
-            for i, its, fails in zip(
-                positions, ranked, np.isnan(values.factors[:, 0]), strict=True
-            ):
-                reasons = [(names[j], codes[group], cells(j)[i], sum_) for group, j, sum_ in its]
-                yield i, None if fails else reasons
+            for i, its in zip(positions, ranked, strict=True):
+                yield i, [(names[j], codes[group], cells(j)[i], sum_) for group, j, sum_ in its]
+
+    def _swap_instead(
+        self,
+        batch: Batch,
+        comparison: Comparison,
+        positions: list[int],
+        values: np.ndarray,
+        places: np.ndarray,
+    ) -> None:
+        """Fills in these `places` of the values."""
+        known = self.constraints
+        structure = Constraints(
+            one_hot=known.one_hot, formulas=None if known.clocks else known.formulas
+        )
+        targets = [Target.of_record(batch.goals[i].record) for i in positions]
+        posed = self.setup.pose(batch.given.iloc[positions], targets, structure)
+        references, width = (
+            posed.training.schema.encode(comparison.rows),
+            len(posed.training.schema),
+        )
+        values[places] = 0
+        for i, place in enumerate(places):
+            values[place, :width] = swapped_values(posed, i, references, comparison.scale)
 
     def _comparisons(self, batch: Batch) -> dict[Comparison, list[int]]:
         """The declined rows, by what each is compared with."""
@@ -159,6 +184,8 @@ def _cells(batch: Batch, name: Hashable) -> list[Any]:
     ):
         codes = batch.decoder.matrix[:, schema.names.index(name)].astype(int)
         return [feature.levels[code] if code >= 0 else None for code in codes]
+    if name not in schema.dtypes:
+        return batch.given.index.tolist()
     column = batch.queries[name]
     if column.dtype.name == "float32":  # 0.3 would show as 0.30000001
         return [float(str(its)) for its in column.to_numpy()]

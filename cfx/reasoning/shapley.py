@@ -28,19 +28,19 @@ class Comparison:
         form: Form | None,
     ) -> None:
         self.scale, self._box, self._form, self._schema = scale, box, form, training.schema
-        self.factors = factors_of(training.schema, with_carried=form is None)
-        self._rows = conform(training.table.iloc[positions], training.schema, "the training rows")
+        self.factors = factors_of(training.schema, box if form is None else None)
+        self.rows = conform(training.table.iloc[positions], training.schema, "the training rows")
         is_exact = form and is_within_reach(form, len(positions))
         self._weights = scale.weights(form.link) if form and is_exact else None
 
     @cached_property
     def _inputs(self) -> np.ndarray:
         assert self._form is not None
-        return self._form.inputs_of(self._rows)
+        return self._form.inputs_of(self.rows)
 
     @cached_property
     def _prints(self) -> np.ndarray:
-        return fingerprints(self._rows, self.factors)
+        return fingerprints(self.rows, self.factors)
 
     @cached_property
     def _effects(self) -> np.ndarray:
@@ -54,7 +54,7 @@ class Comparison:
             return OnTheForm(
                 self._form, self.scale, self._inputs, *map(self._form.inputs_of, queries)
             )
-        rows = conform(pd.concat([self._rows, *queries]), self._schema, "the rows")
+        rows = conform(pd.concat([self.rows, *queries]), self._schema, "the rows")
         return OnTheModel(self._box, self.scale, self.factors, rows)
 
     def values(self, queries: pd.DataFrame, groups: np.ndarray, deadline: float) -> Values:
@@ -68,7 +68,7 @@ class Comparison:
         measure = partial(walks.values, better=self.scale.better, deadline=deadline)
         factors = np.full((len(queries), len(groups)), np.nan)
         answered, _ = self._box.in_pieces(
-            lambda some: measure(np.array(some) + len(self._rows)), range(len(queries))
+            lambda some: measure(np.array(some) + len(self.rows)), range(len(queries))
         )
         for some, values in answered:
             factors[list(some)], errors[list(some)] = values

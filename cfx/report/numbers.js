@@ -8,7 +8,7 @@ const writeNumber = (value) => String(value).replace(".", POINT);
 
 // Gives { value }, with null for a blank; or else { problem }.
 function readNumber(typed, isWhole) {
-  const [, sign, digits] = typed.normalize("NFKC").trim().replace("−", "-").replaceAll("’", "'").match(/^([+-]?)(.*)$/s);
+  const [, sign, digits] = typed.trim().replace(/\s/g, " ").replace("−", "-").replaceAll("’", "'").match(/^([+-]?)(.*)$/s);
   if (!sign && !digits) return { value: null };
   const doubt = digits.match(TWO_WAYS), grouped = digits.match(GROUPED);
   if (doubt && (doubt[2] !== POINT || isWhole)) {

@@ -56,7 +56,7 @@ function beforeAndAfter(query, options) {
 
 function queryCard(item, most = OPTIONS) {
   const { query, options, status } = item;
-  const print = make("button", { class: "print" }, "Print letter");
+  const print = make("button", { class: "print" }, query.letter ? "Print letter" : "Print");
   print.onclick = () => printLetter(query, print);
   const card = make("article", { class: "card" }, print,
     make("h3", {}, `Query ${query.label}`, make("span", { class: `status ${status}` }, STATUS[status])));
@@ -189,7 +189,8 @@ function beforePrinting() {
   const query = toPrint || (shown.length === 1 && shown[0].query);
   printings += 1;
   document.body.classList.toggle("one-applicant", Boolean(query));
-  if (query) byId("letter").innerHTML = query.letter;  // in which Jinja has escaped the user's text
+  if (query?.letter) byId("letter").innerHTML = query.letter;  // in which Jinja has escaped the user's text
+  else if (query) byId("letter").replaceChildren(queryCard({ query, options: query.options, status: statusUnderFilters(query, query.options) }, Infinity));
   else drawPage(true);
 }
 

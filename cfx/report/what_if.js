@@ -1,6 +1,7 @@
 const PAUSE_MS = 250, OPTIONS = 3, OPTIONS_FOR_LOCKS = 10, COSTLY = 5, NAMED = 4;
+const MARGIN = "These options leave a safety margin, so they go further than the bars show to be needed.";
 let model, fields = [], timer, latest = 0;
-let start = null;  // the row from which edits are measured, so that consequences can follow them
+let start;  // the row from which edits are measured, so that consequences can follow them
 
 class Trouble extends Error {
   constructor(message, canRetry = true) {
@@ -47,7 +48,10 @@ function show(parts) {
 
 function showNoVerdict(text, problem = []) {
   byId("verdict").className = "card";
-  for (const field of fields) drawTurns(field, null, null);
+  for (const field of fields) {
+    drawTurns(field, null, null);
+    if (field.column.by_formula) fill(field, {});
+  }
   show({ prediction: text, problem, cautions: [], advice: [], reason: [], why: [] });
 }
 
@@ -87,7 +91,6 @@ function showVerdict(look) {
   const cautions = [
     outside.length && `Outside the training range, so the verdict means little: ${listed(outside)}.`,
     blank.length && `Left blank, and scored as unknown: ${listed(blank)}.`,
-    ...look.notes,
   ];
   show({
     prediction: look.text, problem: [], cautions: cautions.filter(Boolean).join(" "),
@@ -133,11 +136,10 @@ async function refresh() {
     if (unread.length) return showNoVerdict("No verdict", `Correct this first: ${listed(unread)}.`);
     if (blank.length === fields.length) return showNoVerdict("Fill in the form to begin");
     const target = wanted();
-    const unedited = fields.filter((field) => start && field.column.follows && !field.isEdited);
+    const unedited = fields.filter((field) => field.column.follows && !field.isEdited);
     for (const name of namesOf(unedited)) row[name] = start[name];
     const look = await ask("what_if", { rows: [row], start, target });
     if (isStale()) return;
-    start ??= look.row;
     showVerdict(look);
     const idle = look.met === null ? "Type a goal to get options." : "The goal is met, so nothing needs to change.";
     show({ advice: [], why: [], reason: look.met === false ? "Looking for options…" : idle });
@@ -147,7 +149,7 @@ async function refresh() {
     if (isStale()) return;
     show({
       advice: query.options.map((option) => make("li", {}, `${inFull(option)} `, button("Apply", () => load({ ...look.row, ...option.row })))),
-      reason: query.options.length ? [] : whyNone(query, locks),
+      reason: query.options.length ? make("p", { class: "quiet" }, model.has_margin ? MARGIN : "") : whyNone(query, locks),
     });
     const { reasons } = await ask("reasons", { rows: [look.row], target });
     if (!isStale() && reasons.length) show({ why: `What counts most against it: ${reasons.map((its) => its.text).join("; ")}.` });
@@ -159,7 +161,7 @@ async function refresh() {
 }
 
 function load(row) {
-  start = null;
+  start = Object.fromEntries(model.columns.map(({ name }) => [name, row[name] ?? null]));
   for (const field of fields) {
     fill(field, row);
     field.isEdited = false;

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import pandas as pd
+
 from cfx.result.tables import Detail, Tables, changed_cells
 from cfx.result.wording import NO_LEVEL, Wording
 from cfx.table.labels import capitalised, joined, plain, spoken
@@ -34,6 +36,7 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
         change: dict[str, Any] = {
             "column": str(name),
             "feature": words.feature(name),
+            "was_blank": pd.isna(before),
             "shift": None,
             "onward": "",
             "end": None,  # of a range that is proved and stops short of the edge
@@ -48,9 +51,11 @@ def changes_by_row(result: Tables, misses: bool = False) -> list[list[dict[str, 
                 "before": NO_LEVEL,
                 "after": NO_LEVEL,
             }
-            changes[row].setdefault(blocks[name], change | empty)[
-                "after" if after else "before"
-            ] = words.feature(name)
+            block = changes[row].setdefault(blocks[name], change | empty)
+            if block["was_blank"]:
+                block["before"] = spoken(before)
+            if after or not block["was_blank"]:
+                block["after" if after else "before"] = words.feature(name)
             continue
         change["before"], change["after"] = (
             words.value(name, text) for text in contrast(before, after)
@@ -90,7 +95,7 @@ def _waits(result: Tables, words: Wording, misses: bool) -> list[dict[str, Any] 
         )
         name, after = about["name"], words.wait(length)
         named = {"column": name, "feature": words.feature(name), "before": "none", "after": after}
-        named |= {"end": None, "is_proved": check == "proved"}
+        named |= {"was_blank": False, "end": None, "is_proved": check == "proved"}
         return named | {"shift": length, "onward": later, "follows": False, "timed": True}
 
     rows = enumerate(zip(scores["wait"].tolist(), scores["range_check"], strict=True))

@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import date
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -24,9 +25,13 @@ from cfx.result.wording import Wording
 from cfx.table.labels import spoken
 
 NOT_GIVEN = "not given"
+NO_WISH = (
+    "Letters must know which outcome an applicant wants. Give a class or a range as the target, "
+    "for without one even those who were accepted would read that they were not."
+)
 MOST_OPTIONS = 3
 # The sheet, in points; the lines that every letter has; and a wide letter's share of the type size.
-WIDTH, HEIGHT, LINE_HEIGHT, FIXED_LINES, LETTER_WIDTH = 450, 720, 1.35, 24, 0.62
+WIDTH, HEIGHT, LINE_HEIGHT, FIXED_LINES, LETTER_WIDTH = 450, 720, 1.35, 25, 0.62
 TYPE_SIZES, SMALL_TYPE_SIZES = (11, 10, 9), (8, 7, 6, 5, 4)
 NAME_BYTES = 200
 DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
@@ -45,6 +50,8 @@ class Letters:
         self._template = self._source and _read_template(self._source, escapes=not is_text)
 
     def write(self, result: Tables) -> list[Path]:
+        if result.about.get("relative_target"):
+            raise CfxError(NO_WISH)
         paths = self.name(result.summary.index)
         for path, letter in zip(paths, contents(result), strict=True):
             write_whole(path, self._text_of(letter))
@@ -105,7 +112,7 @@ def _file_name(label: Any) -> str:
 
 def contents(result: Tables) -> Iterator[dict[str, Any]]:
     """For each query, all that a template may use."""
-    words, date = Wording(result.about), today()
+    words, written_date = Wording(result.about), today()
     reasons, options = _reasons(result), _options(result)
     rows = zip(
         result.summary.itertuples(), result.target_records, result.declined,
@@ -115,15 +122,24 @@ def contents(result: Tables) -> Iterator[dict[str, Any]]:
         undecided = pd.isna(query.prediction)
         yield {
             "id": name_of(query.Index),
-            "date": date,
+            "date": written_date,
+            "today": date.today(),
             "declined": bool(declined),
             "undecided": undecided,
             "decision": "" if undecided else _decision(words, query, target, declined),
             "reasons": its_reasons,
             "options": its_options,
-            "has_several_steps": any(its["steps"] > 1 for its in its_options),
-            "row": {str(name): "" if pd.isna(cell) is True else cell for name, cell in row.items()},
+            "row": {str(name): _as_written(cell) for name, cell in row.items()},
         }
+
+
+def _as_written(cell: Any) -> Any:
+    """Blanks make floats of whole numbers, and pandas gives every date a time."""
+    if pd.isna(cell) is True:
+        return ""
+    if isinstance(cell, pd.Timestamp) and cell == cell.normalize():
+        return cell.date()
+    return int(cell) if isinstance(cell, float) and cell.is_integer() else cell
 
 
 def _decision(words: Wording, query: Any, target: dict[str, Any], declined: bool) -> str:
@@ -141,16 +157,25 @@ def _reasons(result: Tables) -> list[list[dict[str, str]]]:
 
 
 def reasons_in_words(table: pd.DataFrame, about: dict[str, Any]) -> Iterator[dict[str, str]]:
-    words, codes = Wording(about), dict(about.get("special_codes", ()))
+    words, pairs = (
+        Wording(about),
+        (*about.get("guessed_codes", ()), *about.get("special_codes", ())),
+    )
+    codes = {str(name): its for name, its in pairs}
     for code, name, cell in zip(table["code"], table["feature"], table["value"], strict=True):
-        text, feature = spoken(cell), words.feature(name)
-        is_missing = text == "blank" or text in map(spoken, codes.get(name, ()))
+        text, feature = (
+            spoken(cell if pd.isna(cell) is True else _as_written(cell)),
+            words.feature(name),
+        )
+        is_missing = pd.isna(cell) is True or text in map(spoken, codes.get(str(name), ()))
         value = (
             NOT_GIVEN
             if is_missing and not words.names_level(name, text)
             else words.value(name, text)
         )
-        value = words.block_level(cell) if name in about.get("blocks", ()) else value
+        value = (
+            words.block_level(cell) if name in about.get("blocks", ()) and not is_missing else value
+        )
         wording = words.reason_text(code) or f"{feature}: {value}"
         yield {"code": code, "text": wording, "feature": feature, "value": value}
 
@@ -159,16 +184,25 @@ def _options(result: Tables) -> list[list[dict[str, Any]]]:
     """None is someone else's record, and only a range that was proved is passed on."""
     options: list[list[dict[str, Any]]] = [[] for _ in range(len(result.summary))]
     copied = result.scores["copied"].astype("boolean").fillna(False)
-    for owner, changes, is_copy in zip(result.owners, changes_by_row(result), copied, strict=True):
+    rows = zip(
+        result.owners, changes_by_row(result), copied, result.scores["robust"].notna(), strict=True
+    )
+    for owner, changes, is_copy, has_margin in rows:
         if not is_copy or result.about.get("records_are_common"):  # and so show nobody
             told = list(map(_as_told, changes))
             steps = sum(not its["follows"] for its in told)
-            options[owner].append({"text": sentence(told), "changes": told, "steps": steps})
+            options[owner].append(
+                {"text": sentence(told), "changes": told, "steps": steps, "has_margin": has_margin}
+            )
     return options
 
 
 def _as_told(change: dict[str, Any]) -> dict[str, Any]:
-    told = change | {"before": NOT_GIVEN if change["before"] == "blank" else change["before"]}
+    told = change | {"before": NOT_GIVEN if change["was_blank"] else change["before"]}
+    told["shift"] = change["shift"] and _as_written(float(spoken(float(change["shift"]))))
+    told["open"] = bool(
+        change["is_proved"] and change["onward"] and not change["end"] and not change["timed"]
+    )
     if change["end"] and change["shift"]:
         low, high = (change["after"], change["end"])[:: 1 if change["shift"] > 0 else -1]
         return told | {"onward": f" (or anywhere between {low} and {high})"}

@@ -35,7 +35,7 @@ def report(result: Tables, title: str) -> str:
         query | {
             "options": list(map(compact, query["options"])),
             "reasons": [its["text"] for its in letter["reasons"]],
-            "letter": render("letter_text.html", **letter),
+            "letter": "" if about.get("relative_target") else render("letter_text.html", **letter),
         }
         for query, letter in zip(text.story(result), contents(result), strict=True)
     ]  # fmt: skip
@@ -68,7 +68,7 @@ def report(result: Tables, title: str) -> str:
 
 def in_notebook(result: Tables, most: int) -> str:
     rows = []
-    for query in text.story(result.head(most)):
+    for query in text.story(result.preview(most)):
         lines = [
             [str(rank), " ".join([arrows(its["changes"]), *its["caveats"]]), its["prediction"]]
             for rank, its in enumerate(query["options"][: text.OPTIONS_PRINTED], 1)

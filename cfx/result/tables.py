@@ -211,6 +211,11 @@ class Tables:
         """The first queries, with their answers."""
         return self.select(np.arange(len(self.summary)) < count)
 
+    def preview(self, count: int) -> Self:
+        """Some of the first queries, with those that need advice preferred."""
+        needless = (self.summary["status"] == "already_met").to_numpy()
+        return self.select(np.sort(np.argsort(needless, kind="stable")[:count]))
+
     def select(self, chosen: np.ndarray) -> Self:
         """The queries that a mask chooses, or those at some positions, with their answers."""
         chosen = np.flatnonzero(chosen) if chosen.dtype == bool else chosen

@@ -161,7 +161,7 @@ def describe(result: Tables, most: int) -> str:
     lines = list(
         filter(None, [part_notice(result), counts_line(result.counts), *notices(result.about)])
     )
-    for query in story(result.head(most)):
+    for query in story(result.preview(most)):
         lines += [
             "",
             f"Query {query['label']}: now {query['prediction']}, wanted {query['target']}",

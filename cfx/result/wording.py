@@ -12,7 +12,7 @@ from cfx.constraints.declared import as_list
 from cfx.errors import ASSUMED, CfxError, cause_of, check_choice
 from cfx.problem.target import ClassGoal, Goal
 from cfx.table.labels import as_number, capitalised, find, spoken, wish_in_words
-from cfx.table.schema import NO_COLUMN
+from cfx.table.schema import NO_COLUMN, Feature
 
 NO_LEVEL = "other"  # of a one-hot block in which no column is 1
 CURRENCY_SIGNS = ("$", "£", "€", "¥", "₹")  # which stand before their amount
@@ -141,6 +141,13 @@ class Wording:
     def block_level(self, column: Any) -> str:
         """Of a one-hot block, by the column that holds its 1."""
         return NO_LEVEL if column in (None, NO_COLUMN) else self.feature(column)
+
+    def level(self, feature: Feature, level: Any) -> str:
+        return (
+            self.block_level(level)
+            if len(feature.columns) > 1
+            else self.value(feature.name, spoken(level))
+        )
 
     def levels(self, name: Any) -> dict[str, str]:
         return self._features.get(str(name), {}).get("levels", {})

@@ -2,12 +2,14 @@
 
 from collections.abc import Hashable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfx.call import Progress
+from cfx.constraints.declared import Constraints
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError
 from cfx.files.writing import json_value, records_of
@@ -68,6 +70,7 @@ class WhatIf:
                 *map(words.assumption, limits.assumed.sentences if limits.assumed else ()),
                 *map(words.constraint, adviser.constraints.describe()),
             ],
+            "has_margin": adviser.explainer.generator.leaves_margin,
             "examples": records_of(self._examples),
             "verdicts": self._verdicts(target),
         }
@@ -103,40 +106,57 @@ class WhatIf:
 
     def look(self, trial: Trial, progress: Progress) -> dict[str, Any]:
         """The row with its consequences, its verdict, and where each number would turn that."""
-        adviser = self._adviser
-        row = trial.rows[0] | self._consequences(trial)
-        asked, target = trial.model_copy(update={"rows": [row]}), adviser.target_of(trial)
+        adviser, schema = self._adviser, self._adviser.sample.training.schema
+        given = self._encoded(trial.rows[0])
+        follow = partial(self._with_consequences, self._start_of(trial, given))
+        whole = follow(given[None])[0]
+        row = trial.rows[0] | {
+            str(schema.names[j]): None
+            if np.isnan(whole[j])
+            else (int if schema.whole[j] else float)(whole[j])
+            for j in np.flatnonzero(differs(whole, given))
+        }
+        target, served = adviser.target_of(trial), adviser.constraints
         has_goal = target is not None or not self._setup.box.regression
+        columns_alone = Constraints(
+            one_hot=served.one_hot,
+            special_codes=served.special_codes,
+            clocks=served.clocks,
+            max_wait=served.max_wait,
+            sensible=False,
+        )
         batch = self._setup.pose(
-            adviser.frame(asked),
-            target if has_goal else ANY_MOVE,
-            adviser.sample.limits.constraints,
+            adviser.frame(Rows(rows=[row])), target if has_goal else ANY_MOVE, columns_alone
         )
         return {
             "row": row,
             "text": adviser.verdicts(batch)[0]["text"],
-            "notes": list(adviser.formulas_broken(batch.given)),
             "goal": self._words.goal(batch.goals[0]) if has_goal else "",
             "met": not batch.problems if has_goal else None,
-            "turns": turns(batch, self._numbers(batch), self._words) if has_goal else {},
+            "turns": turns(batch, given, follow, self._numbers(batch), self._words)
+            if has_goal
+            else {},
         }
 
-    def _consequences(self, trial: Trial) -> dict[str, Any]:
-        """The values that follow from the edits since `start`, or from a formula if blank."""
-        schema, consequences = (
-            self._adviser.sample.training.schema,
-            self._adviser.sample.limits.consequences,
+    def _encoded(self, row: dict[str, Any]) -> np.ndarray:
+        schema = self._adviser.sample.training.schema
+        return schema.encode(conform(self._adviser.frame(Rows(rows=[row])), schema, "the row"))[0]
+
+    def _start_of(self, trial: Trial, given: np.ndarray) -> np.ndarray:
+        """An example may itself have a fault, which the edits have mended."""
+        try:
+            return self._encoded(trial.start) if trial.start else given
+        except CfxError:
+            return given
+
+    def _with_consequences(self, start: np.ndarray, rows: np.ndarray) -> np.ndarray:
+        """Effects follow the edits since `start`. A formula that has no result gives a blank."""
+        consequences = self._adviser.sample.limits.consequences
+        return (
+            consequences.worked_out(consequences.completed(rows, start), or_blank=True)
+            if consequences
+            else rows
         )
-        if not consequences:
-            return {}
-        both = self._adviser.frame(Rows(rows=[trial.rows[0], trial.start or trial.rows[0]]))
-        given, start = schema.encode(conform(both, schema, "the rows"))[:, None]
-        whole = consequences.completed(given, start)
-        whole = np.where(np.isnan(whole), consequences.worked_out(whole), whole)
-        return {
-            str(schema.names[j]): (int if schema.whole[j] else float)(whole[0, j])
-            for j in np.flatnonzero(differs(whole, given))
-        }
 
     def _numbers(self, batch: Batch) -> list[int]:
         in_blocks = {name for its in self._blocks for name in its["columns"]}

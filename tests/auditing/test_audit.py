@@ -118,6 +118,7 @@ def test_the_memo_opens_with_both_rates_names_its_sources_and_prints(page):
     first, second, third = page.locator(".summary li").all_inner_texts()
     assert "180 (45%) do not get approved" in first and "monthly pay" in third
     assert "75% against 25%, a gap of 50 points" in second
+    assert "67% of the declined with “b” would be accepted, against 0%" in second
     text = page.inner_text("body")
     for fact in (
         "<i>2026</i>",

@@ -125,7 +125,11 @@ def test_an_audit_by_age_may_advise_a_wait():
     wait, declined = audit.actions["shift"].item(), X[:200][policy(X[:200]) == 0]
     assert audit.action_summary["text"].item() == f"wait {wait:.0f} months"
     assert audit.action_summary["covered"].item() == policy(after(declined, wait)).mean()
-    assert set(audit.reasons["feature"]) == {"wait"}
+    assert (
+        {"months_since_late", "card_use"}
+        <= set(audit.reasons["feature"])
+        <= set(audit.subject.rows)
+    )
 
 
 @pytest.mark.parametrize(

@@ -2,6 +2,7 @@
 
 import base64
 import html
+import os
 import re
 import shutil
 import zlib
@@ -28,7 +29,7 @@ def firefox(tmp_path_factory):
         "network.proxy.socks_port": free_port(),
     }
     browser = Marionette(
-        bin=path, port=free_port(), headless=True, workspace=folder, gecko_log=folder, prefs=closed,
+        bin=os.path.realpath(path), app="fxdesktop", port=free_port(), headless=True, workspace=folder, gecko_log=folder, prefs=closed,
         app_args=["--remote-allow-system-access"],
     )  # fmt: skip
     browser.start_session()

@@ -26,7 +26,9 @@ def read(tmp_path, monkeypatch):
         path = tmp_path / "q.csv"
         path.write_bytes("\r\n".join(lines).encode(encoding))
         queries = SimpleNamespace(path=path, chunk=10, n=n, sheet=None, encoding=None, decimal=None)
-        settings = SimpleNamespace(queries=queries, out="out.csv", command="explain")
+        settings = SimpleNamespace(
+            queries=queries, out="out.csv", reasons=SimpleNamespace(out=None), command="explain"
+        )
         file = query_file.QueryFile(settings, from_file(tmp_path / "train.csv"))
         chunks = [rows for _, rows in file.chunks(range(file.chunk_count))]
         assert sum(map(len, chunks)) == file.count and max(map(len, chunks)) == 10

@@ -174,3 +174,20 @@ def test_a_result_has_its_reasons_in_any_part_and_after_saving(tmp_path):
     last = cfx.reasons(explainer, rows[3:], "yes")
     pd.testing.assert_frame_equal(loaded.select(np.array([3])).reasons, last, check_dtype=False)
     assert result.with_reasons(n=1).reasons["query"].tolist() == list("abab")
+
+
+def test_a_model_that_checks_its_formula_or_reads_its_index_still_gives_reasons():
+    X = loans()[["income", "hours"]].assign(total=lambda X: X["income"] + X["hours"])
+
+    def checking(rows):
+        return rows["total"].where(rows["total"] == rows["income"] + rows["hours"]) * 1.0
+
+    limits, row = cfx.Constraints(formulas=["total = income + hours"]), X.nsmallest(1, "total")
+    explainer = cfx.Explainer(checking, X, None, "nice")
+    assert cfx.reasons(explainer, row, (100, None), constraints=limits)["feature"].tolist() == [
+        "income",
+        "hours",
+    ]
+    by_index = cfx.Explainer(lambda rows: rows.index + rows["hours"] / 100, X, None, "nice")
+    first = cfx.reasons(by_index, X[:1], (300, None), reference="all").iloc[0]
+    assert (first["feature"], first["contribution"]) == ("the row's index", pytest.approx(-199.5))

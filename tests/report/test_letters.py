@@ -61,6 +61,20 @@ def test_no_letter_passes_on_someone_elses_record(tmp_path):
     assert "no change to suggest" in result.to_letters(tmp_path)[0].read_text("utf-8")
 
 
+def test_without_a_wanted_outcome_nobody_is_told_that_they_failed(tmp_path):
+    result = cfx.Explainer(Bank(), loans(), None, "nice").explain(applicants(income=100.0))
+    with pytest.raises(cfx.CfxError, match="which outcome"):
+        result.to_letters(tmp_path)
+    assert "not successful" not in result.to_html()
+
+
+def test_a_blank_is_not_given_in_a_one_hot_block_too(tmp_path):
+    X = pd.get_dummies(pd.DataFrame({"home": ["own", "rent", "free"] * 20}), dtype=float)
+    explainer = cfx.Explainer(lambda rows: rows["home_own"] == 1, X)
+    result = explainer.explain(X[:1] * np.nan, True, constraints=cfx.Constraints(one_hot=[list(X)]))
+    assert "from “not given” to “home_own”" in result.to_letters(tmp_path)[0].read_text("utf-8")
+
+
 def test_an_id_stays_text_in_a_name_and_no_letter_replaces_another(tmp_path):
     ids = ["../up", "a/b", "007", "7", "A1", "a1", "a1", "CON", "Zoë", ".", "é" * 300]
     rows = applicants(hours=range(10, 21)).set_axis(ids)

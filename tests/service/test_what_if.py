@@ -9,7 +9,7 @@ from support import TYPED, Bank, applicants, loans, points, serving
 import cfx
 from cfx.service import create_app
 
-expect.set_options(timeout=60_000)
+expect.set_options(timeout=20_000)
 WORDS = {"features": {"income": {"label": "pay", "unit": "€"}, "hours": "<i>hours"}}
 
 
@@ -108,6 +108,9 @@ def test_formulas_follow_and_rules_get_their_columns_and_troubles_are_plain(page
         field(page, "income").fill("85")
         expect(field(page, "total")).to_have_value("105")
         expect(page.locator("#prediction")).to_have_text("106")
+        field(page, "hours").fill("")
+        expect(field(page, "total")).to_have_value("")
+        expect(page.locator("#prediction")).to_have_text("No verdict")
         for fail, words in (
             (lambda route: route.fulfill(status=502, body="<h1>Bad Gateway"), "not answering"),
             (lambda route: route.abort(), "cannot be reached"),

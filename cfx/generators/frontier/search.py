@@ -79,6 +79,10 @@ class Frontier(Generator):
         return Habits(keeps_relations=self.plausible, sensible=self.robustness > 0)
 
     @property
+    def leaves_margin(self) -> bool:
+        return bool(self.robustness or self.holds)
+
+    @property
     def needs_refits(self) -> bool:
         return self.holds is not None
 
