@@ -29,7 +29,8 @@ def firefox(tmp_path_factory):
         "network.proxy.socks_port": free_port(),
     }
     browser = Marionette(
-        bin=os.path.realpath(path), app="fxdesktop", port=free_port(), headless=True, workspace=folder, gecko_log=folder, prefs=closed,
+        bin=os.path.realpath(path), app="fxdesktop", port=free_port(), headless=True,
+        workspace=folder, gecko_log=folder, prefs=closed,
         app_args=["--remote-allow-system-access"],
     )  # fmt: skip
     browser.start_session()
@@ -51,7 +52,7 @@ def test_typed_numbers_in_a_narrow_window(firefox, locale):
         firefox.navigate(address)
         income = firefox.find_element("id", "field-0")
         for typed, meant in TYPED[locale].items():
-            script = "return window.eval('readNumber')(arguments[0], false).value"
+            script = "return readNumber(arguments[0], false).value"
             assert firefox.execute_script(script, [typed], sandbox=None) == meant, typed
         income.clear()
         income.send_keys("70,50")
