@@ -1,34 +1,9 @@
-"""What is the least that would have to change for this model to decide otherwise?"""
+"""What is the least that would have to change for this model to decide otherwise?
 
-from cfx import generators, metrics, testing
-from cfx.auditing import Audit, audit
-from cfx.constraints.declared import Constraints
-from cfx.engine.budget import Budget
-from cfx.errors import CfxError
-from cfx.evaluation import Evaluation, evaluate
-from cfx.explainer import Explainer
-from cfx.principal_reasons import reasons
-from cfx.problem.target import Target
-from cfx.rechecking import Recheck, recheck
-from cfx.result import Result
-from cfx.version import __version__
+Start with `cfx.Explainer`. `cfx.reasons`, `cfx.audit` and `cfx.recheck` take one.
+"""
 
-__all__ = [
-    "Audit",
-    "Budget",
-    "CfxError",
-    "Constraints",
-    "Evaluation",
-    "Explainer",
-    "Recheck",
-    "Result",
-    "Target",
-    "__version__",
-    "audit",
-    "evaluate",
-    "generators",
-    "metrics",
-    "reasons",
-    "recheck",
-    "testing",
-]
+import lazy_loader
+
+# The names in __init__.pyi are imported on first use, so `cfx --help` does not wait for them.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

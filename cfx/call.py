@@ -4,6 +4,7 @@ Whole, in chunks, on workers and over HTTP, batches differ only in how their row
 """
 
 from collections.abc import Callable, Generator, Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -18,6 +19,7 @@ from cfx.engine.refusals import FIRST_CHECKED, Tally, refuse_contradictory_rules
 from cfx.engine.rounding import with_round_values
 from cfx.engine.run import run
 from cfx.engine.setup import Setup
+from cfx.engine.verify import Misguessed
 from cfx.engine.workers import spread
 from cfx.errors import CfxError, Unsupported, check_flag, check_number
 from cfx.generators.frontier.last_resorts import as_the_user_stated
@@ -65,10 +67,9 @@ class Call:
 
     def whole(self, part: Part, progress: Progress | None = None) -> Result:
         """A batch that is one part."""
-        batch = self._pose(part)
-        refuse_contradictory_rules(batch, len(part.queries))
-        result = self._run(batch, progress).attach(self.source)
-        if batch.refused:
+        result, has_refusals = self._run(part, progress, checks_rules=True)
+        result.attach(self.source)
+        if has_refusals:
             _count(Tally(len(part.queries)), result)
         return result
 
@@ -88,11 +89,23 @@ class Call:
     def source(self) -> LiveSource:
         return LiveSource(Reasoner(self.setup, self.labels, self.constraints or Constraints()))
 
-    def _pose(self, part: Part) -> Batch:
-        habits = self.generator.habits
-        return self.setup.pose(*part, self.constraints, k=self.k, seed=self.seed, habits=habits)
+    def _pose(self, part: Part, trusts_form: bool = False) -> Batch:
+        options: dict[str, Any] = {"k": self.k, "seed": self.seed, "habits": self.generator.habits}
+        return self.setup.pose(*part, self.constraints, trusts_form=trusts_form, **options)
 
-    def _run(self, batch: Batch, progress: Progress | None = None) -> Result:
+    def _run(
+        self, part: Part, progress: Progress | None, *, checks_rules: bool
+    ) -> tuple[Result, bool]:
+        """With whether the model failed on any query."""
+        batch = self._pose(part, trusts_form=True)
+        if checks_rules:
+            refuse_contradictory_rules(batch, len(part.queries))
+        with suppress(Misguessed):
+            return self._searched(batch, progress), bool(batch.refused)
+        batch = self._pose(part)
+        return self._searched(batch, progress), bool(batch.refused)
+
+    def _searched(self, batch: Batch, progress: Progress | None) -> Result:
         return run(
             batch,
             self._search,
@@ -130,7 +143,7 @@ _SHARED = ("setup", "generator", "labels")
 
 def _explain_part(shared: tuple[Any, ...], work: tuple[Part, dict[str, Any]]) -> Result:
     call = Call(**dict(zip(_SHARED, shared, strict=True)), **work[1])
-    return call._run(call._pose(work[0]))
+    return call._run(work[0], None, checks_rules=False)[0]
 
 
 def _count(tally: Tally, result: Result) -> None:

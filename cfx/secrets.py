@@ -114,3 +114,8 @@ def _without(value: Any, hidden: dict[str, str]) -> Any:
         for secret in sorted(hidden, key=len, reverse=True):
             value = value.replace(secret, hidden[secret])
     return value
+
+
+def printable(text: str) -> str:
+    """Control characters in users' text must not drive the terminal."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

@@ -6,15 +6,14 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
+from typing import Any
 
-import pandas as pd
 from rich import box
 from rich.console import Console
 from rich.table import Column, Table
 from rich.text import Text
 
-from cfx.secrets import scrub
-from cfx.table.labels import printable
+from cfx.secrets import printable, scrub
 
 QUIET_SECONDS = 5
 PAGE_WIDTH, BAR_WIDTH = 100, 20
@@ -35,8 +34,8 @@ def complain(text: str) -> None:
     Console(stderr=True, soft_wrap=True).print(Text(printable(scrub(text)), style="red"))
 
 
-def show_table(frame: pd.DataFrame, title: str = "", *, compact: bool = False) -> None:
-    """A compact table wraps its cells to the page's width."""
+def show_table(frame: Any, title: str = "", *, compact: bool = False) -> None:
+    """Of a pandas frame. A compact table wraps its cells to the page's width."""
     table = Table(
         *(Column(Text(str(name)), overflow="fold") for name in frame),
         title=Text(title),

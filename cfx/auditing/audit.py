@@ -18,8 +18,9 @@ from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
 from cfx.problem.target import targets_for
 from cfx.report.memo import for_notebook
+from cfx.secrets import printable
 from cfx.table.frames import as_frame
-from cfx.table.labels import find, printable
+from cfx.table.labels import find
 
 MOST_ACTIONS = 20
 

@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache, partial
 from inspect import isroutine
 from typing import Any
 
@@ -222,7 +222,7 @@ class BlackBox(Caller):
             return predictions
         if np.isnan(predictions).any():
             return cells_of(pd.Series(self.classes).reindex(predictions))
-        return cells_of(pd.Series(self.classes)).take(predictions.astype(int))
+        return _cells_of_classes(*self.classes).take(predictions.astype(int))
 
     def strengths(self, scores: np.ndarray) -> np.ndarray:
         """Scores on a scale where the effects of several changes roughly add up."""
@@ -274,6 +274,11 @@ class BlackBox(Caller):
         elif len(self.classes) == 2 and np.ptp(predictions):
             lead = np.diff(self.strengths(scores))[:, 0]
             self.cutoff = (lead[predictions == 0].max() + lead[predictions == 1].min()) / 2
+
+
+@lru_cache(maxsize=64, typed=True)
+def _cells_of_classes(*classes: Any) -> Any:
+    return cells_of(pd.Series(classes))
 
 
 def _squashed(method: Method, rows: Any) -> np.ndarray:

@@ -12,6 +12,7 @@ from hydra._internal.utils import get_args_parser
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
+from cfx.cli.overview import overview
 from cfx.cli.parsing import Parser
 from cfx.errors import CfxError, first_line, unknown
 from cfx.jobs.config import CODE_FOLDER, GROUPS
@@ -50,6 +51,9 @@ def run(arguments: list[str], commands: tuple[str, ...]) -> None:
             say(f"Using the code that the run stored, in {stored}.")
     launch, overrides = Launch(), given.overrides
     hydra_setup.set_up(launch.membership.launch, given.config_dir, given.config_path)
+    if given.help:
+        say(overview())
+        return
     with hydra_setup.composing(given.config_path), explained(overrides):
         overrides = [override.input_line or "" for override in parse(overrides)]
         if _runs_jobs(given):
@@ -78,7 +82,7 @@ def run(arguments: list[str], commands: tuple[str, ...]) -> None:
 
 
 def _runs_jobs(given: argparse.Namespace) -> bool:
-    return not (given.cfg or given.info or given.help or given.hydra_help or given.shell_completion)
+    return not (given.cfg or given.info or given.hydra_help or given.shell_completion)
 
 
 def planned(

@@ -1,4 +1,7 @@
-"""The commands beside the main one: audit, recheck, draft, compare, ui, benchmark and compile."""
+"""The commands beside the main one: audit, recheck, draft, compare, ui, benchmark and compile.
+
+Each imports what it needs only once its arguments are read, so that --help is quick.
+"""
 
 import os
 import re
@@ -12,12 +15,10 @@ from hydra.core.override_parser.types import Quote, QuotedString
 from cfx.cli.application import planned
 from cfx.cli.application import run as run_application
 from cfx.cli.parsing import Parser
-from cfx.cli.warming import run_every_kernel
 from cfx.errors import CfxError
 from cfx.jobs.config import resolved
 from cfx.jobs.job import Job
 from cfx.studies import hydra_setup
-from cfx.studies.checking import checked_jobs
 from cfx.studies.launch import Launch
 from cfx.studies.overrides import explained, parse
 from cfx.terminal import say
@@ -166,12 +167,16 @@ def benchmark(arguments: list[str]) -> None:
 def compile_all(arguments: list[str]) -> None:
     about = "Compile all of cfx's searches now, such as before an install is made read-only."
     Parser(prog="cfx compile", description=about).parse_args(arguments)
+    from cfx.cli.warming import run_every_kernel
+
     run_every_kernel()
     say("All of cfx's compiled code is in its cache.")
 
 
 def jobs_of(overrides: list[str]) -> list[Job]:
     """The checked jobs of a sweep, for a command that runs them in its own way."""
+    from cfx.studies.checking import checked_jobs
+
     hydra_setup.set_up()
     with hydra_setup.composing(), explained(overrides):
         launch = planned(Launch(), overrides, multirun=True)

@@ -1,5 +1,6 @@
 """`python -m cfx` and the `cfx` command."""
 
+import atexit
 import gc
 import io
 import sys
@@ -34,6 +35,7 @@ def main(argv: Sequence[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every terminal has an arrow
     gc.set_threshold(COLLECT_AFTER)
+    atexit.register(gc.freeze)  # or Python spends half a second collecting what is about to go
     try:
         with watching_signals(), interruptible():
             if arguments == ["--version"]:

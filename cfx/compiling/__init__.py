@@ -4,7 +4,9 @@ With NUMBA_DISABLE_JIT=1 they all run as plain Python, and a debugger can step t
 """
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cached_property, partial, update_wrapper
 from types import ModuleType
 from typing import Any, TypeVar, cast
@@ -15,6 +17,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 AS_PYTHON = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
 ENTRY_POINTS: list["Kernel"] = []
+_spared = ContextVar("spared", default=False)
 
 
 def _backend() -> ModuleType:
@@ -45,10 +48,24 @@ class Kernel:
 
 class _EntryPoint(Kernel):
     def __call__(self, *arguments: Any) -> Any:
-        if not AS_PYTHON:
+        if not AS_PYTHON and not is_spared():
             return self.machine_code(*arguments)
         with np.errstate(all="ignore"):  # compiled code overflows and divides by zero in silence
             return self._function(*arguments)
+
+
+@contextmanager
+def spared(sparing: bool) -> Iterator[None]:
+    """For a job so small that plain Python finishes it sooner than Numba would compile."""
+    token = _spared.set(sparing)
+    try:
+        yield
+    finally:
+        _spared.reset(token)
+
+
+def is_spared() -> bool:
+    return _spared.get()
 
 
 def compiled(function: Function) -> Function:

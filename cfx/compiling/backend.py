@@ -36,6 +36,9 @@ def inner(function: Callable[..., Any], **options: bool) -> Any:
 class _Unbuilt(codegen.JITCodeLibrary):
     """Code that is built only as a part of the entry points that link it in."""
 
+    def _optimize_final_module(self) -> None:
+        """Each entry point optimises all that it links, so doing it here would be twice."""
+
     def _finalize_final_module(self) -> None:
         self._finalize_dynamic_globals()
         self._finalized = True

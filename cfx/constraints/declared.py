@@ -146,6 +146,10 @@ class Constraints:
         values["rules"] = self.rules and [its for its in self.rules if not callable(its)]
         return {name: _as_lists(value) for name, value in values.items() if value is not None}
 
+    def identity(self) -> Any:
+        """Its repr is the same only for constraints that say the same."""
+        return _as_lists(self.given), [id(its) for its in self.rules or () if callable(its)]
+
     @staticmethod
     def from_data(data: Mapping[str, Any]) -> "Constraints":
         return Constraints(**{name: _as_tuples(value) for name, value in data.items()})
@@ -178,6 +182,9 @@ class Narrowed(Constraints):
     def without_each(self) -> Iterator[tuple[str, Constraints]]:
         yield from ((words, replace(self, by=rest)) for words, rest in self.by.without_each())
         yield from super().without_each()
+
+    def identity(self) -> Any:
+        return super().identity(), self.by.identity()
 
     def describe(self) -> list[str]:
         return super().describe() + self.by.describe()

@@ -1,5 +1,6 @@
 """Constraints checked against the schema and turned into arrays, once for all queries."""
 
+import copy
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -58,6 +59,7 @@ class Limits(Stated):
             self.choices = dict(self._values_had()) | self.choices
         self.holds_code = codes_held(self, table.codes, table.matrix, table.queries)
         vocabulary = Vocabulary(schema, self.orders, table.queries)
+        self._relation_checks: list[tuple[Program, list[int]]] = []  # and the features of each
         self._read_rules(vocabulary)
         self.consequences = self._read_consequences(vocabulary)
         self.constants = np.column_stack([np.empty((len(table.queries), 0)), *vocabulary.constants])
@@ -80,6 +82,44 @@ class Limits(Stated):
         self.program = Program.of(self.rules, unmended)
         self.own_program = Program.of(self.own_rules)
         self.grids: dict[bytes, Any] = {}  # the values of all features, by how far a query reaches
+
+    @property
+    def serves_any_queries(self) -> bool:
+        """False where a rule or a clock has read something of these particular queries."""
+        return self.constants.shape[1] == len(self._relation_checks) and not self.clocks
+
+    def without_queries(self) -> "Limits":
+        """A copy to keep, with all that the queries share worked out."""
+        for name in (
+            "allowed",
+            "usual_reach",
+            "one_way_levels",
+            "in_rules",
+            "formula_effects",
+            "has_fitted_effects",
+        ):
+            getattr(self, name)
+        nobody = replace(
+            self._table,
+            queries=self._table.queries[:0].copy(),
+            matrix=self._table.matrix[:0].copy(),
+        )
+        kept = copy.copy(self)
+        kept._table, kept.holds_code, kept.constants = (
+            nobody,
+            self.holds_code[:0].copy(),
+            self.constants[:0].copy(),
+        )
+        return kept
+
+    def for_queries(self, constraints: Constraints, table: Context) -> "Limits":
+        """The same as reading them anew."""
+        other = copy.copy(self)
+        other.constraints, other._table = constraints, table
+        other.holds_code = codes_held(other, table.codes, table.matrix, table.queries)
+        excuses = [other._excused_from(*its) for its in self._relation_checks]
+        other.constants = np.column_stack([np.empty((len(table.matrix), 0)), *excuses])
+        return other
 
     @cached_property
     def loosened(self) -> list[tuple[str, "Limits"]]:
@@ -265,11 +305,14 @@ class Limits(Stated):
                 continue
             features = {j for rule in rules for j in rule.features}
             if not columns & features and features not in sets:
-                kept = all_hold(Program.of(rules), as_rows(self._table.matrix), np.empty(0))
-                kept &= ~self.holds_code[:, list(features)].any(axis=1)
+                self._relation_checks.append((Program.of(rules), list(features)))
                 excuse = len(self.schema) + len(vocabulary.constants)
-                vocabulary.constants.append(1.0 - kept)
+                vocabulary.constants.append(self._excused_from(*self._relation_checks[-1]))
                 yield from (replace(rule, excuse=excuse) for rule in rules)
+
+    def _excused_from(self, relation: Program, features: list[int]) -> np.ndarray:
+        kept = all_hold(relation, as_rows(self._table.matrix), np.empty(0))
+        return 1.0 - (kept & ~self.holds_code[:, features].any(axis=1))
 
     def _read_rules(self, vocabulary: Vocabulary) -> None:
         sources = list(self.constraints.rules or ())

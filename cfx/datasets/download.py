@@ -7,7 +7,6 @@ from collections.abc import Callable
 from pathlib import Path
 
 import pandas as pd
-import pooch
 from sklearn.datasets import fetch_openml
 
 from cfx.errors import CfxError, cause_of
@@ -20,6 +19,8 @@ def locate(file: str, fetch: Fetch, source: str) -> Path:
     folder = os.environ.get("CFX_DATA_DIR")
     if folder and (Path(folder) / file).is_file():
         return Path(folder) / file
+    import pooch  # slow to import
+
     cached = Path(pooch.os_cache("cfx")) / file
     if not cached.is_file():
         try:
@@ -36,6 +37,8 @@ def locate(file: str, fetch: Fetch, source: str) -> Path:
 
 def from_zip(url: str, member: str) -> Fetch:
     def fetch(path: Path) -> None:
+        import pooch
+
         archive = io.BytesIO()
         pooch.HTTPDownloader(timeout=30)(url, archive, None)
         path.write_bytes(zipfile.ZipFile(archive).read(member))

@@ -2,20 +2,24 @@
 
 import hashlib
 import weakref
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from functools import cache, cached_property, partial
+from itertools import compress
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from cfx.blackbox.box import BlackBox, Outputs
+from cfx.blackbox.forms.ensemble import DOUBLE_PRECISION
 from cfx.blackbox.forms.form import Form
 from cfx.clock import clock
 from cfx.constraints.limits import Limits
 from cfx.constraints.space import Space
 from cfx.engine.account import Account
 from cfx.errors import CfxError, ModelFailure
+from cfx.interrupts import raise_if_interrupted
 from cfx.problem.problem import Problem
 from cfx.problem.target import Goal, Outcome, Target, judge_each
 from cfx.problem.training import Training
@@ -24,6 +28,7 @@ from cfx.table.distance import differs
 from cfx.table.frames import Decoder, conformed_columns
 
 MAX_QUERIES = 1_000_000
+FEW_QUERIES = 16  # in a larger batch, one more call of the model hardly counts
 FEW_CELLS = 20_000  # are scored sooner than a pipeline can encode their queries
 
 
@@ -46,7 +51,9 @@ class Batch:
         *,
         k: int | None,
         seed: int,
+        trusts_form: bool = False,
     ) -> None:
+        """With `trusts_form`, the model is asked only for what verification needs."""
         check_count(len(given))
         start = clock.now()
         self.box, self.training, self.given, self.k = box, training, given, k
@@ -61,10 +68,29 @@ class Batch:
         self.goals: dict[int, Goal] = {}
         self.predictions, self.probabilities = np.full((2, len(given)), np.nan)
         self._seed, self._inputs = seed, dict[Form, np.ndarray]()
+        self.trusted = self._trusted_form(targets) if trusts_form else None
+        self.guessed = False  # whether the queries' predictions are still only the form's
         self.is_relative = any(its.is_relative for its in targets)
-        self.problems = {i: self.problem(i) for i in self._unmet(targets)}
+        self.unmet = self._unmet(targets)
+        each = (clock.now() - start) / len(given)
         for account in self.accounts:
-            account.seconds += (clock.now() - start) / len(given)
+            account.seconds += each
+
+    def _trusted_form(self, targets: Sequence[Target]) -> Form | None:
+        """A classifier's, if it is as precise as the model and no cut-off hangs on a last digit."""
+        form = self.training.form()
+        if not form or self.box.regression or form.precision > DOUBLE_PRECISION:
+            return None
+        is_known = not form.has_unknown_levels(self.decoder.matrix)
+        return form if is_known and not any(its.has_cutoff for its in targets) else None
+
+    @cached_property
+    def problems(self) -> dict[int, Problem]:
+        start, problems = clock.now(), {i: self.problem(i) for i in self.unmet}
+        each = (clock.now() - start) / max(len(problems), 1)
+        for i in problems:
+            self.accounts[i].seconds += each
+        return problems
 
     def space(self, i: int) -> Space:
         decode = partial(_decode_one, self.decoder, self.extra, i)
@@ -145,8 +171,8 @@ class Batch:
 
     def charge(self, owners: np.ndarray, calls: int, seconds: float) -> None:
         """Share model calls among the queries whose rows were in them."""
-        for i, rows in zip(*np.unique(owners, return_counts=True), strict=True):
-            self.accounts[i].charge(int(rows), calls, seconds * rows / len(owners))
+        for i, rows in Counter(owners.tolist()).items():
+            self.accounts[i].charge(rows, calls, seconds * rows / len(owners))
 
     def _stream(self, i: int) -> np.random.Generator:
         content = hashlib.sha256(self.decoder.matrix[i].tobytes()).digest()
@@ -166,7 +192,7 @@ class Batch:
         def score(positions: Sequence[int]) -> np.ndarray:
             return self.box.score(self._queries_at(positions))
 
-        for i, prediction in self._ask_about(predict, range(len(targets))):
+        for i, prediction in self._guesses() or self._ask_about(predict, range(len(targets))):
             self.predictions[i] = prediction
             self.goals[i] = targets[i].resolve(self.box, self.predictions[i])
         for box in self.training.others.challengers:  # each must take the queries too
@@ -176,12 +202,36 @@ class Batch:
         for i in self.refused:
             self.goals.pop(i, None)
             self.predictions[i] = np.nan
-        unmet = []
+        unmet, alike = list[int](), defaultdict(list)
         for i, goal in self.goals.items():
-            outcome = goal.judge(Outputs(self.predictions[[i]], scores.get(i)))
-            self.predictions[i] = outcome.predictions[0]
-            unmet += [] if outcome.met[0] else [i]
-        return unmet
+            alike[goal].append(i)
+        for goal, its in alike.items():
+            own_scores = np.vstack([scores[i] for i in its]) if its[0] in scores else None
+            outcome = goal.judge(Outputs(self.predictions[its], own_scores))
+            self.predictions[its] = outcome.predictions
+            unmet += compress(its, ~outcome.met)
+        return sorted(unmet)
+
+    def _guesses(self) -> list[tuple[int, Any]]:
+        """The form's predictions for a few plain queries, which saves them a call of the model."""
+        form, rows = self.trusted, self.decoder.matrix
+        is_plain = (
+            np.isfinite(rows).all() and not (rows[:, self.training.schema.categorical] < 0).any()
+        )
+        if not form or len(rows) > FEW_QUERIES or not is_plain or self.training.others.challengers:
+            return []
+        try:
+            inputs = form.inputs_of(self.queries)
+        except Exception as error:  # of the user's own steps, which the model will then report
+            raise_if_interrupted(error)
+            return []
+        if not np.isfinite(inputs).all():
+            return []
+        self._inputs[form], self.guessed, everyone = inputs, True, np.arange(len(rows))
+        self.charge(everyone, 1, 0)
+        return list(
+            enumerate(form.outputs(inputs, rows, np.zeros(rows.shape, bool), everyone).predictions)
+        )
 
     def _ask_about(
         self,

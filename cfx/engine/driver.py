@@ -130,7 +130,8 @@ class _Scorer:
         outputs = batch.ask(np.concatenate(parts), owners, on_form=not searches[0].on_the_model)
         pace = (clock.now() - began) / len(owners)
         # A small call is mostly fixed cost, and says little of what more rows would take.
-        if len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row:
+        shows_pace = len(owners) >= ROWS_THAT_SHOW_PACE or pace < self.seconds_per_row
+        if shows_pace and pace:  # the clock stands still during set-up
             self.seconds_per_row = pace
         for running, size in zip(searches, sizes, strict=True):
             running.account.charge(size, batch.box.calls_per_ask, size * pace)

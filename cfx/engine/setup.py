@@ -28,6 +28,7 @@ from cfx.table.schema import Schema
 from cfx.version import __version__
 
 SHARE_CODED = 0.9
+LIMITS_KEPT = 16
 
 
 class Setup:
@@ -127,6 +128,7 @@ class Setup:
         k: int | None = None,
         seed: int = 0,
         habits: Habits = Habits(),  # noqa: B008
+        trusts_form: bool = False,
     ) -> Batch:
         """The queries checked, predicted and turned into problems."""
         constraints = constraints or Constraints()
@@ -134,7 +136,9 @@ class Setup:
             raise CfxError(f"constraints must be a cfx.Constraints, got {constraints!r}.")
         given, targets = self.questions(queries, target)
         if (narrower := self.for_columns(given)) is not self:
-            return narrower.pose(given, targets, constraints, k=k, seed=seed, habits=habits)
+            return narrower.pose(
+                given, targets, constraints, k=k, seed=seed, habits=habits, trusts_form=trusts_form
+            )
         training = self.training_for(constraints)
         related, sensible, _ = habits.under(constraints)
         sees_codes = sensible or (constraints.clocks and constraints.sensible is None)
@@ -142,7 +146,7 @@ class Setup:
         def read_limits(matrix: np.ndarray) -> Limits:
             context = Context(
                 training.schema,
-                [*self.given_columns, *given.columns],
+                [*self.given_columns, *given.columns.tolist()],
                 given,
                 matrix,
                 training.rows,
@@ -153,9 +157,29 @@ class Setup:
                 training.codes() if sees_codes else {},
                 training.deviations,
             )
-            return Limits(constraints, context)
+            key, known = (
+                repr((constraints.identity(), habits, context.unused)),
+                training.known_limits,
+            )
+            if (limits := known.get(key)) is None:
+                limits = Limits(constraints, context)
+                if limits.serves_any_queries:
+                    if len(known) >= LIMITS_KEPT:
+                        known.clear()
+                    known[key] = limits.without_queries()
+                return limits
+            return limits.for_queries(constraints, context)
 
-        return Batch(self.box.metered(), training, given, targets, read_limits, k=k, seed=seed)
+        return Batch(
+            self.box.metered(),
+            training,
+            given,
+            targets,
+            read_limits,
+            k=k,
+            seed=seed,
+            trusts_form=trusts_form,
+        )
 
     def questions(self, queries: Any, target: Any) -> tuple[pd.DataFrame, list[Target]]:
         """The queries as a frame, and a target for each."""

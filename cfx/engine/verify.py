@@ -4,14 +4,17 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from cfx.blackbox.box import Outputs
 from cfx.clock import clock
 from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
+from cfx.errors import ModelFailure
 from cfx.problem.target import ClassGoal, judge_each
 from cfx.table.columns import Columns, rows_at, stacked_rows
 from cfx.table.distance import (
+    differs,
     first_occurrences,
     gower_terms,
     similarity_scores,
@@ -99,10 +102,9 @@ def grade(
     """Scores for rows sorted by owner. Also fills in the probabilities of `queries` themselves."""
     began = clock.now()
     box = batch.box
-    frame = batch.decoder.frame(cells, owners)
-    predictions = box.predict(frame) if len(owners) else np.empty(0)
+    predictions = _predictions(batch, cells, owners)
     seconds = clock.now() - began
-    outputs = Outputs(predictions, _probabilities(batch, cells, owners, queries, budget))
+    outputs = Outputs(predictions, _probabilities(batch, cells, matrix, owners, queries, budget))
     batch.charge(owners, 1, seconds)
     decisions = predictions.copy()
     valid, s_y = np.zeros(len(owners), bool), np.zeros(len(owners))
@@ -115,11 +117,13 @@ def grade(
         valid[rows], s_y[rows], decisions[rows] = outcome.met, outcome.s_y, outcome.predictions
         if isinstance(goal, ClassGoal) and outputs.scores is not None:
             chance[rows] = outputs.scores[rows, goal.position]
+    if batch.training.others.challengers:
+        valid &= batch.challengers_accept(batch.decoder.frame(cells, owners), owners)
     starts, objective = batch.decoder.matrix[owners], batch.limits.objective
     terms, wait = gower_terms(batch.training.schema, matrix, starts), batch.training.schema.wait
     s_x, s_f = similarity_scores(terms)
     return {
-        "valid": valid & batch.challengers_accept(frame, owners),
+        "valid": valid,
         "prediction": box.labels(decisions),
         "probability": chance,
         "S_x": s_x,
@@ -135,6 +139,33 @@ def grade(
     }
 
 
+class Misguessed(Exception):
+    """The model does not say of a query what its form did, so the batch must start again."""
+
+
+def _predictions(batch: Batch, cells: Columns, owners: np.ndarray) -> np.ndarray:
+    """The model's own. The same call checks any guesses about the queries."""
+    if not batch.guessed:
+        return batch.box.predict(batch.decoder.frame(cells, owners)) if len(owners) else np.empty(0)
+    try:
+        predictions = batch.box.predict(
+            _with_queries(batch, cells, owners, np.arange(len(batch.accounts)))
+        )
+    except ModelFailure:
+        raise Misguessed from None
+    if (predictions[len(owners) :] != batch.predictions).any():
+        raise Misguessed
+    batch.guessed = False
+    return predictions[: len(owners)]
+
+
+def _with_queries(
+    batch: Batch, cells: Columns, owners: np.ndarray, queries: np.ndarray
+) -> pd.DataFrame:
+    both = stacked_rows([cells, rows_at(batch.decoder.queries, queries)])
+    return batch.decoder.frame(both, np.append(owners, queries))
+
+
 def _holds(batch: Batch, matrix: np.ndarray, owners: np.ndarray) -> np.ndarray:
     """The share of the unseen refits that accept each row."""
     refits = batch.training.others.unseen
@@ -147,7 +178,12 @@ def _holds(batch: Batch, matrix: np.ndarray, owners: np.ndarray) -> np.ndarray:
 
 
 def _probabilities(
-    batch: Batch, cells: Columns, owners: np.ndarray, queries: Iterable[int], budget: Budget
+    batch: Batch,
+    cells: Columns,
+    matrix: np.ndarray,
+    owners: np.ndarray,
+    queries: Iterable[int],
+    budget: Budget,
 ) -> np.ndarray | None:
     """One call for the rows and for the queries that can still afford it."""
     if not batch.box.has_probabilities:
@@ -162,9 +198,13 @@ def _probabilities(
     ]
     if not len(owners) and not queries:
         return None
-    own_cells = rows_at(batch.decoder.queries, np.array(queries, int))
     all_owners = np.concatenate([owners, queries]).astype(int)
-    scores = batch.box.score(batch.decoder.frame(stacked_rows([cells, own_cells]), all_owners))
+    rows = np.vstack([batch.completed(matrix, owners), batch.decoder.matrix[queries]])
+    form, changed, scores = batch.trusted, differs(rows, batch.decoder.matrix[all_owners]), None
+    if form and form.covers(rows, changed):
+        scores = form.outputs(batch.inputs_of(form), rows, changed, all_owners).scores
+    if scores is None:
+        scores = batch.box.score(_with_queries(batch, cells, owners, np.array(queries, int)))
     batch.charge(all_owners, 1, clock.now() - began)
     for i, own in zip(queries, scores[len(owners) :], strict=True):
         goal = batch.goals[i]

@@ -9,7 +9,6 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple
 
-import clevercsv
 import pandas as pd
 import webencodings
 
@@ -91,6 +90,8 @@ def _lines(text: io.TextIOWrapper, path: Path, option: str) -> Iterator[str]:
 def _delimiter_of(head: str, source: str) -> str:
     if not head.strip():
         raise CfxError(f"{source} is empty.")
+    import clevercsv  # slow to import, and most runs read no such file
+
     dialect = clevercsv.Sniffer().sniff(io.StringIO(head, newline=None).read(), delimiters=",;\t|")
     return (dialect and dialect.delimiter) or ","
 

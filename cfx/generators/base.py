@@ -28,6 +28,8 @@ class Generator(ABC):
     states_ranges: ClassVar[bool] = False
     # True for one that can search even where no feature has a round value to move to.
     tries_unround_values: ClassVar[bool] = False
+    # True for one that tries so few rows that a small command need not compile anything for it.
+    is_light: ClassVar[bool] = False
 
     @property
     def habits(self) -> Habits:

@@ -103,12 +103,12 @@ def _claim(problem: Problem, asked: Asked, findings: Findings) -> None:
         problem.obstacle = "the exact search would need too much memory to go on"
 
 
-def is_impossible(problem: Problem, space: Space) -> bool:
+def is_impossible(problem: Problem, space: Space, work: int = SIDE_WORK) -> bool:
     """Whether a short search shows it, for the same query in another space."""
     asked = asked_of(problem, space)
     if asked is None or asked.unread.any():
         return False
-    row, finished = solving.any_answer(asked, Effort(SIDE_WORK, problem.seconds_left))
+    row, finished = solving.any_answer(asked, Effort(work, problem.seconds_left))
     return finished and row is None
 
 

@@ -10,7 +10,6 @@ from typing import Any
 
 from omegaconf import DictConfig, OmegaConf
 
-from cfx.constraints.declared import as_list
 from cfx.jobs.config import GROUPS, HOME, INCIDENTAL, flattened, resolved
 from cfx.secrets import HIDDEN, is_secret, public, redact
 
@@ -136,7 +135,7 @@ def _anchored(config: dict[str, Any], home: Path, output: Path) -> dict[str, Any
     if also := config["model"].get("also"):
         config["model"]["also"] = [
             str(home / its) if isinstance(its, str) and (home / its).exists() else its
-            for its in as_list(also)
+            for its in (also if isinstance(also, list) else [also])
         ]
     for key in ("labels", "letter_template"):
         if isinstance(config[key], str):

@@ -12,6 +12,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from cfx import compiling
 from cfx.auditing import Audit
 from cfx.errors import CfxError, Unsupported, cause_of, without_quote
 from cfx.files.writing import write_table
@@ -34,7 +35,7 @@ from cfx.jobs.resuming import finished_before, output_digests
 from cfx.jobs.settings import Settings
 from cfx.jobs.sources import write_sources
 from cfx.jobs.task import Task, prepare
-from cfx.jobs.terms import terms_of
+from cfx.jobs.terms import UNCOMPILED, is_small, terms_of
 from cfx.metrics import measure
 from cfx.rechecking import Recheck
 from cfx.result import Result
@@ -117,9 +118,14 @@ def _run_and_log(job: Job, settings: Settings) -> Ending:
     tags["cfx.job"] = job.identity(inputs.hashes)
     if earlier := finished_before(tracker, experiment, tags["cfx.job"], job):
         return Ending(job.name, "skipped", earlier.data.metrics)
+    is_spared = not job.in_sweep and is_small(settings, inputs.dataset.X.shape[1])
     result = None
     try:
-        with start_run(tags) as run_id, GlobalSeeds(settings.seed).applied():
+        with (
+            start_run(tags) as run_id,
+            GlobalSeeds(settings.seed).applied(),
+            compiling.spared(is_spared),
+        ):
             tracker.log(run_id, params=job.params())
             tracker.log_dataset(
                 run_id, inputs.dataset.name, inputs.hashes["data_hash"], inputs.dataset.X.shape
@@ -175,7 +181,7 @@ def _work(job: Job, settings: Settings, inputs: Inputs, task: Task, identity: st
         metrics = batch_metrics(tally, result) if file else {}
         done = _Done(result, metrics, bool(file and file.is_chunked), counts=tally.counts)
     about = done.result.about
-    about["notes"] += task.notes
+    about["notes"] += task.notes + [UNCOMPILED] * compiling.is_spared()
     about.update(reading=inputs.dataset.notes, generator=job.safe(about["generator"]))
     return done
 

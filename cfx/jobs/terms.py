@@ -20,6 +20,25 @@ TERMS = {
     "rounding": Term("round_values", "false", "rounding of answers"),
     "ranges": Term("ranges", "false", "ranges"),
 }
+SPARED_QUERIES, SPARED_FEATURES = 10, 30
+UNCOMPILED = "So small a run is not compiled. For times to compare, run a sweep."
+
+
+def is_small(settings: Settings, features: int) -> bool:
+    """Whether a single run had better go without compiled code. Its answers stay the same."""
+    queries, is_plain = settings.queries, settings.command == "explain" and not settings.ranges
+    is_few = not queries.path and (queries.n or 0) <= SPARED_QUERIES and features <= SPARED_FEATURES
+    has_readers = (
+        settings.report or settings.letters or settings.reasons.out
+    )  # whose reasons a form makes exact
+    return (
+        settings.generator.is_light
+        and is_plain
+        and is_few
+        and queries.together
+        and settings.n_jobs == 1
+        and not has_readers
+    )
 
 
 def terms_of(settings: Settings) -> dict[str, bool]:

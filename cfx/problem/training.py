@@ -13,13 +13,14 @@ from cfx.blackbox.forms.form import Form
 from cfx.blackbox.forms.reading import read_form, read_together
 from cfx.blackbox.forms.trust import Unreadable
 from cfx.clock import clock
+from cfx.compiling import is_spared
 from cfx.constraints.consequences import Mechanism
 from cfx.meaning.assumptions import Assumptions
 from cfx.meaning.codes import Codes, find_codes, masked
 from cfx.problem.others import Others
 from cfx.problem.target import ClassGoal, Goal, RangeGoal
-from cfx.table.distance import as_rows, row_hashes
-from cfx.table.embedding import embedded
+from cfx.table.distance import row_hashes
+from cfx.table.embedding import Embedding
 from cfx.table.gaps import CROWD
 from cfx.table.objective import deviations_of
 from cfx.table.outliers import OutlierModel
@@ -50,6 +51,7 @@ class Training:
         self.setup_seconds = 0.0
         self.notes: list[str] = []
         self._shared: dict[Hashable, Any] = {}
+        self.known_limits: dict[str, Any] = {}  # the latest few, by what they were read from
         self._building = threading.RLock()
         self._whole_table = table
         most = min(MAX_ROWS, MAX_CELLS // len(schema))
@@ -65,7 +67,10 @@ class Training:
         self.rows[np.isinf(self.rows)] = np.nan
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {"_building": None}  # a lock cannot be sent to a worker
+        return self.__dict__ | {
+            "_building": None,
+            "known_limits": {},
+        }  # a lock cannot be sent to a worker
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _building=threading.RLock())
@@ -132,6 +137,8 @@ class Training:
 
     def read(self, *boxes: BlackBox) -> Form | str:
         """Their form, or why they have none."""
+        if is_spared():
+            return "so small a job asks the model itself"
         try:
             if len(boxes) > 1:
                 return read_together(boxes, self.schema, self.table, self.rows)
@@ -225,7 +232,7 @@ class Training:
             decisions = ratings == np.arange(len(self.classes))
             ratings = decisions if outputs.scores is None else outputs.scores
         rows = self.rows[scored]
-        levels = self.embed(rows)[:, : len(self.shared("levels", self._common_levels)[1])]
+        levels = self.embed(rows)[:, : len(self.shared("embedding", self._embedding).codes)]
         return Assumptions.of(
             self.schema, rows, levels, self.codes(), ratings[scored], self.classes
         )
@@ -274,10 +281,9 @@ class Training:
 
     def embed(self, rows: np.ndarray) -> np.ndarray:
         """Numbers scaled to their range and categories one-hot; blanks take the usual value."""
-        places = self.shared("levels", self._common_levels)
-        return embedded(as_rows(rows), *places, self.schema.low, self.schema.span)
+        return self.shared("embedding", self._embedding)(rows)
 
-    def _common_levels(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _embedding(self) -> Embedding:
         schema, columns, codes = self.schema, list[int](), list[float]()
         usual = schema.median.copy()
         for j in np.flatnonzero(schema.categorical).tolist():
@@ -286,10 +292,13 @@ class Training:
             usual[j] = common[0]
             columns += [j] * len(common)
             codes += sorted(common)
-        return (
+        return Embedding(
             np.array([*columns, *np.flatnonzero(~schema.categorical[: schema.wait])]),
             np.array(codes, float),
             usual,
+            np.where(schema.categorical, 0, -np.inf),
+            schema.low,
+            schema.gower_scale,
         )
 
     def outlier_model(self) -> OutlierModel:

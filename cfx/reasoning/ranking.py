@@ -131,7 +131,7 @@ class Reasoner:
             return training.for_goal(goal, ("reasons", self.reference, on_form), build)
 
         alike = defaultdict(list)
-        for i in batch.problems:
+        for i in batch.unmet:
             goal, row = batch.goals[i], batch.decoder.matrix[[i]]
             if isinstance(goal, RangeGoal):  # only the side on which it starts matters
                 goal = replace(goal, start=-goal.heading[1] * math.inf)

@@ -10,7 +10,8 @@ from cfx.report.figures import chance, counted
 from cfx.result.changes import arrows, changes_by_row, sentence
 from cfx.result.tables import STATUSES, Tables
 from cfx.result.wording import Wording
-from cfx.table.labels import printable, spoken
+from cfx.secrets import printable
+from cfx.table.labels import spoken
 
 OPTIONS_PRINTED = 10
 EVEN_CHANCE = 0.5

@@ -15,12 +15,12 @@ from cfx.constraints.declared import Constraints
 from cfx.errors import CfxError, ModelDown, check_number, without_quote
 from cfx.explainer import Explainer
 from cfx.report import render
+from cfx.secrets import printable
 from cfx.service.adviser import Adviser
 from cfx.service.desk import STUCK, Desk
 from cfx.service.guard import Guard, checked_token
 from cfx.service.requests import Answer, Question, Rows, Trial, WhyQuestion
 from cfx.service.what_if import WhatIf
-from cfx.table.labels import printable
 from cfx.version import __version__
 
 PAGE_POLICY = (

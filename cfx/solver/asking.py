@@ -6,7 +6,7 @@ import numpy as np
 
 from cfx.blackbox.forms.boxes import ALL_WORDS, LEVELS_PER_WORD, STAY
 from cfx.blackbox.forms.form import Form
-from cfx.blackbox.forms.network import NOTHING
+from cfx.blackbox.forms.part import NoPart
 from cfx.compiling import compiled
 from cfx.constraints.allowed import Allowed, may_take
 from cfx.constraints.space import Space
@@ -77,7 +77,7 @@ def asked_of(problem: Problem, space: Space | None = None, *, strict: bool = Fal
         doubt = max(doubt, doubt_of(its, noise))
     question = Question(
         form.forest,
-        form.part or NOTHING,
+        form.part or NoPart(),
         problem.form_inputs(form),
         all_of(margins, form),
         allowed,

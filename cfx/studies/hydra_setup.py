@@ -1,6 +1,7 @@
 """Where Hydra looks for YAML, and cfx's defaults for Hydra itself, under any primary config."""
 
 import time
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
@@ -18,13 +19,11 @@ from omegaconf import OmegaConf
 
 from cfx.errors import CfxError
 from cfx.jobs.config import HOME, constructor_of, resolved
-from cfx.metrics.directions import OURS, directions_of
 
 PACKAGED = HOME / "conf"
 # Hydra's logs would print every override, passwords included.
 HYDRA_CHOICES = {
-    "output": "cfx", "sweeper": "study", "help": "cfx", "hydra_logging": "none",
-    "job_logging": "none",
+    "output": "cfx", "sweeper": "study", "hydra_logging": "none", "job_logging": "none",
 }  # fmt: skip
 CALLBACKS = {"cfx": {"_target_": "cfx.studies.failures.OneLineFailures"}}
 
@@ -91,6 +90,8 @@ def _expanded(folder: Any) -> str:
 
 
 def direction_of(objective: Any, metrics: Any) -> Any:
+    from cfx.metrics.directions import OURS, directions_of  # slow to import
+
     if OmegaConf.is_list(objective):
         return OmegaConf.create([direction_of(name, metrics) for name in objective])
     directions = dict(OURS)
@@ -102,6 +103,15 @@ def direction_of(objective: Any, metrics: Any) -> Any:
 def study_files() -> dict[str, Path]:
     folders = (HOME / "experiments", Path("experiments"))
     return {file.stem: file for folder in folders for file in sorted(folder.glob("*.yaml"))}
+
+
+def choices_by_group() -> dict[str, list[str]]:
+    """The user's files and the packaged ones, once `set_up` has run."""
+    choices = defaultdict(set, experiment=set(study_files()))
+    for folder in (*_Folders.first, PACKAGED, *_Folders.last):
+        for file in folder.glob("*/*.yaml"):
+            choices[file.parent.name].add(file.stem)
+    return {group: sorted(choices[group]) for group in sorted(choices) if group != "hydra"}
 
 
 def _store_studies() -> None:

@@ -11,7 +11,6 @@ from typing import Any
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig
 
-from cfx.engine.workers import end_with_parent
 from cfx.errors import CfxError
 from cfx.jobs.config import INCIDENTAL, REPEAT_KEYS
 from cfx.jobs.job import Job, Membership
@@ -28,7 +27,8 @@ class Launch:
     points: list[Point] = field(default_factory=list)  # of a sweep over a grid
 
     def __call__(self, config: DictConfig) -> Any:
-        from cfx.jobs.run import run_job  # MLflow takes seconds to import
+        from cfx.engine.workers import end_with_parent
+        from cfx.jobs.run import run_job  # both are slow to import
 
         end_with_parent()
         if str(self.membership.home) not in sys.path:  # a `_target_` may name a module there

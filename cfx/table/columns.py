@@ -1,6 +1,7 @@
 """A frame as bare columns. With few rows, pandas' own steps would cost more than a search."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -53,7 +54,7 @@ def columns_of(frame: pd.DataFrame) -> Columns:
 def frame_of(columns: Columns, index: pd.Index | None = None) -> pd.DataFrame:
     """It may share the columns' memory."""
     if _one_plain_type([cells.dtype for cells in columns.values()]):
-        names = pd.Index(list(columns))  # which makes a MultiIndex of tuples
+        names = _index_of(*columns).view()
         return pd.DataFrame(np.array(list(columns.values())).T, index, names, copy=False)
     # Left to itself, pandas would turn object columns into its string dtype.
     kept = {
@@ -61,6 +62,11 @@ def frame_of(columns: Columns, index: pd.Index | None = None) -> pd.DataFrame:
         for name, cells in columns.items()
     }
     return pd.DataFrame(kept, index, copy=False)
+
+
+@lru_cache(maxsize=64, typed=True)
+def _index_of(*names: Any) -> pd.Index:
+    return pd.Index(list(names))  # which makes a MultiIndex of tuples
 
 
 def rows_at(columns: Columns, positions: np.ndarray) -> Columns:

@@ -1,9 +1,9 @@
 """Gower distance and the scores built on it."""
 
+from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from cfx.compiling import inlined
 from cfx.table.schema import Schema
@@ -84,5 +84,12 @@ def first_occurrences(rows: np.ndarray) -> np.ndarray:
 def row_hashes(rows: np.ndarray) -> np.ndarray:
     """64 bits for each row, where keeping the rows themselves would cost too much."""
     bits = np.ascontiguousarray(np.where(np.isnan(rows), np.nan, rows + 0.0))
-    mixed = pd.util.hash_array(bits.view(np.uint64).ravel()).reshape(rows.shape)
-    return mixed @ (pd.util.hash_array(np.arange(rows.shape[1])) | np.uint64(1))
+    mixed = bits.view(np.uint64)
+    mixed = (mixed ^ mixed >> np.uint64(32)) * _hash_factors(rows.shape[1])
+    mixed = (mixed ^ mixed >> np.uint64(29)) * _hash_factors(rows.shape[1])
+    return (mixed ^ mixed >> np.uint64(32)).sum(axis=1)
+
+
+@cache
+def _hash_factors(width: int) -> np.ndarray:
+    return np.random.default_rng(0).integers(2**64, size=width, dtype=np.uint64) | np.uint64(1)

@@ -1,28 +1,25 @@
-"""Compiled: rows as points, with numbers scaled to their range and categories one-hot."""
+"""Rows as points, with numbers scaled to their range and categories one-hot."""
+
+from typing import NamedTuple
 
 import numpy as np
-
-from cfx.compiling import compiled
 
 FARTHEST = 1e6  # ranges
 
 
-@compiled
-def embedded(
-    rows: np.ndarray, columns: np.ndarray, codes: np.ndarray, usual: np.ndarray,
-    low: np.ndarray, span: np.ndarray,
-) -> np.ndarray:  # fmt: skip
-    """A point's first places test `columns` for `codes`, and the rest are the other `columns`.
+class Embedding(NamedTuple):
+    """A point's first places test `columns` for `codes`, and the rest are the other `columns`."""
 
-    A blank or a new level takes the `usual` value.
-    """
-    points = np.empty((len(rows), len(columns)))
-    for i in range(len(rows)):
-        for place, j in enumerate(columns):
-            value = rows[i, j]
-            if place < len(codes):
-                points[i, place] = (value if value >= 0 else usual[j]) == codes[place]
-            else:
-                scaled = ((value if value == value else usual[j]) - low[j]) / span[j]
-                points[i, place] = min(max(scaled, -FARTHEST), FARTHEST)
-    return points
+    columns: np.ndarray
+    codes: np.ndarray
+    usual: np.ndarray  # this and the next three have an entry for each feature
+    least: np.ndarray  # a value under it is a blank or a new level, and counts as the usual one
+    low: np.ndarray
+    scale: np.ndarray
+
+    def __call__(self, rows: np.ndarray) -> np.ndarray:
+        scaled = (np.where(rows >= self.least, rows, self.usual) - self.low) / self.scale
+        points = np.minimum(np.maximum(scaled, -FARTHEST), FARTHEST).take(self.columns, axis=1)
+        levels = points[:, : len(self.codes)]
+        np.equal(levels, self.codes, out=levels)
+        return points

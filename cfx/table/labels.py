@@ -113,8 +113,3 @@ def holds_containers(column: pd.Series) -> bool:
     if column.dtype.kind != "O" or isinstance(column.dtype, pd.StringDtype | pd.CategoricalDtype):
         return False
     return not all(map(pd.api.types.is_hashable, column))
-
-
-def printable(text: str) -> str:
-    """Control characters in users' text must not drive the terminal."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)

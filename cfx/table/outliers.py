@@ -5,6 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 from sklearn.neighbors import NearestNeighbors
 
+from cfx.compiling import is_spared
 from cfx.table.distance import first_occurrences
 from cfx.table.kdtree import KDTree
 from cfx.table.nearest import factor_bounds
@@ -42,7 +43,7 @@ class OutlierModel:
     def inliers(self, points: np.ndarray) -> np.ndarray:
         if self._count < 2 or not len(points):
             return np.ones(len(points), bool)
-        if len(points) > FEW_ROWS:
+        if len(points) > FEW_ROWS or is_spared():
             return self._factor(*self._index.kneighbors(points)) <= THRESHOLD
         points = np.ascontiguousarray(points)
         low, high = factor_bounds(self._tree, self._radius, self._density, points, self._count)

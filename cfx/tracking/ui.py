@@ -10,7 +10,7 @@ from pathlib import Path
 from mlflow.entities import Experiment
 
 from cfx.errors import CfxError
-from cfx.table.labels import printable
+from cfx.secrets import printable
 from cfx.terminal import say
 from cfx.tracking import announcing
 from cfx.tracking.tracker import BEST_TAG, Tracker

@@ -29,7 +29,7 @@ def score_effects(
     part: Additive, inputs: np.ndarray, changes: np.ndarray, sums: np.ndarray
 ) -> None:
     features, outputs = len(part.slopes), len(sums)
-    for j in range(features + 1 if features else 0):
+    for j in range(features + 1):
         value = changes[j] if j < features else np.nan
         piece = _piece(part, j, value) if value == value else -1
         own = inputs[j * outputs :]
@@ -52,7 +52,7 @@ def bound_effects(
     for place, j in enumerate(box.features):
         side, its = box.sides[place], reach[place]
         its.rise, its.slope, its.split, its.paid = 0.0, 0.0, np.nan, 0.0
-        if side.mask == STAY or not len(part.slopes):
+        if side.mask == STAY:
             continue
         if point[place].mask == STAY:
             now = _dot(inputs[j * len(weights) :], weights)
@@ -107,11 +107,6 @@ def spread_of(
             low[k] = one if is_line else min(low[k], min(one, other))
             high[k] = other if is_line else max(high[k], max(one, other))
     return is_line
-
-
-NO_EFFECTS = Additive(
-    np.empty((0, 1)), np.empty(0, bool), np.zeros(1, int), np.empty(0), np.empty((0, 1))
-)
 
 
 @inlined

@@ -10,7 +10,6 @@ from typing import NamedTuple
 import numpy as np
 
 from cfx.blackbox.forms.additive import (
-    NO_EFFECTS,
     Additive,
     bound_effects,
     score_effects,
@@ -65,10 +64,6 @@ class Network(NamedTuple):
         if len(self.layers):
             return _bound_layers(self, inputs, box, point, weights, reach)
         return bound_effects(self.effects, inputs, box, point, weights, reach)
-
-
-# For a form that has only trees. It is of this class so that the solver is compiled only once.
-NOTHING = Network.of(NO_EFFECTS, ())
 
 
 class _Units(NamedTuple):

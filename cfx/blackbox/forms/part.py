@@ -4,7 +4,7 @@ A part is a NamedTuple of arrays with two methods, which Numba compiles as lean 
 `inputs`, the query as the form's `encode` gives it. The solver is compiled anew for each class.
 """
 
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import numpy as np
 
@@ -38,6 +38,27 @@ class Part(Protocol):
         No row of the box may have weights · outputs above the point's plus all the reaches. In a
         box of ALL_WORDS, those of the features that it changes must do. One row has no reach.
         """
+
+
+class NoPart(NamedTuple):
+    """Of a form that has only trees, for which the solver then compiles in half the time."""
+
+    unused: bool = False  # Numba would take an empty tuple for any other
+
+    def score(self, inputs: np.ndarray, changes: np.ndarray, sums: np.ndarray) -> None:
+        pass
+
+    def bound(
+        self,
+        inputs: np.ndarray,
+        box: Box,
+        point: np.ndarray,
+        weights: np.ndarray,
+        reach: np.ndarray,
+    ) -> int:
+        for its in reach[: len(box.features)]:
+            its.rise, its.slope, its.split, its.paid = 0.0, 0.0, np.nan, 0.0
+        return 0
 
 
 @method

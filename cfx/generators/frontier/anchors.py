@@ -4,13 +4,14 @@ from functools import cached_property
 
 import numpy as np
 
-from cfx.generators.frontier.board import Board
+from cfx.generators.frontier.board import NONE, Board
 from cfx.generators.frontier.keeping import nearest
 from cfx.problem.training import Training
+from cfx.table.distance import as_rows
 from cfx.table.grid import usual_values
 
 EXAMPLE_CELLS = 60_000
-MOST_ANCHORS = 400
+MOST_ANCHORS, ANCHORS_AHEAD = 400, 8
 BLENDS = np.array([1, 0.75, 0.5, 0.25])[:, None, None]  # shares of an anchor's values
 
 
@@ -19,6 +20,7 @@ class Anchors:
 
     def __init__(self, board: Board) -> None:
         self.board, self.problem, self._taken = board, board.problem, 0
+        self._order = NONE
 
     def take(self, count: int) -> np.ndarray:
         """The next anchors inside the constraints, each with blends of it and the query."""
@@ -35,7 +37,11 @@ class Anchors:
 
     def closest(self, count: int) -> np.ndarray:
         rows, frailties = self._examples
-        return rows[nearest(self.board.sheet, rows, frailties, count)]
+        if len(self._order) < min(count, len(rows)):  # a search that needs some will want more
+            self._order = nearest(
+                self.board.sheet, as_rows(rows.T), frailties, ANCHORS_AHEAD * count
+            )
+        return rows[self._order[:count]]
 
     @cached_property
     def _examples(self) -> tuple[np.ndarray, np.ndarray]:
@@ -46,13 +52,15 @@ class Anchors:
             examples = examples[:: len(examples) * len(training.schema) // EXAMPLE_CELLS + 1]
             rows = training.shared("round rows", lambda: _at_round_values(training))[examples]
             if not opinion or not len(rows):
-                return rows, np.zeros(len(rows))
+                return np.asfortranarray(rows), np.zeros(len(rows))
             real = training.table.iloc[examples]
             outcome = goal.judge(training.outputs()[examples])
             if opinion.panel:
                 ratings = opinion.panel.rate(rows, lambda boxes: [its.ask(real) for its in boxes])
                 outcome = outcome._replace(ratings=ratings)
-            return rows, -self.board.strict_margins(outcome).min(axis=1).clip(max=0)
+            return np.asfortranarray(rows), -self.board.strict_margins(outcome).min(axis=1).clip(
+                max=0
+            )
 
         return training.for_goal(goal, ("anchors", self.board.standard), sample)
 

@@ -43,6 +43,7 @@ class Board:
         )
         self._waiting = self._overshoot_owners = NONE
         self._own_margins: set[float] = set()
+        self.has_met = False  # whether any row has met the target, however weakly
         self.sheet = _empty_sheet(problem)
 
     @property
@@ -111,6 +112,7 @@ class Board:
             return
         if self.blind:
             self._own_margins.update(margins[:, 0].tolist())
+        self.has_met = self.has_met or bool(good.any())
         if self.opinion:
             margins = self.strict_margins(outcome)[: len(rows)]
             good = good & (margins >= 0).all(axis=1)

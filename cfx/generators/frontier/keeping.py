@@ -122,13 +122,18 @@ def _best_of_sets(sheet: Sheet, count: int, depth: int) -> tuple[np.ndarray, np.
 
 
 @compiled
-def nearest(sheet: Sheet, rows: np.ndarray, frailties: np.ndarray, count: int) -> np.ndarray:
+def nearest(sheet: Sheet, columns: np.ndarray, frailties: np.ndarray, count: int) -> np.ndarray:
     """Positions of the least frail rows, and among equals of those nearest to the query."""
-    distances = np.zeros(len(rows))
-    for j in range(rows.shape[1]):
-        feature = sheet.features[j]
-        for i in range(len(rows)):
+    distances = np.zeros(len(frailties))
+    for j in range(len(columns)):
+        feature, column = sheet.features[j], columns[j]
+        start, whole_term = feature.start, feature.weight * term_to(feature, np.nan)
+        if feature.categorical:  # a loop without branches is several times as quick
+            for i in range(len(column)):
+                distances[i] += whole_term * (column[i] != start)
+            continue
+        for i in range(len(column)):
             distances[i] += (
-                is_change(feature, rows[i, j]) * feature.weight * term_to(feature, rows[i, j])
+                is_change(feature, column[i]) * feature.weight * term_to(feature, column[i])
             )
     return lowest(frailties, distances, count)

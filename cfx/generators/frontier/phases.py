@@ -1,5 +1,7 @@
 """The rounds of a Frontier search. In each, every phase that is due proposes rows."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from cfx.generators.frontier import growing, moves, shrinking
@@ -17,6 +19,7 @@ BEAM_WIDTH, CHAINS, BOLD_LEADERS, SPLIT_SETS = 16, 6, 5, 3
 BEST_RUNGS, OTHER_RUNGS = 32, 8
 MOST_BORROWED = 64
 DESCENT_LEADERS, DESCENT_ANCHORS, DESCENT_LEVELS = 4, 4, 4
+ROUNDS_BEFORE_DOUBT = 5
 CHAIN_OVERRUN = 3  # a chain may be this much longer than the best answer
 # Rounds past the search's patience in which the best row is still polished, and others checked.
 POLISH_OVERTIME, CHECK_OVERTIME = 1, 3
@@ -25,8 +28,9 @@ Proposals = list[np.ndarray]
 
 
 class Phases:
-    def __init__(self, board: Board, effort: int) -> None:
-        self.board, self.effort = board, effort
+    def __init__(self, board: Board, effort: int, is_futile: Callable[[], bool]) -> None:
+        """`is_futile` is asked once some rounds have met the target with no row at all."""
+        self.board, self.effort, self._is_futile = board, effort, is_futile
         self.standing, self.anchors = Standing(board, effort), Anchors(board)
         self._being_checked = NONE
 
@@ -61,6 +65,8 @@ class Phases:
             board.add(rows, (yield board.for_scoring(tried)))
             standing.update()
             board.state(standing.leaders)
+            if standing.round == ROUNDS_BEFORE_DOUBT and not board.has_met and self._is_futile():
+                return
             rows, overshoots = self._next_rows(), board.overshoots(self._being_checked)
         if len(self._being_checked):  # their last checks needed no model
             board.state(board.leaders(standing.followed))

@@ -18,6 +18,7 @@ class Screen:
         self._least_shown = least_shown if guarded else None
         self.passes_all = not plausible and not guarded
         self.obstacle, self.stopped_records = "", False
+        self.is_futile = False  # once it is proved that no row meets the target
         self._records: list[np.ndarray] = []  # stopped since `beside_records` was last asked
 
     def passes(self, rows: np.ndarray) -> np.ndarray:
@@ -43,7 +44,7 @@ class Screen:
                 values = space.values_of(j)
                 at = int(np.searchsorted(values, record[j]))
                 near = [space.x[j], *values[max(at - STEPS_ASIDE, 0) : at + STEPS_ASIDE + 1]]
-                parts.append(np.tile(record, (len(near), 1)))
+                parts.append(record[None].repeat(len(near), axis=0))
                 parts[-1][:, j] = near
         self._records = []
         return parts

@@ -17,9 +17,11 @@ from cfx.generators.frontier.opinions import Standard
 from cfx.generators.frontier.phases import Phases
 from cfx.generators.frontier.screen import Screen
 from cfx.generators.own_values import move_off_real_values
+from cfx.generators.proofs import is_impossible
 from cfx.problem.problem import Problem, Search
 from cfx.problem.target import Goal, Outcome
 from cfx.problem.training import Training
+from cfx.solver.solving import QUICK_WORK
 
 MOST_SEEDS = 256
 FEW_CHANGES = 4
@@ -160,6 +162,8 @@ class Frontier(Generator):
                     if self.robustness and problem.space.limits.assumed:
                         yield from self._prefer_short(problem, standard, least_shown)
                     return screen
+                if screen.is_futile:
+                    return screen
             if not screen.stopped_records:
                 break
         problem.obstacle = screen.obstacle
@@ -168,7 +172,11 @@ class Frontier(Generator):
     def _rounds(
         self, problem: Problem, standard: Standard, screen: Screen, seeds: np.ndarray
     ) -> Search:
-        return Phases(Board(problem, standard, screen), int(self.effort)).rounds(seeds)
+        def is_futile() -> bool:
+            screen.is_futile = self.ask_exact and is_impossible(problem, problem.space, QUICK_WORK)
+            return screen.is_futile
+
+        return Phases(Board(problem, standard, screen), int(self.effort), is_futile).rounds(seeds)
 
     def _prefer_short(
         self, problem: Problem, standard: Standard, least_shown: float | None

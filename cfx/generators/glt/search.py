@@ -50,6 +50,7 @@ class GLT(Generator):
     allow_copies: bool = False
 
     needs_rounding = False
+    is_light = True
 
     def __post_init__(self) -> None:
         check_number("l", self.l, 1, whole=True)
