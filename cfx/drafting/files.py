@@ -9,7 +9,7 @@ import numpy as np
 
 from cfx.constraints.declared import USUAL_MAX_WAIT
 from cfx.drafting.guesses import Guesses
-from cfx.files.writing import json_value
+from cfx.files.values import json_value
 from cfx.meaning.flags import is_flag
 from cfx.meaning.timing import unit_of
 from cfx.table.labels import spoken, words_of

@@ -13,12 +13,11 @@ import pyarrow
 from pyarrow import parquet
 
 from cfx.errors import CfxError, listing
+from cfx.files.values import as_text, cells_in, json_value
 from cfx.files.whole import whole_file
-from cfx.table.labels import holds_containers, plain
+from cfx.files.workbook import write_workbook
+from cfx.table.labels import holds_containers
 
-EXCEL_ROWS, EXCEL_CHARACTERS, EXCEL_DIGITS, EXCEL_FIRST_YEAR = 1_048_575, 32_767, 15, 1900
-NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-EXCEL_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
 DATE_UNITS = ("D", "s", "ms", "us", "ns")
 # Text that a spreadsheet would compute. A signed number or a lone sign is harmless.
 FORMULA = r"(?![+-][\d.,]*$)\s*[=+\-@]"
@@ -54,17 +53,9 @@ def with_dates_as_text(table: pd.DataFrame, units: dict[Any, int]) -> pd.DataFra
     return table
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, list | dict | np.ndarray):  # NumPy would print a long one cut short
-        return json.dumps(json_value(value), ensure_ascii=False)
-    if isinstance(value, bytes):
-        return value.hex()
-    return f"{value:f}" if isinstance(value, Decimal) else str(value)
-
-
 def _inert(value: Any) -> Any:
     if isinstance(value, list | dict | np.ndarray | Decimal | bytes):
-        return _as_text(value)
+        return as_text(value)
     return f"'{value}" if isinstance(value, str) and re.match(FORMULA, value) else value
 
 
@@ -79,58 +70,9 @@ def _write_delimited(table: pd.DataFrame, path: Path) -> None:
     )
 
 
-def _write_excel(table: pd.DataFrame, path: Path) -> None:
-    from openpyxl import Workbook
-    from openpyxl.cell import WriteOnlyCell
-
-    if len(table) > EXCEL_ROWS:
-        raise CfxError(
-            f"Excel holds {EXCEL_ROWS:,} rows, not {len(table):,}. Write CSV or Parquet."
-        )
-    rows = [list(map(_excel_value, row)) for row in (table.columns, *table.itertuples(index=False))]
-    for number, row in enumerate(rows, 1):
-        for name, value in zip(table.columns, row, strict=True):
-            if isinstance(value, str) and (flaw := _excel_flaw(value)):
-                raise CfxError(
-                    f"Excel cannot hold row {number} of column {name!r}: it has {flaw}. "
-                    "Write CSV or Parquet."
-                )
-    book = Workbook(write_only=True)
-    sheet = book.create_sheet("counterfactuals")
-    sheet.freeze_panes = "A2"
-
-    def cell(value: Any) -> Any:
-        if not isinstance(value, str | float):
-            return value
-        # Typed by hand: text stays text, and floats keep their last digit.
-        typed = WriteOnlyCell(sheet, EXCEL_ESCAPE.sub("_x005F_", str(value)))
-        typed.data_type = "n" if isinstance(value, float) else "s"
-        return typed
-
-    for row in rows:
-        sheet.append([cell(value) for value in row])
-    book.save(path)
-
-
-def _excel_value(value: Any) -> Any:
-    if isinstance(value, pd.Timestamp) and not value.tz and value.year > EXCEL_FIRST_YEAR:
-        return value
-    value = json_value(value)
-    if isinstance(value, list | dict):
-        return _as_text(value)
-    return str(value) if type(value) is int and abs(value) >= 10**EXCEL_DIGITS else value
-
-
-def _excel_flaw(text: str) -> str:
-    if len(text) > EXCEL_CHARACTERS:
-        return f"{len(text):,} characters, over the {EXCEL_CHARACTERS:,} of a cell"
-    control = NOT_IN_XML.search(text)
-    return f"the control character {control[0]!r}" if control else ""
-
-
 def _write_parquet(table: pd.DataFrame, path: Path) -> None:
     texts = {
-        name: column.astype(object).map(_as_text, na_action="ignore")
+        name: column.astype(object).map(as_text, na_action="ignore")
         for name, column in table.items()
         if not _fits_arrow(column)
     }
@@ -171,35 +113,14 @@ def _write_json(table: pd.DataFrame, path: Path) -> None:
 def records_of(table: pd.DataFrame) -> list[dict[str, Any]]:
     """As JSON can hold them. pandas' own writer stops at 15 decimals."""
     names = [str(name) for name in table]
-    rows = zip(*(_cells(column) for _, column in table.items()), strict=True)
+    rows = zip(*(cells_in(column) for _, column in table.items()), strict=True)
     return [dict(zip(names, map(json_value, row), strict=True)) for row in rows]
-
-
-def _cells(column: pd.Series) -> list[Any]:
-    if not isinstance(column.dtype, pd.CategoricalDtype):
-        return column.tolist()
-    levels = [*column.cat.categories, None]  # beside a blank, pandas would write 1 as 1.0
-    return [levels[code] for code in column.cat.codes]
-
-
-def json_value(value: Any) -> Any:
-    if type(value) in (str, int, bool):
-        return value
-    if isinstance(value, list | tuple | np.ndarray):
-        return [json_value(item) for item in value]
-    if isinstance(value, dict):
-        return {str(key): json_value(item) for key, item in value.items()}
-    value = plain(value)
-    if pd.api.types.is_scalar(value) and pd.isna(value):
-        return None
-    simple = isinstance(value, int | str) or (isinstance(value, float) and np.isfinite(value))
-    return value if simple else _as_text(value)
 
 
 _WRITERS: dict[str, Callable[[pd.DataFrame, Path], None]] = {
     ".csv": _write_delimited,
     ".tsv": _write_delimited,
-    ".xlsx": _write_excel,
+    ".xlsx": write_workbook,
     ".parquet": _write_parquet,
     ".json": _write_json,
 }

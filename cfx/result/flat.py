@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cfx.files.writing import json_value
+from cfx.files.values import json_value
 from cfx.result.changes import arrows, changes_by_row
 from cfx.result.record import answer_records
 from cfx.result.tables import Tables

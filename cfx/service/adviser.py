@@ -15,7 +15,8 @@ from cfx.engine.batch import Batch
 from cfx.engine.budget import Budget
 from cfx.errors import CfxError, without_quote
 from cfx.explainer import Explainer, labels_of, reasoner_of, setup_of, with_generator
-from cfx.files.writing import json_value, records_of
+from cfx.files.values import json_value
+from cfx.files.writing import records_of
 from cfx.generators import Exact
 from cfx.problem.target import ClassGoal, Target, targets_for
 from cfx.result import Result

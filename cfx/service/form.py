@@ -9,7 +9,7 @@ import pandas as pd
 from cfx.constraints.declared import Constraints
 from cfx.constraints.rules import further_columns
 from cfx.engine.batch import Batch
-from cfx.files.writing import json_value
+from cfx.files.values import json_value
 from cfx.meaning.flags import endings, one_hot_blocks
 from cfx.result.wording import NO_LEVEL, Wording
 from cfx.service.requests import level_in_json

@@ -7,7 +7,7 @@ import pandas as pd
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StrictInt, StrictStr
 
 from cfx.errors import CfxError
-from cfx.files.writing import json_value
+from cfx.files.values import json_value
 from cfx.problem.target import Target
 from cfx.table.frames import as_frame
 from cfx.table.labels import as_number, same_level

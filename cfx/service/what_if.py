@@ -12,7 +12,8 @@ from cfx.call import Progress
 from cfx.constraints.declared import Constraints
 from cfx.engine.batch import Batch
 from cfx.errors import CfxError
-from cfx.files.writing import json_value, records_of
+from cfx.files.values import json_value
+from cfx.files.writing import records_of
 from cfx.problem.target import Target
 from cfx.service import form
 from cfx.service.adviser import ANY_MOVE, Adviser

@@ -12,6 +12,7 @@ import pytest
 from support import Bank, assert_kept_by_saving, loans, rejected
 
 import cfx
+from cfx.files.writing import write_table
 from cfx.result.storage import read_archive, write_archive
 
 
@@ -138,6 +139,20 @@ def test_users_text_does_not_become_formulas(result, tmp_path):
     ]
     assert columns["id"][0].value == str(2**53 + 1)
     assert columns["share"][0].value == 0.1 + 0.2
+
+
+@pytest.mark.parametrize("engine", ["openpyxl", "calamine"])
+def test_other_readers_get_a_workbooks_cells_back(engine, tmp_path):
+    table = pd.DataFrame({
+        "<a & b>": [" é\t", "x\r\ny", "</t>]]>"],
+        "number": [1e-7, float("nan"), -1.7976931348623157e308],
+        "whole": pd.array([None, 10**15 - 1, -3], "Int64"),
+        "flag": [True, False, True],
+        "day": pd.to_datetime(["2024-02-29 13:45:10", None, "1901-01-01 00:00:00"]),
+    })  # fmt: skip
+    write_table(table, tmp_path / "t.xlsx")
+    read = pd.read_excel(tmp_path / "t.xlsx", engine=engine).astype(table.dtypes)
+    pd.testing.assert_frame_equal(read, table, check_exact=True)
 
 
 def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
