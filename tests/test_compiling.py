@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 
+import pandas as pd
 import pytest
 from support import ROOT
 
@@ -61,3 +62,13 @@ def test_the_kernels_run_as_plain_python():
     code = "import cfx.cli.warming as w, sys; w.ROWS, w.QUERIES = 80, 1; w.run_every_kernel();"
     code += "print('numba' in sys.modules)"
     assert run(ROOT, code, NUMBA_DISABLE_JIT="1") == ("False", False)
+
+
+def test_a_small_run_compiles_nothing_and_gives_the_same_answers(cli, workdir):
+    job = ["generator=glt", "generator.l=5", "metrics=basic"]
+    code = f"import cfx.cli.main as m, sys; m.main({[*job, 'out=small.csv']});"
+    printed, _ = run(workdir, code + "print('numba' in sys.modules)")
+    assert printed.endswith("False")
+    assert "not compiled" not in cli(*job, "out=compiled.csv", "report=report.html")
+    tables = (pd.read_csv(f"{name}.csv") for name in ("small", "compiled"))
+    pd.testing.assert_frame_equal(*tables)

@@ -28,16 +28,15 @@ def is_small(settings: Settings, features: int) -> bool:
     """Whether a single run had better go without compiled code. Its answers stay the same."""
     queries, is_plain = settings.queries, settings.command == "explain" and not settings.ranges
     is_few = not queries.path and (queries.n or 0) <= SPARED_QUERIES and features <= SPARED_FEATURES
-    has_readers = (
-        settings.report or settings.letters or settings.reasons.out
-    )  # whose reasons a form makes exact
+    # Reasons are exact only on a model's form, which is compiled.
+    needs_reasons = settings.report or settings.letters or settings.reasons.out
     return (
         settings.generator.is_light
         and is_plain
         and is_few
         and queries.together
         and settings.n_jobs == 1
-        and not has_readers
+        and not needs_reasons
     )
 
 

@@ -32,7 +32,7 @@ class OutlierModel:
         self._index = NearestNeighbors(n_neighbors=self._count).fit(points)
         if not fitted:
             distances, neighbours = self._index.kneighbors()
-            self._radius = distances[:, -1]
+            self._radius = distances[:, -1].copy()  # laid out as after loading, so compiled once
             self.fitted = {
                 "radius": self._radius,
                 "density": self._density_at(distances, neighbours),

@@ -12,7 +12,7 @@ from cfx.constraints.declared import Constraints
 from cfx.errors import CfxError, check_number
 from cfx.explainer import setup_of, with_generator
 from cfx.files.writing import check_format, write_table
-from cfx.generators import GLT, BayCon, Exact, Frontier
+from cfx.generators import GLT, BayCon, Exact, Frontier, Generator
 from cfx.generators.dice import require_dice
 from cfx.jobs.inputs import Inputs, read_inputs
 from cfx.jobs.job import Job
@@ -27,16 +27,18 @@ from cfx.studies.compare.sections import rounded
 from cfx.table.schema import Schema
 from cfx.terminal import activity, show_table
 
-CLOSEST = "frontier robustness=0"
-CONTENDERS = {
-    "frontier": Frontier(ask_exact=False),
-    CLOSEST: Frontier(robustness=0, ask_exact=False),
-    f"{CLOSEST} plausible=false": Frontier(robustness=0, plausible=False, ask_exact=False),
-    "exact": Exact(),
-    "baycon": BayCon(),
-    "glt": GLT(),
+CLOSEST, ADVICE = "frontier robustness=0", "frontier sensible=false"
+AS_FREE_AS_THE_PEERS = Constraints(sensible=False)
+CONTENDERS: dict[str, tuple[Generator, Constraints | None]] = {
+    "frontier": (Frontier(), None),
+    ADVICE: (Frontier(), AS_FREE_AS_THE_PEERS),
+    CLOSEST: (Frontier(robustness=0), None),
+    f"{CLOSEST} plausible=false": (Frontier(robustness=0, plausible=False), None),
+    "exact": (Exact(), None),
+    "baycon": (BayCon(), None),
+    "glt": (GLT(), None),
 }
-IN_A_BATCH = ("frontier", CLOSEST, "exact")
+IN_A_BATCH = ("frontier", ADVICE, CLOSEST, "exact")
 RULES = 22
 CAPTION = (
     "Means over seeds. seconds: the median for one query at a time, or the mean in a batch. "
@@ -77,20 +79,20 @@ def _measurements(job: Job, batch: int, quick: bool) -> Iterator[dict[str, Any]]
     training = setup_of(task.explainer).training()
     options: dict[str, Any] = {"k": settings.k, "seed": settings.seed, "budget": settings.budget}
     many, targets = _many_queries(settings, inputs, task, batch)
-    for name, generator in CONTENDERS.items():
+    for name, (generator, constraints) in CONTENDERS.items():
         if name == "exact" and (quick or training.unreadable):
             continue
         explainer = with_generator(task.explainer, generator)
         yield {"method": name} | timed(
-            explainer, task.queries, task.target, together=False, **options
+            explainer, task.queries, task.target, together=False, constraints=constraints, **options
         )
         if name in IN_A_BATCH:
             yield {"method": f"{name}, {batch} at once"} | timed(
-                explainer, many, targets, together=True, **options
+                explainer, many, targets, together=True, constraints=constraints, **options
             )
     if quick:
         return
-    closest = with_generator(task.explainer, CONTENDERS[CLOSEST])
+    closest = with_generator(task.explainer, CONTENDERS[CLOSEST][0])
     plain = f"{CLOSEST}, {batch} at once"
     variants: dict[str, dict[str, Any]] = {
         f"{RULES} rules": {"constraints": Constraints(rules=_simple_rules(training.schema))},
