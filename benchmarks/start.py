@@ -9,7 +9,7 @@ from statistics import median
 from commands import cfx, python
 
 REPEATS = 5
-LIBRARIES = "import pandas, sklearn.ensemble, mlflow, hydra"
+LIBRARIES = "import pandas, sklearn, mlflow, hydra"
 COMMANDS = {"--help": "--help", "The README's command": "generator=glt generator.l=5"}
 FIRST_USES = {"Frontier": "queries.n=1", "Exact, after it": "queries.n=1 generator=exact"}
 

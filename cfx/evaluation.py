@@ -26,9 +26,21 @@ from cfx.table.schema import NEW_LEVEL
 
 @dataclass(frozen=True)
 class Evaluation:
-    scores: pd.DataFrame  # for every given row, in order: valid, allowed, prediction, S_x, …
-    metrics: dict[str, float]  # over the rows that are valid and allowed
-    result: Result  # those rows, ready to print, save or report
+    """Another tool's rows, as `cfx.evaluate` judged them.
+
+    Attributes
+    ----------
+    scores
+        For every given row, in order: `valid`, `allowed`, `prediction`, `S_x`, `F` and more.
+    metrics
+        Over the rows that are valid and keep the constraints.
+    result
+        Those rows, ready to print, save or report.
+    """
+
+    scores: pd.DataFrame
+    metrics: dict[str, float]
+    result: Result
 
 
 def evaluate(
@@ -40,7 +52,22 @@ def evaluate(
     constraints: Constraints | None = None,
     metrics: Iterable[Metric] = (scores, distances, diversity, copies, outliers, data_fidelity),
 ) -> Evaluation:
-    """Each row's index label (its first level) names its query, unless there is only one query."""
+    """Verifies and scores counterfactuals from any tool, on the explainer's model.
+
+    Parameters
+    ----------
+    counterfactuals
+        A frame in the model's columns. Each row's index label (its first level) names its query,
+        unless there is only one query.
+    queries, target, constraints
+        As in `Explainer.explain`.
+    metrics
+        Functions from `cfx.metrics`, or your own.
+
+    Examples
+    --------
+    >>> cfx.evaluate(explainer, queries, their_rows, "approved").scores["valid"]
+    """
     setup = setup_of(explainer)
     batch = setup.pose(queries, target, constraints, habits=Habits(keeps_to_data=False))
     refuse_contradictory_rules(batch, len(batch.given))

@@ -39,16 +39,27 @@ class Explainer:
     Parameters
     ----------
     model
-        An estimator, a pipeline, a booster, an MLflow model or a function of a frame.
-    X_train, y_train
-        The training rows, which give ranges, levels and real examples, and their outcomes.
-        Without outcomes, the model's predictions stand in for them.
+        A fitted estimator, pipeline or booster (scikit-learn, imbalanced-learn, XGBoost, LightGBM,
+        CatBoost, statsmodels, optbinning, InterpretML), a network (PyTorch, Keras, or an ONNX
+        session or file), or an MLflow model. Or a function of a frame that returns a label, a
+        number, class probabilities, or one logit or one for each class. It gets the columns,
+        dtypes and kind of index of `X_train`.
+    X_train
+        The training rows, which give ranges, levels and real examples: a pandas or Polars frame,
+        records or an array.
+    y_train
+        Their outcomes. Without them, or if they are on another scale than a regression's output,
+        the model's predictions stand in for them.
     generator
-        A method's name, or a `Generator`.
+        The method of search: a name such as "frontier", "exact", "baycon" or "glt", or an object
+        such as `cfx.generators.GLT(l=5)`.
     kinds
-        Corrects what columns are taken for: numeric, whole, categorical or carried.
+        Corrects what columns are taken for, as in {"zip": "categorical", "ref": "carried"}. The
+        kinds are "numeric", "whole", "categorical" and "carried", which never changes.
     task
-        "classification" or "regression", where the model leaves that open.
+        "classification" or "regression", for a function whose outputs leave that open. Its
+        probabilities are read in the sorted order of the classes, and a single one as the second
+        class's. Probabilities that contradict `y_train` are refused.
     as_arrays
         Give the model arrays, although `X_train` is a frame.
     labels
@@ -59,9 +70,15 @@ class Explainer:
         `refit(X, y, seed)` fits a new model on a resample, for `Frontier(holds=…)`. Without it,
         the model is cloned. With it, any generator's answers get `scores.holds`.
 
+    Notes
+    -----
+    The set-up tries the model on training rows and on blends of them. If `predict` is always the
+    class with the top score, searches ask for scores alone. Otherwise they ask for both, and each
+    candidate counts as two model rows. Answers are always verified with `predict`.
+
     Examples
     --------
-    >>> result = Explainer(model, X_train, y_train).explain(X_test, "approved", k=3)
+    >>> result = cfx.Explainer(model, X_train, y_train).explain(X_test, "approved", k=3)
     """
 
     def __init__(
@@ -178,15 +195,49 @@ class Explainer:
         n_jobs: int | str = 1,
         progress: Progress | None = None,
     ) -> Result:
-        """Up to `k` verified counterfactuals for each query; all that are found if `k` is None.
+        """Up to `k` counterfactuals for each query, each verified on the model.
 
-        `round_values` rounds changed numbers wherever the target still holds. Left out, it applies
-        to generators that would otherwise give unround values of their own making.
-        `ranges` finds how far each changed number may go on. Left out, Frontier and Exact do.
-        `together=False` runs one query at a time, as timing studies need.
-        `n_jobs` is a number of processes, -1 for all cores, or the address of a Dask scheduler.
-        `progress` is called with the searches finished and their total.
-        If an error or Ctrl-C ends the batch, the exception's `result` holds what had finished.
+        Parameters
+        ----------
+        queries
+            The rows to explain: a frame, records, an array or one row. Pass many at once, since
+            their searches share each call of the model.
+        target
+            The wanted outcome: a class, a range such as (100, None), a `cfx.Target`, or a list
+            with one for each query. Left out, it is each row's other class, of two.
+        k
+            Counterfactuals for each query; None for all that are found.
+        constraints
+            What may change.
+        seed
+            A query's answers depend on this and on its own values. They do not depend on its
+            batch, order or process, unless a budget of seconds cuts the search short.
+        budget
+            Model rows and seconds for each query; by default 60 seconds.
+        round_values
+            Round changed numbers (4200 for 4187.3391) wherever the target still holds. Left out,
+            it applies to MOC, DiCE, Wachter, Growing Spheres, ROAR and your own generators. The
+            others try round values anyway, or give those of real rows.
+        ranges
+            Find how far each changed number may go on. Left out, Frontier and Exact do.
+        together
+            False runs one search at a time, for timing. The queries still share their first
+            prediction and their verification.
+        n_jobs
+            A number of processes, -1 for all cores, or the address of a Dask scheduler.
+        progress
+            A function that is called with the searches finished and their total.
+
+        Raises
+        ------
+        CfxError
+            For bad input. Finding nothing is no error: see `summary` in the result. If an error
+            or Ctrl-C ends the batch, the exception's `result` holds the queries that had finished.
+
+        Examples
+        --------
+        >>> rules = cfx.Constraints(fixed=["age"], max_changes=2)
+        >>> print(explainer.explain(applicants, "approved", k=3, constraints=rules))
         """
         call = call_of(
             self,

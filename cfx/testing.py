@@ -20,7 +20,7 @@ PASS_MARK = 100
 
 
 def check_generator(generator: Generator) -> None:
-    """Raises AssertionError, naming the promise that the generator breaks.
+    """Tries a generator on small tasks. Raises AssertionError, naming any promise that it breaks.
 
     A check whose task the generator declines, through `objection` or `Unsupported`, is passed
     over, but it must accept at least one.

@@ -51,8 +51,10 @@ def test_a_cache_that_cannot_be_written_is_still_read(install):
 
 
 def test_compile_reaches_every_kernel():
+    with_kernels = (its for its in ROOT.glob("cfx/**/*.py") if b"@compiled" in its.read_bytes())
+    modules = (".".join(its.relative_to(ROOT).with_suffix("").parts) for its in with_kernels)
     code = (
-        "import cfx.compiling as c, cfx.cli.main as m; m.main(['compile']);"
+        f"import cfx.compiling as c, cfx.cli.main as m, {', '.join(modules)}; m.main(['compile']);"
         "print([k.__name__ for k in c.ENTRY_POINTS if not k.machine_code.signatures])"
     )
     assert run(ROOT, code)[0].endswith("[]")

@@ -1,20 +1,23 @@
 """Runs every sample in the README and the manual, in order, in an empty folder."""
 
+import inspect
 import re
 import shlex
+from abc import ABCMeta
 from pathlib import Path
 from unittest.mock import Mock
 
-import pandas as pd
 import pytest
 from support import ROOT
 
+import cfx
 from cfx.cli.commands import jobs_of
 
 pytestmark = pytest.mark.slow
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SAMPLE = re.compile(r"(?:<!-- file: (\S+) -->\n)?```(\w+)\n(.*?)```", re.DOTALL)
+SAMPLE = re.compile(r"(?:Save as `(\S+)`:\n\n|(<!-- output -->\n))?```(\w+)\n(.*?)```", re.DOTALL)
+FOLLOWS_ON = {"tutorial.md": "own-data.md"}  # pages whose samples use the files of another
 SMALL = "seed=0 model=linear queries.n=1 metrics=basic budget.rows=300"
 # What shrinks a study to a job or two that need no download. Other studies are only planned.
 SHRUNK = {
@@ -34,6 +37,7 @@ def run_command(cli, words, monkeypatch):
     if words[1] == "benchmarks/scale.py":
         import runpy
 
+        monkeypatch.syspath_prepend(ROOT / "benchmarks")
         monkeypatch.setattr("sys.argv", ["scale.py", "--smoke"])
         runpy.run_path(str(ROOT / words[1]), run_name="__main__")
         return
@@ -68,41 +72,59 @@ def run_command(cli, words, monkeypatch):
     assert cli(*arguments)
 
 
-@pytest.mark.parametrize("page_file", PAGES, ids=lambda page: page.name)
-def test_samples_run_and_links_lead_somewhere(page_file, cli, monkeypatch):
-    text, namespace = page_file.read_text(encoding="utf-8"), {}
+def read(page_file):
+    return page_file.read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize(
+    "page_file", [its for its in PAGES if its.name not in FOLLOWS_ON.values()], ids=lambda p: p.name
+)
+def test_samples_run_and_print_what_is_shown(page_file, cli, monkeypatch, capsys):
+    text, namespace, printed = read(page_file), {}, ""
+    if page_file.name in FOLLOWS_ON:
+        text += read(page_file.with_name(FOLLOWS_ON[page_file.name]))
     monkeypatch.syspath_prepend(Path.cwd())
-    for file, language, code in SAMPLE.findall(text):
+    for file, is_output, language, code in SAMPLE.findall(text):
         if file:
             Path(file).parent.mkdir(parents=True, exist_ok=True)
             Path(file).write_text(code, encoding="utf-8")
+        elif is_output:
+            assert printed.split() == code.split()
         elif language == "python":
             exec(code, namespace)
+            printed = capsys.readouterr().out
         elif language == "sh":
             for line in code.replace("\\\n", " ").splitlines():
                 run_command(cli, shlex.split(line, comments=True), monkeypatch)
         else:
             assert language == "text"
-    for link, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", text):
+    if page_file.name == "tutorial.md":
+        letters = {its.stem for its in Path("letters").iterdir()}
+        assert letters == set(map(str, namespace["applicants"].index))
+
+
+@pytest.mark.parametrize("page_file", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page_file):
+    for link, anchor in re.findall(r"\]\(([^):#]*)#?([^):]*)\)", read(page_file)):
         linked = page_file.parent / link if link else page_file
         assert linked.exists()
-        headings = (
-            re.findall(r"^#+ (.*)", linked.read_text(encoding="utf-8"), re.M) if anchor else [""]
-        )
+        headings = re.findall(r"^#+ (.*)", read(linked), re.M) if anchor else [""]
         assert anchor in [re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in headings]
-    if page_file.name == "own-data.md":
-        check_the_analysts_advice(namespace["model"], namespace["applicants"])
 
 
-def check_the_analysts_advice(model, applicants):
-    advice = pd.read_excel("advice.xlsx")
-    assert set(advice["applicant_id"]) == set(applicants.index) and len(applicants) == 500
-    options = advice.dropna(subset="rank").set_index("applicant_id")
-    assert options.index.nunique() > 475
-    assert (
-        model.predict(options[applicants.columns].astype({"own_telephone": bool})) == "approved"
-    ).all()
-    before = applicants.loc[options.index]
-    assert options["age"].equals(before["age"]) and before["age"].isna().any()
-    assert (options["credit_amount"] <= before["credit_amount"]).all()
-    assert options["changed"].max() <= 3
+@pytest.mark.parametrize("module", [cfx, cfx.generators, cfx.metrics], ids=lambda its: its.__name__)
+def test_help_stands_alone(module):
+    public = (getattr(module, name) for name in module.__all__)
+    for its in filter(lambda its: inspect.isfunction(its) or type(its) in (type, ABCMeta), public):
+        made_by_dataclass = f"{its.__name__}("
+        assert its.__doc__ and not its.__doc__.startswith(made_by_dataclass), its
+        assert ".md" not in its.__doc__, its
+
+
+@pytest.mark.parametrize(
+    "public", [cfx.Explainer, cfx.Explainer.explain, cfx.Constraints, cfx.Target, cfx.audit]
+)
+def test_help_names_every_argument(public):
+    assert set(inspect.signature(public).parameters) - {"self"} <= set(
+        re.findall(r"\w+", public.__doc__)
+    )

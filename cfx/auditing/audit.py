@@ -44,6 +44,8 @@ def audit(
 
     Parameters
     ----------
+    explainer
+        Gives the model, and the generator that finds ways back.
     rows
         Everyone the model decides on, declined or not. They may hold columns that it does not take.
     target
@@ -55,6 +57,8 @@ def audit(
     sample
         How many declined rows get a search of their own, for ways back and effort. None is all.
         They are drawn by group, so that a small group is not lost.
+    constraints, seed, budget, n_jobs, progress
+        As in `Explainer.explain`.
 
     Examples
     --------
@@ -90,7 +94,27 @@ def audit(
 
 
 class Audit(Tables):
-    """The tables, with their findings and their report. See docs/audit.md."""
+    """What `cfx.audit` found. Print it for the findings, or write the memo with `to_html`.
+
+    Each table is worked out when it is first read.
+
+    Attributes
+    ----------
+    actions, action_summary : DataFrame
+        The few shared actions that help most of the declined: part by part, and in words.
+    curve, effort_curve : DataFrame
+        The share that they cover, by their number and by effort.
+    groups : DataFrame
+        For each group: the share declined, the share of those with a way back, and its effort.
+    gaps : DataFrame
+        Each group against the largest, with a 95% interval, a corrected `p` and a `verdict`.
+    subgroups : DataFrame
+        Where a gap is widest.
+    reasons : DataFrame
+        What counted against each declined row.
+    result, even_result : Result
+        The answers of all searched rows, and of an even sample of the declined.
+    """
 
     @cached_property
     def findings(self) -> list[str]:

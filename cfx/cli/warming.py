@@ -6,6 +6,7 @@ import pandas as pd
 from cfx.constraints.declared import Constraints
 from cfx.engine.budget import Budget
 from cfx.explainer import Explainer
+from cfx.principal_reasons import reasons
 from cfx.problem.target import Target
 
 ROWS, QUERIES = 400, 3
@@ -13,7 +14,8 @@ NO_HURRY = Budget(seconds=None)
 
 
 def run_every_kernel() -> None:
-    from sklearn.linear_model import LogisticRegression  # slow to import
+    from sklearn.ensemble import GradientBoostingClassifier  # slow to import
+    from sklearn.linear_model import LogisticRegression
     from sklearn.tree import DecisionTreeClassifier
 
     X = pd.DataFrame(np.random.default_rng(0).integers(0, 100, (ROWS, 3)), columns=["a", "b", "c"])
@@ -28,3 +30,5 @@ def run_every_kernel() -> None:
             for constraints in (ruled, stuck):
                 explainer.explain(queries, Target(True), constraints=constraints, budget=NO_HURRY)
     Explainer(line, X, y).explain(queries, Target(True), constraints=Constraints(distance="l2"))
+    boosted = GradientBoostingClassifier(n_estimators=2, random_state=0).fit(X, y)
+    reasons(Explainer(boosted, X, y), queries, Target(True))

@@ -20,7 +20,58 @@ STRUCTURAL = ("one_hot", "special_codes", "formulas", "causes", "clocks", "max_w
 
 @dataclass(frozen=True, kw_only=True)
 class Constraints:
-    """Limits on a counterfactual, the same for every generator. See docs/constraints.md."""
+    """What a counterfactual may change. Every generator keeps to the same constraints.
+
+    A value may always stay as it is, even outside its range. Only a rule can force a move.
+
+    Parameters
+    ----------
+    fixed
+        Features that never change.
+    changeable
+        The only features that may change.
+    increase_only, decrease_only
+        Features that move one way from the query's value. A category needs an `order`.
+    order
+        A category's levels, lowest first: {"size": ["S", "M", "L"]}.
+    ranges
+        The least and greatest value to move to: {"months": (6, 48)}. None leaves a side at its
+        default, the end of the training values.
+    allowed
+        The only levels or numbers to move to: {"housing": ["own", "rent"]}.
+    steps
+        Changes are multiples of this, counted from the query's value: {"months": 6}.
+    costs
+        How hard a feature is to change, where the default is 1: {"housing": 5}.
+    max_changes
+        The most features that one answer changes.
+    rules
+        Conditions on every answer, such as "amount <= 400 * months", "age <= old(age) + 5" or
+        "if job == 'skilled' then months <= 36". A function of a frame is a rule too.
+    one_hot
+        Lists of columns that encode one category each.
+    special_codes
+        Values that are no amounts, and that nothing moves to: {"months_late": [-7]}.
+    formulas
+        Features that follow exactly from others: ["total = months * fee"].
+    causes
+        Features that follow from others by a fitted relation: {"calls": ["months"]}.
+    drop_relations
+        Those of `explainer.relations` that answers need not keep: by text, by column, or "all".
+    sensible
+        True makes any generator keep `explainer.assumptions` and the relations. False drops the
+        assumptions. Left out, only Frontier above robustness 0 assumes.
+    clocks
+        How far each column moves in one unit of waiting: {"months_at_job": 1, "age": 1 / 12}.
+    max_wait
+        The longest wait, by default 24 units.
+    distance
+        What "closest" means: "gower", which prefers few changes, "l1", "l2", "mad" or "changes".
+
+    Examples
+    --------
+    >>> cfx.Constraints(fixed=["age"], decrease_only=["amount"], steps={"months": 6})
+    """
 
     fixed: Names | None = None
     changeable: Names | None = None

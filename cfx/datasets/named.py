@@ -43,7 +43,12 @@ BIKE_CODES = ["season", "yr", "mnth", "holiday", "weekday", "workingday", "weath
 
 
 def load(name: str = "german") -> Dataset:
-    """A dataset by name; see docs/reference.md for the list and the credits."""
+    """A public dataset, with its features as `X`, its outcome as `y` and any `wanted` class.
+
+    "german" comes with cfx, and "breast_cancer", "wine", "digits" and "diabetes_progression" with
+    scikit-learn. "adult", "diabetes", "kc2", "biodeg", "bike", "house_sales" and "tecator" are
+    read from the folder in CFX_DATA_DIR, or else downloaded once.
+    """
     check_choice("dataset", name, _DATASETS)
     read, outcome, wanted = _DATASETS[name]
     table = read()

@@ -7,10 +7,19 @@ from cfx.errors import check_number
 
 @dataclass(frozen=True, kw_only=True)
 class Budget:
-    """Limits for each query; None lifts one.
+    """What the search for each query may use. None lifts a limit.
 
-    `rows` counts every row the model is given, verification included, and is never exceeded.
-    A model call is made smaller where it would outlast `seconds`.
+    A search that is cut short gives its best answers so far, and says so in the `reason` and
+    `cut_short` of the result's `summary`.
+
+    Parameters
+    ----------
+    rows
+        Rows given to the model, verification included. It is never exceeded, except to find the
+        row on which a model failed.
+    seconds
+        A model call's time is shared among the queries by their rows, and a call is made smaller
+        where it would outlast the budget.
     """
 
     rows: int | None = None

@@ -8,18 +8,19 @@ import tempfile
 import threading
 import time
 import warnings
+import weakref
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, TypeVar
 
 import cloudpickle
 import joblib
+import xxhash
 
 from cfx.dask import connect
 from cfx.errors import CfxError, cause_of
-from cfx.files.digest import file_digest
 
 WORTHWHILE_PART = 250  # queries
 MOST_PARTS_EACH = 8
@@ -29,6 +30,7 @@ WORKER_WAIT_SECONDS = 60
 PARENT_CHECK_SECONDS = 0.5
 
 T = TypeVar("T")
+_last_packed: "_Packed | None" = None  # which the next call need not write again
 _unpacked: dict[str, Any] = {}  # in a worker: the last thing that it was sent to share
 
 
@@ -60,23 +62,24 @@ def spread(
     if isinstance(n_jobs, int) and joblib.effective_n_jobs(n_jobs) == 1:
         yield from (work(shared, part) for part in parts)
         return
-    with _nameless_file() as file:
-        key = _pack(shared, file)
-        if isinstance(n_jobs, str):
-            yield from _on_cluster(n_jobs, work, key, file.read_bytes(), parts)
-            return
-        pool = joblib.Parallel(
-            n_jobs,
-            "loky",
-            return_as="generator",
-            batch_size=1,
-            max_nbytes=None,
-            initializer=end_with_parent,
+    packed = _pack(shared)
+    if isinstance(n_jobs, str):
+        yield from _on_cluster(n_jobs, work, packed.key, packed.file.read_bytes(), parts)
+        return
+    pool = joblib.Parallel(
+        n_jobs,
+        "loky",
+        return_as="generator",
+        batch_size=1,
+        max_nbytes=None,
+        initializer=end_with_parent,
+    )
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", r"\d+ tasks")  # that a failure left unfinished
+        warnings.filterwarnings("ignore", "A worker stopped")  # joblib renews one that grew
+        yield from pool(
+            joblib.delayed(_work_on)(work, packed.key, packed.file, part) for part in parts
         )
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", r"\d+ tasks")  # that a failure left unfinished
-            warnings.filterwarnings("ignore", "A worker stopped")  # joblib renews one that grew
-            yield from pool(joblib.delayed(_work_on)(work, key, file, part) for part in parts)
 
 
 @functools.cache
@@ -94,32 +97,37 @@ def end_with_parent() -> None:
     threading.Thread(target=watch, daemon=True).start()
 
 
-@contextmanager
-def _nameless_file() -> Iterator[Path]:
-    """It will hold the training rows. On Linux it is in no folder, so no kill leaves it behind."""
-    descriptor, name = tempfile.mkstemp(prefix="cfx-")
-    named, open_file = Path(name), Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+class _Packed:
+    """What the workers share, pickled into a file that lasts as long as this object.
+
+    It holds the training rows. On Linux it is in no folder, so no kill leaves it behind.
+    """
+
+    def __init__(self, shared: Any, key: str) -> None:
+        descriptor, name = tempfile.mkstemp(prefix="cfx-")
+        self.key, self.file = key, Path(f"/proc/{os.getpid()}/fd/{descriptor}")
+        if self.file.exists():
+            Path(name).unlink()
+        else:
+            self.file = Path(name)
+            weakref.finalize(self, self.file.unlink, missing_ok=True)
+        weakref.finalize(self, os.close, descriptor)
+        with self.file.open("wb") as file:
+            cloudpickle.dump(shared, file)
+
+
+def _pack(shared: Any) -> _Packed:
+    """A model may be refitted in place between calls, so only a digest shows that it is the same."""
+    global _last_packed
+    digest = xxhash.xxh3_128()
     try:
-        if open_file.exists():
-            named.unlink()
-        yield open_file if open_file.exists() else named
-    finally:
-        os.close(descriptor)
-        named.unlink(missing_ok=True)
-
-
-def _pack(shared: Any, file: Path) -> str:
-    """Returns a digest, by which a worker knows what it has unpacked before."""
-    with file.open("wb") as packed:
-        try:
-            cloudpickle.dump(shared, packed)
-        except OSError:
-            raise
-        except Exception as error:
-            raise Unpicklable(
-                f"Workers need a model that can be pickled: {cause_of(error)}"
-            ) from error
-    return file_digest(file)
+        cloudpickle.dump(shared, SimpleNamespace(write=digest.update))
+    except Exception as error:
+        raise Unpicklable(f"Workers need a model that can be pickled: {cause_of(error)}") from error
+    packed = _last_packed
+    if packed is None or packed.key != digest.hexdigest():
+        packed = _last_packed = _Packed(shared, digest.hexdigest())
+    return packed
 
 
 def _on_cluster(

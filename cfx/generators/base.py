@@ -17,7 +17,9 @@ CHOICE_UNDER_COSTS = 20
 
 
 class Generator(ABC):
-    """A method. It holds settings only, so one instance can serve many explainers and threads.
+    """The base class of every method of search. Write `search` for one of your own.
+
+    It holds settings only, so one instance can serve many explainers and threads.
 
     `cfx.testing.check_generator` runs this contract on a class of your own.
     """

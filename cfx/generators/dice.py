@@ -42,6 +42,8 @@ class _Assignment(Assignment):
 
 @dataclass(frozen=True, kw_only=True)
 class DiCE(Outside):
+    """A baseline: the "random", "genetic" or "kdtree" method of dice-ml, in the extra `dice`."""
+
     method: str = "random"
     max_calls: int = 1_000  # DiCE can search for ever
 

@@ -16,7 +16,10 @@ ROWS_PER_CALL = 4096
 
 @dataclass(frozen=True, kw_only=True)
 class Exhaustive(Generator):
-    """Gives the best row of each of the k best sets of features; with k=None, every valid row."""
+    """Tries every combination of levels and round values, if there are at most `max_rows`.
+
+    It gives the best row of each of the k best sets of features; with k=None, every valid row.
+    """
 
     max_rows: int = 1_000_000
 

@@ -28,6 +28,8 @@ WORKING_MEGABYTES = 64
 
 @dataclass(frozen=True, kw_only=True)
 class FACE(Generator):
+    """A baseline: real rows, reached by the shortest paths through dense data."""
+
     neighbours: int = 10  # of each row, in the graph
     confidence: float = 0.75  # the least probability of an answer; 0.5 asks only for the target
     density: float = 0.05  # the share of rows, in the thinnest places, that are no answers

@@ -21,7 +21,10 @@ NEW_LEVEL_FROM = 0.5  # the paper has only numbers; a category changes where rou
 
 @dataclass(frozen=True, kw_only=True)
 class GrowingSpheres(Generator):
-    """Distances are Euclidean, with each number over its training range and times its cost."""
+    """A baseline: random rows in ever wider shells around the query.
+
+    Distances are Euclidean, with each number over its training range and times its cost.
+    """
 
     radius: float = 0.1  # η: the first ball's, and the width of each shell
     samples: int = 2_000  # in each

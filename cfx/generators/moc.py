@@ -22,6 +22,8 @@ CROSSOVER_SPREAD = 5  # the distribution index of simulated binary crossover
 
 @dataclass(frozen=True, kw_only=True)
 class MOC(Generator):
+    """A baseline: a genetic search for rows that are valid, close, sparse and near real ones."""
+
     population: int = 20
     generations: int = 175
     crossover: float = 0.5  # chance that a pair swaps or blends a feature

@@ -19,6 +19,8 @@ from cfx.problem.training import Training
 
 @dataclass(frozen=True, kw_only=True)
 class Nearest(Generator):
+    """A baseline: the nearest real rows that get the target, moved inside the constraints."""
+
     needs_rounding = False
 
     def prepare(self, training: Training) -> None:

@@ -17,6 +17,8 @@ from cfx.table.distance import differs
 
 @dataclass(frozen=True, kw_only=True)
 class NICE(Generator):
+    """A baseline: copies values, one at a time, from the nearest row that gets the target."""
+
     reward: str = "sparsity"
     neighbours: int = 10  # walks when k is None or costs are set
 

@@ -82,7 +82,9 @@ class Assignment:
 
 
 class Outside(Generator):
-    """Write `explain`. It gets the same model, budget and clock as any other generator.
+    """The base class for wrapping a package that calls `predict` itself.
+
+    Write `explain`. It gets the same model, budget and clock as any other generator.
 
     A budget stops it at its next call of the model or, if it makes none, wherever it is.
     """

@@ -25,7 +25,10 @@ FIRST_RATE, LAST_RATE = 0.3, 0.003  # Adam's
 
 @dataclass(frozen=True, kw_only=True)
 class ROAR(Generator):
-    """Gives one answer, for a classifier, and moves numbers only."""
+    """A baseline: one answer that survives a shift of a local linear fit's weights.
+
+    It needs a classifier, and moves numbers only.
+    """
 
     delta: float = 0.1  # the most that each weight may shift
     cost_weight: float = 0.1  # λ

@@ -20,7 +20,10 @@ STARTS_WITHOUT_K = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Wachter(Generator):
-    """Moves numbers only, and needs a model with gradients. Further answers start at random."""
+    """A baseline: gradient descent on the miss of the target plus the distance moved.
+
+    It moves numbers only, and needs a model with gradients. Further answers start at random.
+    """
 
     aim: float = 0.05  # past the target, in log-odds or standard deviations of the outcome
     rate: float = 0.1  # Adam's, in MADs

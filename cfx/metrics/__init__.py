@@ -32,6 +32,8 @@ DEFAULT: tuple[Metric, ...] = (
 
 @dataclass(frozen=True)
 class Measurement:
+    """Metrics by name: `overall` as means over the queries, and `by_query` for each."""
+
     overall: dict[str, float]
     by_query: pd.DataFrame
     notes: list[str]
@@ -47,7 +49,14 @@ def measure(
     cache: Cache | None = None,
     held_out: tuple[pd.DataFrame, pd.Series] | None = None,
 ) -> Measurement:
-    """Coverage and the given metrics. A value that is undefined is left out, never 0."""
+    """Coverage and the given metrics. A value that is undefined is left out, never 0.
+
+    The default is every metric but `RetrainValidity` and `augmentation`.
+
+    Examples
+    --------
+    >>> cfx.metrics.measure(result, explainer).overall["data_fidelity"]
+    """
     case = Case(result, explainer, cache, held_out)
     values, own = dict(coverage(case)), dict[str, str]()
     for metric in metrics:

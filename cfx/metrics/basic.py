@@ -14,6 +14,7 @@ DIVERSITY_ROWS = 50
 
 
 def coverage(case: Case) -> Values:
+    """The share of queries with an answer, their number of answers, and what was proved."""
     summary = case.result.summary
     found = np.where(case.asked, summary["found"], np.nan)
     stated = summary["found"].sum() + summary["rejected"].sum()
@@ -52,6 +53,7 @@ def copies(case: Case) -> Values:
 
 
 def scores(case: Case) -> Values:
+    """The means of S_x, S_y, S_f, F and the features changed, and each query's best F."""
     result = case.result
     values = {name: case.mean_by_query(result.scores[name]) for name in ("S_x", "S_y", "S_f", "F")}
     missed = np.full(len(result.summary), np.nan)
@@ -68,6 +70,7 @@ def scores(case: Case) -> Values:
 
 
 def effort(case: Case) -> Values:
+    """Seconds, model rows and model calls for a query, and the time of the set-up."""
     columns = {
         "time_total": "seconds",
         "time_first": "seconds_to_first",
@@ -94,6 +97,7 @@ def diversity(case: Case) -> Values:
 
 
 def outliers(case: Case) -> Values:
+    """The share of answers that are outliers among the training rows, and best F without them."""
     inliers, summary = case.training.inliers(case.rows), case.result.summary
     checked = summary["outliers_checked"].where(summary["outliers_checked"] > 0)
     return {

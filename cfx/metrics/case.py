@@ -25,6 +25,8 @@ _FITTED: WeakKeyDictionary[Explainer, dict[str, Any]] = WeakKeyDictionary()
 
 @dataclass
 class Case:
+    """What a metric is given: a `result`, its `explainer`, and the answers encoded as `rows`."""
+
     result: Result
     explainer: Explainer
     cache: Cache | None = None  # keeps fitted models between runs on the same data

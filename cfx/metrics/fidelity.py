@@ -21,7 +21,10 @@ def mark(agreement: Any) -> Any:
 
 
 def data_fidelity(case: Case) -> Values:
-    """Absent for regression, and where there are no answers."""
+    """How far five other classifiers agree that the answers are of the target's class, 0 to 1.
+
+    Absent for regression, and where there are no answers.
+    """
     training, result = case.training, case.result
     if training.regression or not len(case.rows):
         return {}

@@ -17,7 +17,10 @@ FEWEST_REFITS = 5  # to tell how far chance goes
 
 @dataclass(frozen=True, kw_only=True)
 class RetrainValidity:
-    """Absent for a model that cannot be refitted, or that a refit does not reproduce."""
+    """The share of answers that stay valid when the model is refitted on resampled rows.
+
+    Absent for a model that cannot be refitted, or that a refit does not reproduce.
+    """
 
     resamples: int = 5
 

@@ -25,6 +25,12 @@ class OnTheModel(np.ndarray):
 
 @dataclass
 class Problem:
+    """One query, as a generator's search sees it. Rows are floats, with categories as codes.
+
+    `x` is the query, `k` the number of answers wanted, and `rng` the only source of randomness.
+    `space` says what may change, `merit` how good rows are, and `answer` states the result.
+    """
+
     training: Training
     space: Space
     goal: Goal

@@ -21,12 +21,25 @@ Amount = float | str
 
 @dataclass(frozen=True)
 class Target:
-    """A class, a bound on its probability, a range, or a move from today's prediction.
+    """The wanted outcome, where a plain class or a (low, high) pair does not say enough.
 
-    `probability` is the least that the class must get, and `at_most` the most that it may get.
-    Either is a cut-off that alone decides, whichever class the model's own `predict` gives.
-    `higher_by` and `lower_by` take an amount (500), a share ("10%"), or a pair of them for
-    "at least, at most". Zero means any move in that direction.
+    Parameters
+    ----------
+    label
+        A class.
+    probability, at_most
+        The least and the most probability of that class. Either is a cut-off that alone decides,
+        whichever class the model's own `predict` gives.
+    low, high
+        A range for a regression's prediction. One may be left out.
+    higher_by, lower_by
+        A move from today's prediction: an amount (500), a share ("10%"), or a pair of them for
+        "at least, at most". Zero means any move in that direction.
+
+    Examples
+    --------
+    >>> cfx.Target("good", probability=0.8)
+    >>> cfx.Target(lower_by="10%")
     """
 
     label: Any = None

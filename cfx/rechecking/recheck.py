@@ -54,7 +54,7 @@ def recheck(
         For the new advice. Each option that they set replaces that of the old.
     target
         A class or a range to judge by, such as a new cut-off. Left out, each answer's own.
-    options
+    **options
         Those of `explain`, for the new advice. `k` is that of the old.
 
     Examples
@@ -78,11 +78,18 @@ def recheck(
 
 
 class Recheck:
-    """What became of the advice.
+    """What became of sent advice under a new model. Print it for the findings.
 
-    `scores` has each answer, under its index: `valid`, `range_valid`, `range_check` and `failed`.
-    `summary` has each query that had an answer: `answers`, `valid`, `already_met` and `lost`.
-    `groups` counts those by group, and `result` is the new advice for those with no valid answer.
+    Attributes
+    ----------
+    scores : DataFrame
+        For each answer, under its index: `valid`; `range_valid`, if all rows in its ranges hold
+        too; `range_check`, "proved" or "sampled"; and `failed`, if a model fails on it.
+    summary : DataFrame
+        For each query that had an answer: its `answers`, how many are `valid`, whether the new
+        model accepts it as it is (`already_met`), and `lost` if neither.
+    groups : DataFrame
+        The lost, by each column in `by`.
     """
 
     def __init__(

@@ -22,7 +22,31 @@ NO_SOURCE = "This result has no {}, and can no longer ask its model. Explain its
 
 
 class Result(Tables):
-    """Verified counterfactuals, with a status for every query. See docs/python.md."""
+    """Verified counterfactuals, with a status for every query. Print it to read the advice.
+
+    Attributes
+    ----------
+    counterfactuals : DataFrame
+        The model's columns and dtypes, indexed by `query` (the row's own label) and `rank` (from
+        1, best first). Unchanged cells are exact copies.
+    scores : DataFrame
+        Under the same index: `prediction`, `probability`, `S_x` (closeness), `S_y` (the target
+        met), `S_f` (the share of features unchanged), their product `F`, `changed`, `distance`,
+        `wait`, `holds`, `copied`, `robust` and `range_check`.
+    changes : DataFrame
+        A row for each changed cell: `query`, `rank`, `feature`, `before`, `after`, the `low` and
+        `high` between which the answer holds, and whether it is a `consequence` of other changes.
+    summary : DataFrame
+        A row for each query. `status` is "found", "partial" (fewer than k), "not_found" or
+        "already_met", and `reason` says why. It also has `found`, `prediction`, `probability`,
+        `target`, `proof`, `seconds`, `model_rows`, `model_calls`, `rejected` and more.
+    nearest_misses, miss_scores : DataFrame
+        For a query with no answer, the allowed row that came nearest. These are not valid.
+    queries : DataFrame
+        The rows as they were given, extra columns included.
+    failed : ndarray
+        For each query, whether it has no answer because the model failed on it.
+    """
 
     @property
     def reasons(self) -> pd.DataFrame:

@@ -1,4 +1,4 @@
-"""The endpoints. See docs/production.md."""
+"""The endpoints."""
 
 from collections.abc import Callable, Collection
 from functools import partial
@@ -40,7 +40,23 @@ def create_app(
     seconds: float = 10.0,
     **options: Any,
 ) -> FastAPI:
-    """`examples` replace the page's made-up rows, and `options` go to `explain`."""
+    """The FastAPI application of `cfx serve`, to run or to mount: endpoints and a what-if page.
+
+    Parameters
+    ----------
+    target, constraints
+        As in `Explainer.explain`. A request can only narrow them.
+    examples
+        Rows for the page to offer, in place of made-up ones.
+    token
+        If given, clients must send it as `Authorization: Bearer …`.
+    hosts
+        Further names that a request's Host header may have.
+    seconds
+        Of search for one request, shared among its rows.
+    **options
+        Passed to `explain`, such as `k`.
+    """
     check_number("seconds", seconds, 0, above=True)
     adviser = Adviser(explainer, target, constraints or Constraints(), options, seconds)
     adviser.warm_up()

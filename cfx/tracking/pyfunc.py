@@ -14,7 +14,10 @@ from cfx.files.writing import records_of
 
 
 class ExplainerModel(PythonModel):
-    """`predict` gives `explainer.explain(rows, target, **options).table()`."""
+    """An explainer as an MLflow model, to log, save or serve with MLflow's own tools.
+
+    `predict` gives `explainer.explain(rows, target, **options).table()`.
+    """
 
     def __init__(self, explainer: Explainer, target: Any = None, **options: Any) -> None:
         self.explainer, self.target, self.options = explainer, target, options

@@ -23,14 +23,15 @@ def timed(
     # joblib replaces a worker that has grown much, as by a new model, so workers warm up twice.
     for count in [len(queries)] * 2 if "n_jobs" in options else [first]:
         explainer.explain(queries.iloc[:count], targets[:count], **options)
-    seconds, quality, in_model = [], [], 0.0
+    seconds, results = [], []
     gc.collect()  # or this call would pay for the garbage of the one before
-    for part in parts:
+    for part in parts:  # back to back, as the peers are timed
+        rows, its_targets = queries.iloc[part], targets[part]
         start = time.perf_counter()
-        result = explainer.explain(queries.iloc[part], targets[part], **options)
+        results.append(explainer.explain(rows, its_targets, **options))
         seconds.append(time.perf_counter() - start)
-        in_model += result.about["model_seconds"]
-        quality.append(measure(result, explainer, (scores, outliers)).overall)
+    in_model = sum(result.about["model_seconds"] for result in results)
+    quality = [measure(result, explainer, (scores, outliers)).overall for result in results]
     return dict(pd.DataFrame(quality).reindex(columns=QUALITY).mean()) | {
         "seconds": float(np.median(seconds)) / (len(queries) if together else 1),
         "in_model": in_model / sum(seconds),
