@@ -117,7 +117,7 @@ class _Packed:
 
 
 def _pack(shared: Any) -> _Packed:
-    """A model may be refitted in place between calls, so only a digest shows that it is the same."""
+    """A model may be refitted in place between calls, so only a digest tells if it changed."""
     global _last_packed
     digest = xxhash.xxh3_128()
     try:

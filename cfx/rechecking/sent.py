@@ -192,7 +192,13 @@ def _read(path: Path, setup: Setup) -> pd.DataFrame:
                 f"{path.name} may have lost. Recheck a saved result, Parquet or JSON."
             )
     known = Dataset("the training rows", setup.X, None, None, kinds=setup.kinds)
-    return next(iter(QueryBlocks(path, known, None)))[0]
+    try:
+        return next(iter(QueryBlocks(path, known, None)))[0]
+    except CfxError as error:
+        raise CfxError(
+            f"{error} No option for reading applies to sent advice, so correct the file itself, "
+            "or give it as cfx wrote it."
+        ) from error
 
 
 def _record(text: Any, row: dict[Hashable, Any], where: str) -> dict[str, Any]:

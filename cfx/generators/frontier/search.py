@@ -27,7 +27,7 @@ MOST_SEEDS = 256
 FEW_CHANGES = 4
 LEAST_HOLDS, MOST_HOLDS = 0.5, 0.99  # so few refits cannot vouch for more
 NO_MORE_SHORT = f"the other answers that were found need more than {FEW_CHANGES} changes"
-NO_MORE_ROBUST = "no other answer that was found was robust enough"
+NO_MORE_ROBUST = "no other answer that was found was as robust"
 
 
 @dataclass(frozen=True, kw_only=True)
