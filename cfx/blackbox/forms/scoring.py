@@ -10,9 +10,13 @@ import numpy as np
 
 from cfx.blackbox.forms.ranks import NO_TEST, Ranked
 from cfx.blackbox.forms.walking import moves_left, stays_left
-from cfx.compiling import compiled, inlined, lean, trailing_zeros
+from cfx.compiling import compiled, inlined, lean, record_type, trailing_zeros
 
 GROUP = 64
+ABREAST = 16  # groups that go down a tree together
+QUEUE = 2 * ABREAST * GROUP  # a power of two
+# Some rows of one group, as the bits of a word, at one step of a tree or at one leaf.
+PARTY = record_type(("rows", "u8"), ("at", "u4"), ("group", "u4"))
 WORTH_FETCHING = 16  # groups
 STEPS_A_LINE, LEAVES_A_LINE = 5, 4  # of the cache
 BLOCK_WORDS = (
@@ -36,8 +40,9 @@ def sums_of(
     """
     tests, sums = len(trees.tests.nodes), np.zeros((len(rows), trees.values.shape[1]))
     groups = min(BLOCK_WORDS // (tests + 1), len(rows) // GROUP) + 1
-    going_right, roots = np.empty((groups, tests), np.uint64), trees.tests.roots
-    places, parties = np.empty(GROUP, np.uint32), np.empty(GROUP, np.uint64)
+    going_right, roots = np.empty((groups, tests + 1), np.uint64), trees.tests.roots
+    queue, arrived = np.empty(QUEUE, PARTY), np.empty(QUEUE, PARTY)
+    runs = np.empty(GROUP, np.uint64)
     movers = np.empty(rows.shape[1] + 1, np.uint64)  # the spare one serves scales without a feature
     for block in range(0, len(rows), groups * GROUP):
         starts = range(block, min(block + groups * GROUP, len(rows)), GROUP)
@@ -51,13 +56,16 @@ def sums_of(
                 owners[its],
                 going_right[group],
                 movers,
-                parties,
+                runs,
             )
         for tree, root in enumerate(roots):
             if len(starts) >= WORTH_FETCHING and tree + 1 < len(roots):
-                places[0] = _fetch(trees, root, roots[tree + 1])  # unused, it would be left out
-            for group, start in enumerate(starts):
-                _walk(trees, root, going_right[group], sums[start : start + GROUP], places, parties)
+                runs[0] = _fetch(trees, root, roots[tree + 1])  # unused, it would be left out
+            for group in range(0, len(starts), ABREAST):
+                start = block + group * GROUP
+                its_sums = sums[start : min(start + ABREAST * GROUP, starts.stop)]
+                count = _walk(trees, root, going_right[group:], len(its_sums), queue, arrived)
+                _add_leaves(trees.values, arrived[:count], its_sums)
     return sums
 
 
@@ -126,27 +134,49 @@ def _first_left(trees: Ranked, low: int, high: int, inputs: np.ndarray, value: f
 
 @inlined
 def _walk(
-    trees: Ranked, root: int, going_right: np.ndarray, sums: np.ndarray,
-    places: np.ndarray, parties: np.ndarray,
-) -> None:  # fmt: skip
-    """`places` and `parties` are room for the rows that wait at a right branch."""
-    party: Any = ~np.uint64(0) >> np.uint64(GROUP - len(sums))
-    at, waiting = np.uint32(root), 0
-    while True:
-        step = trees.steps[at]
-        if step.test != NO_TEST:
-            right = party & going_right[step.test]
-            at = step.right if right == party else step.left
-            if right and right != party:
-                places[waiting], parties[waiting] = step.right, right
-                party, waiting = party ^ right, waiting + 1
-            continue
-        for output in range(sums.shape[1]):
-            value, left = trees.values[step.right, output], party
-            while left:
-                sums[trailing_zeros(left), output] += value
-                left &= left - np.uint64(1)
-        if not waiting:
-            return
-        waiting -= 1
-        at, party = places[waiting], parties[waiting]
+    trees: Ranked, root: int, going_right: np.ndarray, rows: int,
+    queue: np.ndarray, arrived: np.ndarray,
+) -> int:  # fmt: skip
+    """Lists the parties that arrive at leaves, and returns their number.
+
+    The processor cannot guess which way rows go. So this goes breadth first, and has no `if`:
+    each party is written to its list, and counted only if it belongs there.
+    """
+    head, tail, count = np.uint64(0), np.uint64(0), np.uint64(0)
+    wrap, spare, one = np.uint64(QUEUE - 1), np.uint32(going_right.shape[1] - 1), np.uint64(1)
+    for start in range(0, rows, GROUP):
+        _set_party(
+            queue[tail], ~np.uint64(0) >> np.uint64(max(start + GROUP - rows, 0)), root, tail
+        )
+        tail += one
+    while head != tail:
+        party, head = queue[head & wrap], head + one
+        members, group, step = party.rows, party.group, trees.steps[party.at]
+        is_leaf = np.uint64(step.test == NO_TEST)
+        _set_party(arrived[count], members, step.right, group)
+        count += is_leaf
+        members *= one - is_leaf
+        right = members & going_right[group, min(step.test, spare)]
+        _set_party(queue[tail & wrap], members ^ right, step.left, group)
+        tail += np.uint64(members != right)
+        _set_party(queue[tail & wrap], right, step.right, group)
+        tail += np.uint64(right != 0)
+    return int(count)
+
+
+@inlined
+def _add_leaves(values: np.ndarray, arrived: np.ndarray, sums: np.ndarray) -> None:
+    for party in arrived:
+        members, leaf, first = party.rows, party.at, np.uint64(party.group) * np.uint64(GROUP)
+        value = values[leaf, 0]
+        while members:
+            row = first + np.uint64(trailing_zeros(members))
+            sums[row, 0] += value
+            for output in range(1, sums.shape[1]):
+                sums[row, output] += values[leaf, output]
+            members &= members - np.uint64(1)
+
+
+@inlined
+def _set_party(party: Any, rows: Any, at: Any, group: Any) -> None:
+    party.rows, party.at, party.group = rows, at, group
