@@ -1,4 +1,6 @@
+from . import datasets as datasets
 from . import generators, metrics, testing
+from . import service as service
 from .auditing import Audit, audit
 from .constraints.declared import Constraints
 from .engine.budget import Budget

@@ -164,7 +164,7 @@ class Explainer:
 
     @property
     def relations(self) -> list[str]:
-        """What the training rows keep, written as rules."""
+        """Relations between columns that hold in the training rows, written as rules."""
         habits = self.generator.habits
         sensible = habits.sensible or not habits.keeps_relations  # for then only that brings them
         return list(self._setup.training().relations(sensible=sensible))

@@ -139,12 +139,11 @@ def _setup(
 
 
 def _check_same_model(now: Outputs, saved: Outputs, name: str) -> None:
-    values, before = (its.predictions if its.scores is None else its.scores for its in (now, saved))
-    within = SAME_WITHIN * np.abs(before).max()
-    if values.shape != before.shape or not np.allclose(values, before, SAME_WITHIN, within):
+    if not now.agree_with(saved, SAME_WITHIN):
         raise CfxError(f"{name} answers differently on the training rows. Build a new explainer.")
     if now.scores is not None:
         top = np.sort(now.scores, axis=1)
+        within = SAME_WITHIN * np.abs(top).max()
         if (now.predictions != saved.predictions)[top[:, -1] - top[:, -2] > within].any():
             raise CfxError(f"{name} has another cut-off. Build a new explainer.")
 

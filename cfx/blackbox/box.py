@@ -46,6 +46,14 @@ class Outputs:
     def __getitem__(self, rows: Any) -> "Outputs":
         return Outputs(self.predictions[rows], None if self.scores is None else self.scores[rows])
 
+    def agree_with(self, other: "Outputs", share: float) -> bool:
+        """In their scores, or else their predictions, to within this share."""
+        ours, theirs = (
+            its.predictions if its.scores is None else its.scores for its in (self, other)
+        )
+        within = share * np.abs(theirs).max()
+        return ours.shape == theirs.shape and np.allclose(ours, theirs, share, within)
+
     @classmethod
     def joined(cls, parts: list["Outputs"]) -> "Outputs":
         scores = [part.scores for part in parts if part.scores is not None]

@@ -85,7 +85,11 @@ class _Announcer(event.Listener):
         module = compilation.data["dispatcher"].__module__ or ""  # generated code has none
         if not self.announced and module.startswith("cfx."):
             self.announced = True
-            print("cfx: compiling its search. This happens once.", file=sys.stderr, flush=True)
+            print(
+                "cfx: compiling a part of its search, which later runs will reuse.",
+                file=sys.stderr,
+                flush=True,
+            )
 
     def on_end(self, compilation: Any) -> None:
         pass

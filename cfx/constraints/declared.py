@@ -106,7 +106,7 @@ class Constraints:
             "drop_relations",
         ):
             if getattr(self, name) is not None:
-                object.__setattr__(self, name, as_list(getattr(self, name)))
+                object.__setattr__(self, name, list(map(_lasting, as_list(getattr(self, name)))))
         for name in (
             "order",
             "ranges",
@@ -118,7 +118,8 @@ class Constraints:
             "clocks",
         ):
             if getattr(self, name) is not None:
-                object.__setattr__(self, name, as_mapping(name, getattr(self, name)))
+                pairs = as_mapping(name, getattr(self, name)).items()
+                object.__setattr__(self, name, {key: _lasting(value) for key, value in pairs})
         check_choice("distance", self.distance, SHAPES)
         if self.sensible is not None:
             check_flag("sensible", self.sensible)
@@ -261,6 +262,11 @@ def options_in(described: Iterable[str]) -> list[str]:
 
 def as_list(value: Any) -> list[Any]:
     return list(value) if pd.api.types.is_list_like(value) else [value]
+
+
+def _lasting(value: Any) -> Any:
+    """An iterator would be empty after its first use."""
+    return list(value) if isinstance(value, Iterator) else value
 
 
 def _as_lists(value: Any) -> Any:

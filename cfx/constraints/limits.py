@@ -81,7 +81,7 @@ class Limits(Stated):
         unmended = [its.effect for its in self._mechanisms if its.effect not in self.clocks]
         self.program = Program.of(self.rules, unmended)
         self.own_program = Program.of(self.own_rules)
-        self.grids: dict[bytes, Any] = {}  # the values of all features, by how far a query reaches
+        self.usual_grids: list[Any] = []  # once a query has made them; copies share the list
 
     @property
     def serves_any_queries(self) -> bool:
@@ -101,7 +101,7 @@ class Limits(Stated):
             getattr(self, name)
         nobody = replace(
             self._table,
-            queries=self._table.queries[:0].copy(),
+            queries=pd.DataFrame(),  # even an empty slice would keep its categories and labels
             matrix=self._table.matrix[:0].copy(),
         )
         kept = copy.copy(self)

@@ -15,8 +15,6 @@ from cfx.table.distance import as_rows, differs
 from cfx.table.gaps import in_gaps, out_of_gaps
 from cfx.table.grid import GRID_STEPS, gap_edges, nearest_of, round_values
 
-GRIDS_KEPT = 16
-
 
 class Space:
     """A cell may always stay as it is. A cell that changes must meet its feature's limits."""
@@ -114,17 +112,16 @@ class Space:
     def _grids(self) -> tuple[np.ndarray, np.ndarray]:
         """All features' grids, and the feature of each value. Most queries have the same ones."""
         limits = self.limits
-        key = self.reach[0].tobytes() + self.reach[1].tobytes()
-        if not limits.steps and (known := limits.grids.get(key)):
-            return known
+        is_usual = self.reach is limits.usual_reach and not limits.steps
+        if is_usual and limits.usual_grids:
+            return limits.usual_grids[0]
         grids = [self._grid_of(j) if limits.free[j] else np.empty(0) for j in range(len(self.x))]
         joined = (
             np.concatenate(grids),
             np.repeat(np.arange(len(grids)), [len(its) for its in grids]),
         )
-        if len(limits.grids) >= GRIDS_KEPT:
-            limits.grids.clear()
-        limits.grids[key] = joined
+        if is_usual:
+            limits.usual_grids[:] = [joined]
         return joined
 
     def _grid_of(self, j: int) -> np.ndarray:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, cached_property, partial
 from itertools import compress
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -21,7 +21,7 @@ from cfx.engine.account import Account
 from cfx.errors import CfxError, ModelFailure
 from cfx.interrupts import raise_if_interrupted
 from cfx.problem.problem import Problem
-from cfx.problem.target import Goal, Outcome, Target, judge_each
+from cfx.problem.target import ClassGoal, Goal, Outcome, Target, judge_each
 from cfx.problem.training import Training
 from cfx.table.columns import Columns, cells_of, frame_of, rows_at
 from cfx.table.distance import differs
@@ -29,6 +29,7 @@ from cfx.table.frames import Decoder, conformed_columns
 
 MAX_QUERIES = 1_000_000
 FEW_QUERIES = 16  # in a larger batch, one more call of the model hardly counts
+SAME_OUTPUT = 1e-4  # which leaves room for a model in single precision
 FEW_CELLS = 20_000  # are scored sooner than a pipeline can encode their queries
 
 
@@ -68,21 +69,12 @@ class Batch:
         self.goals: dict[int, Goal] = {}
         self.predictions, self.probabilities = np.full((2, len(given)), np.nan)
         self._seed, self._inputs = seed, dict[Form, np.ndarray]()
-        self.trusted = self._trusted_form(targets) if trusts_form else None
         self.guessed = False  # whether the queries' predictions are still only the form's
         self.is_relative = any(its.is_relative for its in targets)
-        self.unmet = self._unmet(targets)
+        self.unmet = self._unmet(targets, trusts_form)
         each = (clock.now() - start) / len(given)
         for account in self.accounts:
             account.seconds += each
-
-    def _trusted_form(self, targets: Sequence[Target]) -> Form | None:
-        """A classifier's, if it is as precise as the model and no cut-off hangs on a last digit."""
-        form = self.training.form()
-        if not form or self.box.regression or form.precision > DOUBLE_PRECISION:
-            return None
-        is_known = not form.has_unknown_levels(self.decoder.matrix)
-        return form if is_known and not any(its.has_cutoff for its in targets) else None
 
     @cached_property
     def problems(self) -> dict[int, Problem]:
@@ -169,6 +161,19 @@ class Batch:
             self._inputs[form][accepted] = known
         return self._inputs[form]
 
+    def contradicts_form(self, queries: Sequence[int]) -> bool:
+        """Whether the model has said something else of these queries than its form does."""
+        form, known = self.training.form(), np.array([i for i in queries if i in self.goals], int)
+        rows = self.decoder.matrix[known]
+        if not form or form not in self._inputs or not len(known) or form.has_unknown_levels(rows):
+            return False
+        outputs = form.outputs(self._inputs[form], rows, np.zeros(rows.shape, bool), known)
+        said, expected = self.predictions[known], outputs.predictions
+        if self.box.has_probabilities and outputs.scores is not None:
+            wanted = [cast(ClassGoal, self.goals[i]).position for i in known.tolist()]
+            said, expected = self.probabilities[known], outputs.scores[range(len(known)), wanted]
+        return bool((np.abs(said - expected) > SAME_OUTPUT * (1 + np.abs(expected))).any())
+
     def charge(self, owners: np.ndarray, calls: int, seconds: float) -> None:
         """Share model calls among the queries whose rows were in them."""
         for i, rows in Counter(owners.tolist()).items():
@@ -183,7 +188,7 @@ class Batch:
         everyone = len(positions) == len(self.queries)
         return self.queries if everyone else self.queries.iloc[list(positions)]
 
-    def _unmet(self, targets: Sequence[Target]) -> list[int]:
+    def _unmet(self, targets: Sequence[Target], trusts_form: bool) -> list[int]:
         """Asks the model about the queries and sets their goals. Gives those that miss theirs."""
 
         def predict(positions: Sequence[int], box: BlackBox = self.box) -> np.ndarray:
@@ -192,7 +197,8 @@ class Batch:
         def score(positions: Sequence[int]) -> np.ndarray:
             return self.box.score(self._queries_at(positions))
 
-        for i, prediction in self._guesses() or self._ask_about(predict, range(len(targets))):
+        guesses = self._guesses(targets) if trusts_form else []
+        for i, prediction in guesses or self._ask_about(predict, range(len(targets))):
             self.predictions[i] = prediction
             self.goals[i] = targets[i].resolve(self.box, self.predictions[i])
         for box in self.training.others.challengers:  # each must take the queries too
@@ -212,13 +218,15 @@ class Batch:
             unmet += compress(its, ~outcome.met)
         return sorted(unmet)
 
-    def _guesses(self) -> list[tuple[int, Any]]:
-        """The form's predictions for a few plain queries, which saves them a call of the model."""
-        form, rows = self.trusted, self.decoder.matrix
-        is_plain = (
-            np.isfinite(rows).all() and not (rows[:, self.training.schema.categorical] < 0).any()
-        )
-        if not form or len(rows) > FEW_QUERIES or not is_plain or self.training.others.challengers:
+    def _guesses(self, targets: Sequence[Target]) -> list[tuple[int, Any]]:
+        """The form's classes for a few plain queries, which saves them a call of the model."""
+        form, rows, training = self.training.form(), self.decoder.matrix, self.training
+        if not form or self.box.regression or form.precision > DOUBLE_PRECISION:
+            return []
+        if len(rows) > FEW_QUERIES or training.others.challengers:
+            return []
+        is_odd = not np.isfinite(rows).all() or (rows[:, training.schema.categorical] < 0).any()
+        if is_odd or any(its.has_cutoff for its in targets):
             return []
         try:
             inputs = form.inputs_of(self.queries)

@@ -14,7 +14,6 @@ from cfx.errors import ModelFailure
 from cfx.problem.target import ClassGoal, judge_each
 from cfx.table.columns import Columns, rows_at, stacked_rows
 from cfx.table.distance import (
-    differs,
     first_occurrences,
     gower_terms,
     similarity_scores,
@@ -56,6 +55,8 @@ def verify(batch: Batch, queries: list[int], budget: Budget) -> Graded:
             batch.give_up_on(i, failure)
         else:
             batch.refused[i] = str(failure)
+    if batch.contradicts_form(queries):
+        batch.training.refuse_a_changed_model()
     return Graded.joined([graded for _, graded in answered] or [_verified(batch, [], budget)])
 
 
@@ -104,7 +105,7 @@ def grade(
     box = batch.box
     predictions = _predictions(batch, cells, owners)
     seconds = clock.now() - began
-    outputs = Outputs(predictions, _probabilities(batch, cells, matrix, owners, queries, budget))
+    outputs = Outputs(predictions, _probabilities(batch, cells, owners, queries, budget))
     batch.charge(owners, 1, seconds)
     decisions = predictions.copy()
     valid, s_y = np.zeros(len(owners), bool), np.zeros(len(owners))
@@ -180,7 +181,6 @@ def _holds(batch: Batch, matrix: np.ndarray, owners: np.ndarray) -> np.ndarray:
 def _probabilities(
     batch: Batch,
     cells: Columns,
-    matrix: np.ndarray,
     owners: np.ndarray,
     queries: Iterable[int],
     budget: Budget,
@@ -199,12 +199,7 @@ def _probabilities(
     if not len(owners) and not queries:
         return None
     all_owners = np.concatenate([owners, queries]).astype(int)
-    rows = np.vstack([batch.completed(matrix, owners), batch.decoder.matrix[queries]])
-    form, changed, scores = batch.trusted, differs(rows, batch.decoder.matrix[all_owners]), None
-    if form and form.covers(rows, changed):
-        scores = form.outputs(batch.inputs_of(form), rows, changed, all_owners).scores
-    if scores is None:
-        scores = batch.box.score(_with_queries(batch, cells, owners, np.array(queries, int)))
+    scores = batch.box.score(_with_queries(batch, cells, owners, np.array(queries, int)))
     batch.charge(all_owners, 1, clock.now() - began)
     for i, own in zip(queries, scores[len(owners) :], strict=True):
         goal = batch.goals[i]

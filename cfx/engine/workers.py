@@ -30,7 +30,7 @@ WORKER_WAIT_SECONDS = 60
 PARENT_CHECK_SECONDS = 0.5
 
 T = TypeVar("T")
-_last_packed: "_Packed | None" = None  # which the next call need not write again
+_last_packed = weakref.WeakKeyDictionary[Any, "_Packed"]()  # which a next call need not write again
 _unpacked: dict[str, Any] = {}  # in a worker: the last thing that it was sent to share
 
 
@@ -56,9 +56,12 @@ def part_size(count: int, n_jobs: int | str) -> int:
 
 
 def spread(
-    work: Callable[[Any, Any], T], shared: Any, parts: Iterable[Any], n_jobs: int | str
+    work: Callable[[Any, Any], T], shared: tuple[Any, ...], parts: Iterable[Any], n_jobs: int | str
 ) -> Iterator[T]:
-    """`work(shared, part)` for each part. A worker unpacks `shared` only once."""
+    """`work(shared, part)` for each part. A worker unpacks `shared` only once.
+
+    Its packed form is kept for as long as its first item lives.
+    """
     if isinstance(n_jobs, int) and joblib.effective_n_jobs(n_jobs) == 1:
         yield from (work(shared, part) for part in parts)
         return
@@ -116,17 +119,16 @@ class _Packed:
             cloudpickle.dump(shared, file)
 
 
-def _pack(shared: Any) -> _Packed:
+def _pack(shared: tuple[Any, ...]) -> _Packed:
     """A model may be refitted in place between calls, so only a digest tells if it changed."""
-    global _last_packed
     digest = xxhash.xxh3_128()
     try:
         cloudpickle.dump(shared, SimpleNamespace(write=digest.update))
     except Exception as error:
         raise Unpicklable(f"Workers need a model that can be pickled: {cause_of(error)}") from error
-    packed = _last_packed
-    if packed is None or packed.key != digest.hexdigest():
-        packed = _last_packed = _Packed(shared, digest.hexdigest())
+    key = f"{os.getpid()}-{digest.hexdigest()}"  # a forked child needs a file of its own
+    if (packed := _last_packed.get(shared[0])) is None or packed.key != key:
+        packed = _last_packed[shared[0]] = _Packed(shared, key)
     return packed
 
 

@@ -1,6 +1,6 @@
 """A table as an Excel workbook, in which text stays text and numbers keep every digit.
 
-openpyxl makes the workbook, and cfx writes the rows of its sheet, which is ten times as fast.
+openpyxl makes the workbook, and cfx writes the rows of its sheet, which is many times as fast.
 """
 
 import io
@@ -18,9 +18,11 @@ from cfx.errors import CfxError
 from cfx.files.values import as_text, cells_in, json_value
 
 EXCEL_ROWS, EXCEL_COLUMNS, EXCEL_CHARACTERS = 1_048_575, 16_384, 32_767
-EXCEL_DIGITS, EXCEL_FIRST_YEAR = 15, 1900
+EXCEL_DIGITS = 15
+FIRST_TIME, LAST_TIME = datetime(1901, 1, 1), datetime(9999, 12, 31, 23, 59, 59)  # others are text
 NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
-EXCEL_ESCAPE = re.compile("_(?=x[0-9A-Fa-f]{4}_)")  # Excel would read _x0041_ as A
+# Excel would read _x0041_ as A, unless it is cut in two. Not every reader knows its escape.
+WITHIN_A_CODE = re.compile("(?<=_)(?=x[0-9A-Fa-f]{4}_)")
 DAY_ZERO = datetime(1899, 12, 30)
 SHEET = "xl/worksheets/sheet1.xml"
 
@@ -79,7 +81,7 @@ def _rows(table: pd.DataFrame) -> Iterator[str]:
 
 
 def _cell(place: str, value: Any) -> str:
-    if isinstance(value, pd.Timestamp) and not value.tz and value.year > EXCEL_FIRST_YEAR:
+    if isinstance(value, pd.Timestamp) and not value.tz and FIRST_TIME <= value <= LAST_TIME:
         days = (value.to_pydatetime(warn=False) - DAY_ZERO) / timedelta(days=1)
         return f'<c r="{place}" s="1"><v>{days!r}</v></c>'
     value = json_value(value)
@@ -89,13 +91,14 @@ def _cell(place: str, value: Any) -> str:
         return f'<c r="{place}" t="b"><v>{value:d}</v></c>'
     if isinstance(value, float) or (type(value) is int and abs(value) < 10**EXCEL_DIGITS):
         return f'<c r="{place}"><v>{value}</v></c>'
-    text = _escaped(as_text(value))
-    return f'<c r="{place}" t="inlineStr"><is><t xml:space="preserve">{text}</t></is></c>'
+    return f'<c r="{place}" t="inlineStr"><is>{_inline(as_text(value))}</is></c>'
 
 
-def _escaped(text: str) -> str:
-    if len(text) > EXCEL_CHARACTERS:
-        raise _Unfit(f"{len(text):,} characters, over the {EXCEL_CHARACTERS:,} of a cell")
+def _inline(text: str) -> str:
     if control := NOT_IN_XML.search(text):
         raise _Unfit(f"the control character {control[0]!r}")
-    return escape(EXCEL_ESCAPE.sub("_x005F_", text), {"\r": "&#13;"})
+    if (length := len(text.encode("utf-16-le")) // 2) > EXCEL_CHARACTERS:  # as Excel counts
+        raise _Unfit(f"{length:,} characters, over the {EXCEL_CHARACTERS:,} of a cell")
+    parts = WITHIN_A_CODE.split(escape(text, {"\r": "&#13;"}))
+    runs = [f'<t xml:space="preserve">{part}</t>' for part in parts]
+    return runs[0] if len(runs) == 1 else "".join(f"<r>{run}</r>" for run in runs)

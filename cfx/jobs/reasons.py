@@ -2,11 +2,10 @@
 
 import pandas as pd
 
-from cfx.errors import CfxError, listing
+from cfx.errors import CfxError
 from cfx.explainer import setup_of
 from cfx.jobs.settings import Settings
 from cfx.jobs.task import Task
-from cfx.meaning.personal import personal_traits
 from cfx.result import Result
 from cfx.result.letters import NO_WISH
 
@@ -32,13 +31,3 @@ def check_wishes(task: Task) -> None:
     _, targets = setup_of(task.explainer).questions(task.queries, task.target)
     if any(its.is_relative for its in targets):
         raise CfxError(NO_WISH)
-
-
-def personal_notes(result: Result, task: Task) -> list[str]:
-    training = setup_of(task.explainer).training()
-    traits = personal_traits(training.schema, training.rows)
-    personal = {training.schema.names[j] for its in traits for j in its.features}
-    named = [its for its in result.reasons["feature"].unique() if its in personal]
-    return [
-        f"Some letters give who a person is as a reason: {listing(named)}. Read them first."
-    ] * bool(named)

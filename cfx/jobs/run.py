@@ -28,7 +28,7 @@ from cfx.jobs.explaining import batch_metrics, run_batch
 from cfx.jobs.inputs import Inputs, read_inputs
 from cfx.jobs.job import Job
 from cfx.jobs.outputs import claimed
-from cfx.jobs.reasons import add_reasons, check_wishes, personal_notes, reasons_table
+from cfx.jobs.reasons import add_reasons, check_wishes, reasons_table
 from cfx.jobs.rechecking import recheck_metrics, run_recheck, write_recheck
 from cfx.jobs.rescue import rescue
 from cfx.jobs.resuming import finished_before, output_digests
@@ -39,6 +39,7 @@ from cfx.jobs.terms import UNCOMPILED, is_small, terms_of
 from cfx.metrics import measure
 from cfx.rechecking import Recheck
 from cfx.result import Result
+from cfx.result.letters import personal_notes
 from cfx.seeding import GlobalSeeds
 from cfx.terminal import activity, complain, say
 from cfx.tracking.store import FORMAT_VERSION
@@ -205,7 +206,7 @@ def _hand_over(done: _Done, settings: Settings, inputs: Inputs, task: Task, show
     if settings.letters and not done.written:
         settings.letter_writer().write(result)
     if settings.letters:
-        result.about["notes"] += personal_notes(result, task)
+        result.about["notes"] += personal_notes(result)
     if settings.report:
         title = report_title(inputs.dataset)
         result.to_html(Path(settings.report).expanduser(), title=title, keep=task.kept_columns)

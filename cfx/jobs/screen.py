@@ -4,6 +4,7 @@ import textwrap
 from collections import Counter
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from cfx.errors import listing
@@ -21,7 +22,7 @@ from cfx.table.labels import spoken
 from cfx.terminal import PAGE_WIDTH, say, show_table
 
 QUERIES_SHOWN, OPTIONS_SHOWN = 3, 3
-CHANGES_WIDTH = 52
+CHANGES_SHOWN = 12  # of one query, a line each
 FIGURES = {
     "Answers": ("coverage", "n_counterfactuals", "features_changed", "proved_share"),
     "Closeness": ("S_x", "S_y", "S_f", "F", "distance_l1", "distance_l2"),
@@ -86,20 +87,14 @@ def show_assumptions(about: dict[str, Any]) -> None:
 def show_first_answers(result: Result, counts: Counter[str]) -> None:
     """`counts` are those of the whole batch."""
     show_assumptions(result.about)
-    rows, queries = [], story(result.preview(QUERIES_SHOWN), brief=True)
-    for query in queries:
-        options = [
-            (
-                str(rank),
-                _first_changes(option["changes"]),
-                option["prediction"] + " *" * bool(option["caveats"]),
-            )
-            for rank, option in enumerate(query["options"][:OPTIONS_SHOWN], 1)
+    rows, shown = [], list[dict]()
+    for query in story(result.preview(QUERIES_SHOWN), brief=True):
+        shown += (fitting := _options_that_fit(query["options"]))
+        lines = [
+            line for rank, option in enumerate(fitting, 1) for line in _option_lines(rank, option)
         ]
-        for place, option in enumerate(options or [("", query["reason"], "")]):
-            rows.append(
-                ("", "", *option) if place else (query["label"], query["prediction"], *option)
-            )
+        for place, line in enumerate(lines or [("", query["reason"], "")]):
+            rows.append(("", "", *line) if place else (query["label"], query["prediction"], *line))
     say(f"\n{counts_line(counts)}")
     show_table(pd.DataFrame(rows, columns=["Query", "Now", "", "Change", "Then"]), compact=True)
     if result.summary["probability"].notna().any():
@@ -109,7 +104,6 @@ def show_first_answers(result: Result, counts: Counter[str]) -> None:
             "A percentage is the chance of "
             f"{next(iter(wanted)) if len(wanted) == 1 else 'the target'}."
         )
-    shown = (option for query in queries for option in query["options"][:OPTIONS_SHOWN])
     for caveat in dict.fromkeys(caveat for option in shown for caveat in option["caveats"]):
         say(f"* {caveat}")
     for notice in notices(result.about):
@@ -124,19 +118,19 @@ def show_findings(findings: list[str]) -> None:
     say("\n".join(["", *lines, ""]))
 
 
-def _first_changes(changes: list[dict]) -> str:
-    """As many as fit on a line, and at least one."""
-    changes = [its for its in changes if not (its["timed"] and its["follows"])]  # the wait says it
-    shown = len(changes)
-    while (
-        shown > 1
-        and len(arrows(changes[:shown])) + len(" (+9 more)") * (shown < len(changes))
-        > CHANGES_WIDTH
-    ):
-        shown -= 1
-    return arrows(changes[:shown]) + (
-        f" (+{len(changes) - shown} more)" if shown < len(changes) else ""
-    )
+def _options_that_fit(options: list[dict]) -> list[dict]:
+    """At least the first."""
+    lines = np.cumsum([len(option["changes"]) for option in options[:OPTIONS_SHOWN]])
+    return options[: max(int((lines <= CHANGES_SHOWN).sum()), 1)]
+
+
+def _option_lines(rank: int, option: dict) -> list[tuple[str, str, str]]:
+    """A line for each change. A clock's is left out, since the wait says it."""
+    changes = [its for its in option["changes"] if not (its["timed"] and its["follows"])]
+    texts, left_out = [arrows([its]) for its in changes[:CHANGES_SHOWN]], changes[CHANGES_SHOWN:]
+    first, *rest = texts + [f"(+{len(left_out)} more)"] * bool(left_out) or [""]
+    outcome = option["prediction"] + " *" * bool(option["caveats"])
+    return [(str(rank), first, outcome), *(("", text, "") for text in rest)]
 
 
 def closing_words(
@@ -144,6 +138,7 @@ def closing_words(
 ) -> str:
     figures = {title: _figures(metrics, names) for title, names in FIGURES.items()}
     lines = [f"{title + ':':<14}{text}" for title, text in figures.items() if text]
+    lines += ["docs/methods.md, in cfx's manual, defines these figures."] * bool(lines)
     written = (settings.out, settings.report, settings.reasons.out, settings.letters)
     lines += ["", *(f"Wrote {path}" for path in written if path)]
     if settings.command == "audit":

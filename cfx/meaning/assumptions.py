@@ -136,7 +136,7 @@ class Assumptions:
         ]
         outcome = f"“{self.outcomes[-1]}”" if self.outcomes else "a higher prediction"
         trend = f"On the whole, {outcome} goes with {'; and with '.join(ways)}."
-        yield f"No number moves against a clear trend. {trend}"
+        yield f"{trend} No advice moves a number against that trend."
 
 
 def _rises(before: float, after: float, order: list[int]) -> bool:

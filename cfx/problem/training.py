@@ -15,6 +15,7 @@ from cfx.blackbox.forms.trust import Unreadable
 from cfx.clock import clock
 from cfx.compiling import is_spared
 from cfx.constraints.consequences import Mechanism
+from cfx.errors import CfxError
 from cfx.meaning.assumptions import Assumptions
 from cfx.meaning.codes import Codes, find_codes, masked
 from cfx.problem.others import Others
@@ -28,6 +29,7 @@ from cfx.table.relations import find_relations
 from cfx.table.schema import Schema
 
 MAX_ROWS = 30_000
+ROWS_TO_RECOGNISE, SAME_MODEL = 200, 1e-5
 MAX_CELLS = 5_000_000
 MAX_ONE_HOT_LEVELS = 50
 KEPT_FOR_GOALS = 64
@@ -67,10 +69,7 @@ class Training:
         self.rows[np.isinf(self.rows)] = np.nan
 
     def __getstate__(self) -> dict[str, Any]:
-        return self.__dict__ | {
-            "_building": None,
-            "known_limits": {},
-        }  # a lock cannot be sent to a worker
+        return self.__dict__ | {"_building": None, "known_limits": {}}  # a lock cannot be pickled
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         self.__dict__.update(state, _building=threading.RLock())
@@ -120,6 +119,16 @@ class Training:
     def scored(self) -> np.ndarray:
         """Which training rows the model does not fail on."""
         return self.shared("outputs", self._ask_model)[0]
+
+    def refuse_a_changed_model(self) -> None:
+        """Its form, and every proof on that, would be those of the model as it was."""
+        some = np.flatnonzero(self.scored())[:ROWS_TO_RECOGNISE]
+        positions, now = self._box.ask_each(self.table.iloc[some])
+        if not now.agree_with(self.outputs()[some[positions]], SAME_MODEL):
+            raise CfxError(
+                "The model has been refitted or changed since this explainer was built. "
+                "Build a new explainer."
+            )
 
     def _ask_model(self) -> tuple[np.ndarray, Outputs]:
         positions, outputs = self._box.ask_each(self.table)

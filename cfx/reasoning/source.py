@@ -1,11 +1,13 @@
 """What a result can still ask of the explainer that made it."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
+from cfx.meaning.personal import personal_traits
 from cfx.problem.target import Target
 from cfx.reasoning.ranking import Reasoner
 from cfx.result.tables import Tables
@@ -37,3 +39,8 @@ class LiveSource:
             for feature, column in zip(training.schema.features, training.rows.T, strict=True)
             if not feature.is_wait
         }
+
+    def personal_features(self) -> set[Hashable]:
+        training = self.reasoner.setup.training()
+        traits = personal_traits(training.schema, training.rows)
+        return {training.schema.names[j] for its in traits for j in its.features}

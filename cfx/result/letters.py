@@ -14,7 +14,7 @@ import pandas as pd
 from jinja2 import FileSystemLoader, StrictUndefined, Template, TemplateError
 from jinja2.sandbox import SandboxedEnvironment
 
-from cfx.errors import CfxError, cause_of
+from cfx.errors import CfxError, cause_of, listing
 from cfx.files.whole import write_whole
 from cfx.report import render
 from cfx.report.figures import today
@@ -35,6 +35,16 @@ WIDTH, HEIGHT, LINE_HEIGHT, FIXED_LINES, LETTER_WIDTH = 450, 720, 1.35, 25, 0.62
 TYPE_SIZES, SMALL_TYPE_SIZES = (11, 10, 9), (8, 7, 6, 5, 4)
 NAME_BYTES = 200
 DEVICES = re.compile(r"(con|prn|aux|nul|com\d|lpt\d)(\..*)?", re.IGNORECASE)  # on Windows
+
+
+def personal_notes(result: Tables) -> list[str]:
+    reasons = result.reason_rows()
+    if reasons is None or not result.source:
+        return []
+    personal = result.source.personal_features()
+    named = [its for its in reasons["feature"].unique() if its in personal]
+    note = f"Some letters give who a person is as a reason: {listing(named)}. Read them first."
+    return [note] * bool(named)
 
 
 class Letters:

@@ -1,5 +1,6 @@
 """The Result that `Explainer.explain` returns."""
 
+import warnings
 from collections.abc import Hashable, Iterable
 from dataclasses import replace
 from os import PathLike
@@ -14,7 +15,7 @@ from cfx.files.whole import write_whole
 from cfx.files.writing import write_table
 from cfx.result import page, storage, text
 from cfx.result.flat import flat_table
-from cfx.result.letters import Letters
+from cfx.result.letters import Letters, personal_notes
 from cfx.result.tables import TABLES, Tables, labelled
 
 QUERIES_PRINTED = 10
@@ -41,7 +42,7 @@ class Result(Tables):
         "already_met", and `reason` says why. It also has `found`, `prediction`, `probability`,
         `target`, `proof`, `seconds`, `model_rows`, `model_calls`, `rejected` and more.
     nearest_misses, miss_scores : DataFrame
-        For a query with no answer, the allowed row that came nearest. These are not valid.
+        For a query with no answer, the nearest row that its search tried. These are not valid.
     queries : DataFrame
         The rows as they were given, extra columns included.
     failed : ndarray
@@ -96,6 +97,8 @@ class Result(Tables):
         letters = Letters(folder, template)
         if self.reason_rows() is None:
             raise CfxError(NO_SOURCE.format("reasons for its letters"))
+        for note in personal_notes(self):
+            warnings.warn(note, stacklevel=2)
         return letters.write(self)
 
     def plot(self, query: Hashable | None = None) -> Any:

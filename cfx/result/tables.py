@@ -73,6 +73,9 @@ class Source(Protocol):
     def spreads(self, result: "Tables") -> dict[str, dict[str, Any]]:
         """Of each feature's training values."""
 
+    def personal_features(self) -> set[Hashable]:
+        """Those that say who a person is."""
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Tables:

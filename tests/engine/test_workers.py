@@ -1,12 +1,15 @@
 import os
+import pickle
 import signal
 
+import numpy as np
 import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from support import Bank, loans, points, rejected
 
 import cfx
+from cfx.engine import workers
 
 
 def task():
@@ -34,6 +37,18 @@ def test_two_workers_give_one_workers_answers():
     pd.testing.assert_frame_equal(*tables)
     with pytest.raises(cfx.CfxError, match="n_jobs"):
         explainer.explain(rows, True, n_jobs=0)
+
+
+def test_what_workers_share_is_packed_again_once_it_changes_and_goes_with_its_owner():
+    owner, weights = Bank(), np.zeros(3)
+    first = workers._pack((owner, weights))
+    assert workers._pack((owner, weights)) is first
+    weights[0] = 1
+    second = workers._pack((owner, weights))
+    assert pickle.loads(second.file.read_bytes())[1].tolist() == [1, 0, 0]
+    file = second.file
+    del owner, second
+    assert not file.exists()
 
 
 @pytest.mark.slow

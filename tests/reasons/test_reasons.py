@@ -191,3 +191,10 @@ def test_a_model_that_checks_its_formula_or_reads_its_index_still_gives_reasons(
     by_index = cfx.Explainer(lambda rows: rows.index + rows["hours"] / 100, X, None, "nice")
     first = cfx.reasons(by_index, X[:1], (300, None), reference="all").iloc[0]
     assert (first["feature"], first["contribution"]) == ("the row's index", pytest.approx(-199.5))
+
+
+def test_letters_that_give_a_persons_age_as_a_reason_come_with_a_warning(tmp_path):
+    X = pd.DataFrame({"age": np.arange(20, 80), "income": np.arange(60) * 7 % 60})
+    explainer = cfx.Explainer(lambda rows: rows["age"] + rows["income"] > 80, X)
+    with pytest.warns(UserWarning, match="who a person is as a reason: age"):
+        explainer.explain(X[:1], True).to_letters(tmp_path)

@@ -147,12 +147,19 @@ def test_other_readers_get_a_workbooks_cells_back(engine, tmp_path):
         "<a & b>": [" é\t", "x\r\ny", "</t>]]>"],
         "number": [1e-7, float("nan"), -1.7976931348623157e308],
         "whole": pd.array([None, 10**15 - 1, -3], "Int64"),
+        "code": ["id_x2024_a", "_x000D__x0041_", "_x005F_"],
         "flag": [True, False, True],
         "day": pd.to_datetime(["2024-02-29 13:45:10", None, "1901-01-01 00:00:00"]),
     })  # fmt: skip
     write_table(table, tmp_path / "t.xlsx")
     read = pd.read_excel(tmp_path / "t.xlsx", engine=engine).astype(table.dtypes)
     pd.testing.assert_frame_equal(read, table, check_exact=True)
+
+
+def test_a_time_past_excels_last_is_written_as_text(tmp_path):
+    never = "9999-12-31 23:59:59.999999"
+    write_table(pd.DataFrame({"ends": pd.Series([never], dtype="M8[us]")}), tmp_path / "t.xlsx")
+    assert pd.read_excel(tmp_path / "t.xlsx", engine="calamine")["ends"].tolist() == [never]
 
 
 def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
@@ -169,8 +176,12 @@ def test_a_failed_write_leaves_the_old_file(result, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("text", "flaw"),
-    [("x" * 40_000, "40,000 characters"), ("a\x0bb", "control")],
-    ids=["long", "control"],
+    [
+        ("x" * 40_000, "40,000 characters"),
+        ("😀" * 20_000, "40,000 characters"),
+        ("a\x0bb", "control"),
+    ],
+    ids=["long", "long in UTF-16", "control"],
 )
 def test_excel_refuses_a_cell_that_it_would_damage(text, flaw, tmp_path):
     result = cfx.Explainer(Bank(), loans()).explain(rejected(1).assign(note=text), k=1)
