@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 from readable import behind, task
 from sklearn.linear_model import LinearRegression, LogisticRegression
-from support import CLOSEST, Bank, loans, rejected
+from support import CLOSEST, Bank, loans, points, rejected
 
 import cfx
 from cfx.blackbox.box import BlackBox
@@ -50,7 +50,7 @@ def test_a_model_that_was_refitted_in_place_is_refused(kind, count):
 
 
 def test_an_iterator_in_the_constraints_lasts():
-    explainer, levels = cfx.Explainer(Bank(), loans(), CLOSEST), map(str.lower, ["DEGREE"])
+    explainer, levels = cfx.Explainer(Bank(), loans(), None, CLOSEST), map(str.lower, ["DEGREE"])
     only_degrees = cfx.Constraints(changeable=["education"], allowed={"education": levels})
     query = {"income": 60.0, "hours": 25, "education": "school", "owner": False}
     for _ in range(2):
@@ -59,8 +59,8 @@ def test_an_iterator_in_the_constraints_lasts():
 
 
 def test_kept_constraints_hold_nothing_of_a_query():
-    explainer = cfx.Explainer(Bank(), loans())
-    explainer.explain(rejected(1).assign(income=-123.456, name=pd.Categorical(["Secret"])), "yes")
+    explainer = cfx.Explainer(lambda rows: points(rows) >= 100, loans())
+    explainer.explain(rejected(1).assign(income=-123.456, name=pd.Categorical(["Secret"])), True)
     kept = cloudpickle.dumps(list(setup_of(explainer).training().known_limits.values()))
     assert b"hours" in kept and b"Secret" not in kept
     assert np.float64(-123.456).tobytes() not in kept
