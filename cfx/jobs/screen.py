@@ -2,9 +2,9 @@
 
 import textwrap
 from collections import Counter
+from itertools import accumulate
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from cfx.errors import listing
@@ -22,7 +22,7 @@ from cfx.table.labels import spoken
 from cfx.terminal import PAGE_WIDTH, say, show_table
 
 QUERIES_SHOWN, OPTIONS_SHOWN = 3, 3
-CHANGES_SHOWN = 12  # of one query, a line each
+CHANGES_SHOWN = 12  # a line each, so that all fits on one screen
 FIGURES = {
     "Answers": ("coverage", "n_counterfactuals", "features_changed", "proved_share"),
     "Closeness": ("S_x", "S_y", "S_f", "F", "distance_l1", "distance_l2"),
@@ -89,7 +89,9 @@ def show_first_answers(result: Result, counts: Counter[str]) -> None:
     show_assumptions(result.about)
     rows, shown = [], list[dict]()
     for query in story(result.preview(QUERIES_SHOWN), brief=True):
-        shown += (fitting := _options_that_fit(query["options"]))
+        shown += (fitting := _options_that_fit(query["options"], shown))
+        if query["options"] and not fitting:
+            continue
         lines = [
             line for rank, option in enumerate(fitting, 1) for line in _option_lines(rank, option)
         ]
@@ -118,10 +120,10 @@ def show_findings(findings: list[str]) -> None:
     say("\n".join(["", *lines, ""]))
 
 
-def _options_that_fit(options: list[dict]) -> list[dict]:
-    """At least the first."""
-    lines = np.cumsum([len(option["changes"]) for option in options[:OPTIONS_SHOWN]])
-    return options[: max(int((lines <= CHANGES_SHOWN).sum()), 1)]
+def _options_that_fit(options: list[dict], shown: list[dict]) -> list[dict]:
+    """Below those already shown. The very first always fits."""
+    lines = accumulate(len(its["changes"]) for its in [*shown, *options[:OPTIONS_SHOWN]])
+    return options[: max(max(sum(count <= CHANGES_SHOWN for count in lines), 1) - len(shown), 0)]
 
 
 def _option_lines(rank: int, option: dict) -> list[tuple[str, str, str]]:

@@ -17,7 +17,7 @@ def test_the_ui_shows_a_sweeps_runs_and_their_report(cli, page):
         page.goto(link)
         for name in ("l=3", "l=4"):
             page.get_by_text(name, exact=True).first.wait_for()
-        page.get_by_role("columnheader", name="coverage").wait_for()
+        page.get_by_role("columnheader", name="coverage").first.wait_for()
         page.goto(
             f"{server}/#/experiments/{run.info.experiment_id}/runs/{run.info.run_id}/artifacts/report.html"
         )
