@@ -50,4 +50,3 @@ nav:
       - CHANGELOG.md
   - Contributors:
       - docs/architecture.md
-      - docs/solver.md

@@ -5,16 +5,18 @@
 
 import numpy as np
 
+from cfx.blackbox.forms.form import Form
 from cfx.constraints.limits import Limits
 from cfx.engine.holes import hunt_for_holes
 from cfx.engine.ladders import Ladders
 from cfx.problem.problem import Problem, Search
 from cfx.solver.asking import asked_of
-from cfx.solver.solving import proved_ends
+from cfx.solver.solving import RANGE_WORK, proved_ends
 from cfx.table.grid import GRID_STEPS
 
 MOST_ANSWERS = 20  # the rest keep their single values
 MOST_ROUNDS = 4
+WORK_A_TREE, FEWEST_TREES = 4_000, 100
 NEAR_THE_EDGE = 2 / GRID_STEPS  # of the training range; a range that ends there reads "or more"
 
 
@@ -62,9 +64,16 @@ def _prove(problem: Problem, ladders: Ladders) -> bool:
     far, rising, (low, high) = ladders.far, ladders.far > near, limits.ends
     edges = np.where(rising, np.maximum(high, far), np.minimum(low, far))
     to_the_edge = reach_the_edge(limits, near, far) & (space.low <= edges) & (edges <= space.high)
-    ends, _ = proved_ends(asked, near, np.where(to_the_edge, edges, far))
+    ends, _ = proved_ends(asked, near, np.where(to_the_edge, edges, far), _work_for(asked.form))
     # One that stops just short of the edge must not read "or more".
     short = reach_the_edge(limits, near, ends) & np.where(rising, ends < high, ends > low)
     inside = 1.001 * NEAR_THE_EDGE * (high - low)
     ladders.limit_to(np.where(short, np.where(rising, high - inside, low + inside), ends))
     return True
+
+
+def _work_for(form: Form) -> int:
+    """Among trees, more work than this mostly goes into a last few percent of a range."""
+    if form.part is not None:
+        return RANGE_WORK
+    return min(WORK_A_TREE * max(len(form.forest.roots), FEWEST_TREES), RANGE_WORK)

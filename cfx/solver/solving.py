@@ -102,14 +102,16 @@ def nearest_miss(asked: Asked, effort: Effort) -> Attempt:
     return Attempt(query[0] if row is None and finished else row, finished)
 
 
-def proved_ends(asked: Asked, near: np.ndarray, far: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def proved_ends(
+    asked: Asked, near: np.ndarray, far: np.ndarray, work: int = RANGE_WORK
+) -> tuple[np.ndarray, np.ndarray]:
     """`far` pulled back, until every row between it and its answer in `near` is an answer too.
 
     Also gives for each a row that was cut off and seems to miss, or else the answer itself.
     """
     far = np.where(far != near, far.clip(asked.form.low, asked.form.high), near)
     holes = asked.as_changes(near)
-    pull_back(asked.question._replace(control=np.zeros(1, CONTROL)), near, far, holes, RANGE_WORK)
+    pull_back(asked.question._replace(control=np.zeros(1, CONTROL)), near, far, holes, work)
     return far, np.where(asked.question.allowed.domains["follows"], near, asked.as_rows(holes))
 
 
