@@ -16,6 +16,7 @@ import requests
 from filelock import FileLock
 from mlflow import MlflowClient
 from mlflow.entities import Dataset, DatasetInput, Experiment, InputTag, Metric, Param, Run, RunTag
+from mlflow.exceptions import MlflowException
 from mlflow.store.artifact.artifact_repository_registry import get_artifact_repository
 from mlflow.store.artifact.mlflow_artifacts_repo import MlflowArtifactsRepository
 from mlflow.utils.file_utils import local_file_uri_to_path
@@ -187,10 +188,12 @@ class Tracker:
         """Fills the UI's Dataset column. No row goes with it."""
         profile = json.dumps({"num_rows": shape[0], "num_elements": shape[0] * shape[1]})
         dataset = Dataset(name[:250], digest, "code", json.dumps({"tags": {}}), profile=profile)
+        inputs = [DatasetInput(dataset, [InputTag("mlflow.data.context", "train")])]
         with self.errors():
-            self.client.log_inputs(
-                run_id, [DatasetInput(dataset, [InputTag("mlflow.data.context", "train")])]
-            )
+            try:
+                self.client.log_inputs(run_id, inputs)
+            except MlflowException:  # of two jobs that enter a new dataset at once, one is refused
+                self.client.log_inputs(run_id, inputs)
 
     def log_artifacts(self, run_id: str, folder: str) -> None:
         uri = self._reachable(self.client.get_run(run_id).info.artifact_uri)
