@@ -2,7 +2,6 @@
 
 import textwrap
 from collections import Counter
-from itertools import accumulate
 from typing import Any
 
 import pandas as pd
@@ -122,8 +121,13 @@ def show_findings(findings: list[str]) -> None:
 
 def _options_that_fit(options: list[dict], shown: list[dict]) -> list[dict]:
     """Below those already shown. The very first always fits."""
-    lines = accumulate(len(its["changes"]) for its in [*shown, *options[:OPTIONS_SHOWN]])
-    return options[: max(max(sum(count <= CHANGES_SHOWN for count in lines), 1) - len(shown), 0)]
+    fitting = list[dict]()
+    for option in options[:OPTIONS_SHOWN]:
+        so_far = [*shown, *fitting]
+        if so_far and sum(len(its["changes"]) for its in [*so_far, option]) > CHANGES_SHOWN:
+            break
+        fitting.append(option)
+    return fitting
 
 
 def _option_lines(rank: int, option: dict) -> list[tuple[str, str, str]]:
